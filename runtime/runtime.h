@@ -1,0 +1,92 @@
+/* runtime.h - what generated code calls. It knows neither Python nor LLVM.
+ * Arguments and results are pointers and 64-bit integers, so that one calling rule serves them all. */
+#ifndef AF_RUNTIME_H
+#define AF_RUNTIME_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    AF_MAX_RANK = 32,
+    AF_MAX_TILES = 64,
+};
+
+/* Memory behind arrays. Generated code counts references in place, and frees the buffer at zero. */
+typedef struct AfBuffer {
+    int64_t references;
+    char *data;
+    void *host; /* the host's object for the whole buffer, if it has one */
+    struct AfBuffer *prev, *next;
+    size_t capacity;
+} AfBuffer;
+
+/* One call of native code. Only the calling thread touches it, `notes` aside. */
+typedef struct AfCall AfCall;
+struct AfCall {
+    const uint64_t *inputs; /* arguments and globals, unboxed */
+    uint64_t *outputs;      /* where the next result or exit is written */
+    uint8_t *notes;         /* floating-point errors by site; notes[0] is set if any is */
+    int64_t budget;         /* of work until the next poll */
+    char *stack_limit;
+    AfBuffer *buffers; /* allocated by this call, and neither freed nor detached */
+
+    /* The host's services. Those that return true ask native code to leave. */
+    void (*unlock)(AfCall *call); /* long work is about to start */
+    bool (*poll)(AfCall *call);
+    bool (*warn)(AfCall *call);
+    bool (*reserve)(AfCall *call, int64_t words); /* makes room at `outputs` */
+};
+
+/* A strided array, as generated code packs it. Strides are in bytes. */
+typedef struct {
+    char *data;
+    int64_t item_bytes, rank;
+    struct {
+        int64_t extent, stride;
+    } axes[];
+} AfStrided;
+
+/* --- buffers.c --- */
+
+/* A buffer with one reference and data aligned to 64 bytes, or NULL. Zero bytes are fine, and fewer fail. */
+AfBuffer *af_buffer_new(AfCall *call, int64_t bytes, int64_t zeroed);
+void af_buffer_free(AfCall *call, AfBuffer *buffer);
+
+/* Takes a buffer off its call. Its data is then an ordinary block, for af_block_free. */
+void af_buffer_detach(AfCall *call, AfBuffer *buffer);
+
+/* The allocator behind buffers, for a host that goes on to own their data. Safe from any thread. */
+void *af_block_new(size_t bytes, bool zeroed);
+void *af_block_resize(void *data, size_t bytes);
+void af_block_free(void *data);
+
+/* The bytes in blocks now, and the most since the last call of this function. */
+void af_block_usage(size_t *now, size_t *peak);
+
+/* --- tiles.c --- */
+
+/* Runs a box of a loop nest. `bounds` holds the start and the stop of each axis in turn. */
+typedef void AfTileBody(const void *captured, int64_t tile, const int64_t *bounds);
+
+/* Cuts a box into 1 to AF_MAX_TILES tiles, runs them all, on threads if that pays, and returns their number.
+ * Axes are listed outermost first, and only those whose bit is set in `divisible` are cut. `cost` is about
+ * the cycles that 16 points take. The tiles depend on these arguments alone, and never on the threads. */
+int64_t af_run_tiles(AfCall *call, AfTileBody *body, const void *captured, int64_t rank,
+                     const int64_t *extents, int64_t divisible, int64_t cost);
+
+/* --- strided.c --- */
+
+/* Whether writing `target` point by point, in any order, might change an element of `source` other than
+ * the one at the same point. Both have the same extents. It may err towards true. */
+int64_t af_conflicts(const AfStrided *target, const AfStrided *source);
+
+/* Copies between arrays of one shape and item size that do not overlap. */
+void af_copy(AfCall *call, const AfStrided *target, const AfStrided *source);
+
+/* The stride along `axis` of the dense array that NumPy allocates, in order 'K', for the result of a ufunc.
+ * `layout` holds the item size, the rank, the number of operands, the result's extents, and then each
+ * operand's strides, with 0 where it is broadcast. */
+int64_t af_result_stride(const int64_t *layout, int64_t axis);
+
+#endif

@@ -1,0 +1,31 @@
+/* interpret.h - the graph interpreter: runs untyped graphs on Python objects, exactly as CPython would have
+ * run their bytecode. Each function returns a new reference, or NULL with an exception set. */
+#ifndef AF_EXEC_INTERPRET_H
+#define AF_EXEC_INTERPRET_H
+
+#include "front/front.h"
+
+/* A call in progress. */
+typedef struct {
+    PyObject *function; /* borrowed: a Python function, for its globals, builtins and cells */
+    const AfProgram *program;
+    const AfNode *next; /* the application to run next */
+    PyObject **values;  /* owned references by node id, then by local for py.keep; NULL where there is none */
+} AfActivation;
+
+/* Makes an activation with no values, at the start of the program. False with MemoryError set. */
+bool af_activate(AfActivation *a, PyObject *function, const AfProgram *program);
+void af_deactivate(AfActivation *a);
+
+/* Runs a stack of calls to its end, innermost first, and deactivates them. All but the first stand at the
+ * py.call whose result the one before them will give. Values that are never used again may be missing. */
+PyObject *af_interpret(AfActivation stack[], size_t depth);
+
+/* Calls `callable()` as if from `loc` in a function with these globals, so that warnings, tracebacks and
+ * `logging` name the user's line. */
+PyObject *af_call_from(AfLoc loc, PyObject *globals, PyObject *callable);
+
+/* What py.unbound returns. Borrowed. */
+PyObject *af_unbound(void);
+
+#endif

@@ -1,0 +1,29 @@
+/* flow.h - the shape of a module's control flow: order, callers, dominators and loops.
+ * It describes the module as it was when analysed. */
+#ifndef AF_IR_FLOW_H
+#define AF_IR_FLOW_H
+
+#include "ir/graph.h"
+
+typedef struct {
+    uint32_t rank;     /* the place in AfFlow.order */
+    AfGraphs callers;  /* those whose tail calls this graph, once for each call */
+    AfGraph *idom;     /* the immediate dominator; NULL for an entry */
+    AfGraph *loop;     /* the head of the innermost loop that holds this graph, perhaps itself; or NULL */
+    AfGraph *outer;    /* for a head: the head of the loop around its own, or NULL */
+    bool is_cycle_end; /* called from a graph no earlier in the order. Every cycle has one. */
+    uint32_t enter, leave;
+} AfFlowInfo;
+
+typedef struct {
+    AfGraphs order; /* the graphs that can run, bodies aside: function by function, in reverse postorder */
+    AfFlowInfo *of; /* by graph id */
+} AfFlow;
+
+/* Allocates in `cx`, which need not be the module's. */
+AfFlow af_analyse_flow(AfContext *cx, const AfModule *m);
+
+bool af_dominates(const AfFlow *flow, const AfGraph *a, const AfGraph *b);
+bool af_in_loop(const AfFlow *flow, const AfGraph *g, const AfGraph *head);
+
+#endif

@@ -1,0 +1,118 @@
+/* graph.h - func-graphs in A-normal form.
+ *
+ * A graph is a list of parameters and an ordered list of applications, of which the last is its tail: a
+ * return, or a tail call of another graph. So a block is a sub-function, a jump is a call, and a loop is a
+ * graph that is called again from the graphs that it calls.
+ *
+ * Untyped graphs are closed: they use their own nodes and constants alone. A typed graph may also use the
+ * nodes of the graphs that dominate it. A graph that is an operand of any other primitive than a jump or a
+ * switch is a *body*. It is one graph that ends in a return, and it sees what that application sees. The
+ * exception is an *entry*, which starts a function and sees nothing. */
+#ifndef AF_IR_GRAPH_H
+#define AF_IR_GRAPH_H
+
+#include "base/map.h"
+#include "base/vector.h"
+#include "ir/prims.h"
+#include "ir/types.h"
+
+typedef struct AfNode AfNode;
+typedef struct AfGraph AfGraph;
+typedef struct AfModule AfModule;
+typedef AF_VECTOR(AfNode *) AfNodes;
+typedef AF_VECTOR(AfGraph *) AfGraphs;
+
+typedef enum { AF_PARAM, AF_CONST, AF_APPLY } AfKind;
+
+struct AfNode {
+    AfKind kind;
+    AfType type;
+    AfPrim prim; /* of an application */
+    uint32_t id; /* dense within the module: passes keep their data in arrays */
+    AfLoc loc;
+    AfGraph *graph;      /* that holds it; NULL for a constant */
+    AfNode *prev, *next; /* in the order of execution */
+    uint32_t nin;
+    AfNode **in;
+    union {               /* of a constant, by its type. Complex numbers are built from two parts. */
+        PyObject *object; /* AF_OBJECT */
+        AfGraph *callee;  /* AF_VOID */
+        int64_t integer;  /* bool, integer and pointer types, extended as the type would be */
+        double real;      /* AF_F32 and AF_F64 */
+    };
+};
+
+struct AfGraph {
+    AfModule *module;
+    uint32_t id;      /* dense within the module */
+    const char *name; /* a hint for readers, such as "loop"; the printer makes it unique */
+    bool is_entry;
+    AfNodes params;
+    AfNode *first, *last;
+    AfNode *self;    /* the constant that names this graph */
+    AfGraph *parent; /* in a typed module, the nearest graph whose nodes this one sees */
+};
+
+struct AfModule {
+    AfContext *cx;
+    AfGraphs graphs; /* the first is the main entry */
+    uint32_t nnodes, ngraphs;
+    AfMap constants;
+};
+
+/* Walks the applications of a graph. The current one may be unlinked, and what is inserted beside it is
+ * not visited. */
+#define AF_EACH_NODE(node, graph) \
+    for (AfNode *node = (graph)->first, *node##_next; node && (node##_next = node->next, 1); \
+         node = node##_next)
+#define AF_EACH_NODE_REVERSE(node, graph) \
+    for (AfNode *node = (graph)->last, *node##_prev; node && (node##_prev = node->prev, 1); \
+         node = node##_prev)
+
+/* Spells a count and an array of nodes, as two arguments. */
+#define AF_NODES(...) (uint32_t)AF_COUNT(((AfNode *[]){__VA_ARGS__})), ((AfNode *[]){__VA_ARGS__})
+
+AfModule *af_new_module(AfContext *cx);
+AfGraph *af_new_graph(AfModule *m, const char *name);
+AfNode *af_add_param(AfGraph *g, AfType type, AfLoc loc);
+
+/* Constants are interned, so equal ones are one node. Objects are equal by identity, and gain a reference. */
+AfNode *af_object(AfModule *m, PyObject *object);
+AfNode *af_integer(AfModule *m, AfType type, int64_t value); /* wraps to the type */
+AfNode *af_real(AfModule *m, AfType type, double value);     /* rounds to the type */
+
+/* Makes an application that is in no graph yet. Copies `in`. */
+AfNode *af_new_apply(AfModule *m, AfLoc loc, AfPrim prim, AfType type, uint32_t nin, AfNode *const in[]);
+
+/* Puts an application in front of `before`, or at the end if that is NULL. */
+AfNode *af_insert(AfGraph *g, AfNode *before, AfNode *n);
+void af_unlink(AfNode *n);
+
+static inline bool af_is(const AfNode *n, AfPrim prim)
+{
+    return n->kind == AF_APPLY && n->prim == prim;
+}
+
+/* The graph that a constant names, or NULL. */
+static inline AfGraph *af_callee(const AfNode *n)
+{
+    return n->kind == AF_CONST && n->type == AF_VOID ? n->callee : NULL;
+}
+
+/* The body that an operand names, or NULL. */
+static inline AfGraph *af_body(const AfNode *user, uint32_t operand)
+{
+    AfGraph *g = af_callee(user->in[operand]);
+    return g && !g->is_entry && af_prims[user->prim].effect != AF_TAIL ? g : NULL;
+}
+
+/* The graphs that g may call in its tail. Returns their number. */
+uint32_t af_successors(const AfGraph *g, AfGraph *out[2]);
+
+/* The operand at which the arguments of a jump or a switch begin. */
+static inline uint32_t af_first_argument(const AfNode *tail)
+{
+    return tail->prim == AF_SWITCH ? 3 : 1;
+}
+
+#endif
