@@ -25,7 +25,7 @@ typedef struct AfBuffer {
 typedef struct AfCall AfCall;
 struct AfCall {
     const uint64_t *inputs; /* arguments and globals, unboxed */
-    uint64_t *outputs;      /* where the next result or exit is written */
+    uint64_t *outputs;      /* where the main function writes its result or its exit */
     uint8_t *notes;         /* floating-point errors by site; notes[0] is set if any is */
     int64_t budget;         /* of work until the next poll */
     char *stack_limit;
@@ -35,8 +35,14 @@ struct AfCall {
     void (*unlock)(AfCall *call); /* long work is about to start */
     bool (*poll)(AfCall *call);
     bool (*warn)(AfCall *call);
-    bool (*reserve)(AfCall *call, int64_t words); /* makes room at `outputs` */
+    void (*save)(AfCall *call, const uint64_t *record, int64_t words); /* a recursive call is leaving */
 };
+
+/* What generated code returns: the site at which it left. The compiler numbers all others. */
+enum { AF_SITE_NONE, AF_SITE_NO_MEMORY, AF_SITE_HOST_ERROR, AF_FIXED_SITES };
+
+/* The bits of a note, which are NumPy's. */
+enum { AF_NOTE_DIVIDE = 1, AF_NOTE_OVERFLOW = 2, AF_NOTE_INVALID = 8 };
 
 /* A strided array, as generated code packs it. Strides are in bytes. */
 typedef struct {
@@ -88,5 +94,14 @@ void af_copy(AfCall *call, const AfStrided *target, const AfStrided *source);
  * `layout` holds the item size, the rank, the number of operands, the result's extents, and then each
  * operand's strides, with 0 where it is broadcast. */
 int64_t af_result_stride(const int64_t *layout, int64_t axis);
+
+/* --- integers.c --- */
+
+/* The power modulo 2^64, and whether the true one is too large for that. The exponent counts as unsigned. */
+int64_t af_power(int64_t base, int64_t exponent);
+int64_t af_power_overflows(int64_t base, int64_t exponent);
+
+int64_t af_gcd(int64_t a, int64_t b); /* negative if it is 2^63 */
+int64_t af_isqrt(int64_t n);          /* 0 if n is negative */
 
 #endif

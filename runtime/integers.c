@@ -1,0 +1,51 @@
+/* integers.c - integer functions that need a loop. Each is defined for all operands. */
+#include "runtime.h"
+
+#include <math.h>
+
+static bool raise_to(int64_t base, uint64_t exponent, int64_t *power)
+{
+    bool overflow = false;
+    for (*power = 1; exponent;) {
+        if (exponent & 1)
+            overflow |= __builtin_mul_overflow(*power, base, power);
+        if ((exponent >>= 1))
+            overflow |= __builtin_mul_overflow(base, base, &base);
+    }
+    return overflow;
+}
+
+int64_t af_power(int64_t base, int64_t exponent)
+{
+    int64_t power;
+    raise_to(base, (uint64_t)exponent, &power);
+    return power;
+}
+
+int64_t af_power_overflows(int64_t base, int64_t exponent)
+{
+    int64_t power;
+    return raise_to(base, (uint64_t)exponent, &power);
+}
+
+int64_t af_gcd(int64_t a, int64_t b)
+{
+    uint64_t x = a < 0 ? -(uint64_t)a : (uint64_t)a, y = b < 0 ? -(uint64_t)b : (uint64_t)b;
+    while (y) {
+        uint64_t rest = x % y;
+        x = y;
+        y = rest;
+    }
+    return (int64_t)x;
+}
+
+int64_t af_isqrt(int64_t n)
+{
+    if (n < 0)
+        return 0;
+    /* Rounding n to a double moves the root by less than one. */
+    uint64_t root = (uint64_t)sqrt((double)n) + 1;
+    while (root * root > (uint64_t)n)
+        root--;
+    return (int64_t)root;
+}

@@ -1,0 +1,92 @@
+/* build.h - emitting typed nodes. What can be folded is folded, and a pure node or a check that the
+ * insertion point can already see is not made again. Pure nodes may be emitted in any order: dce puts them
+ * in one that depends on their uses alone. */
+#ifndef AF_IR_BUILD_H
+#define AF_IR_BUILD_H
+
+#include "ir/graph.h"
+
+typedef struct {
+    AfModule *module;
+    AfGraph *graph;
+    AfNode *before; /* NULL to append. Within one graph it may only move forward. */
+    AfLoc loc;
+    AfMap *known;
+} AfBuilder;
+
+AfBuilder af_builder(AfModule *m);
+
+/* A builder for a new graph that sees what `b` sees. */
+AfBuilder af_nest(const AfBuilder *b, const char *name);
+
+/* Returns NULL for an effect that folds to nothing. */
+AfNode *af_emit(AfBuilder *b, AfPrim prim, AfType type, uint32_t nin, AfNode *const in[]);
+
+/* Tells the builder that a condition holds from the start of its graph. */
+void af_assume(AfBuilder *b, AfNode *condition);
+
+/* These work out the type. */
+AfNode *af_op1(AfBuilder *b, AfPrim prim, AfNode *x);
+AfNode *af_op2(AfBuilder *b, AfPrim prim, AfNode *x, AfNode *y);
+AfNode *af_op2k(AfBuilder *b, AfPrim prim, AfNode *x, int64_t y);
+AfNode *af_select(AfBuilder *b, AfNode *condition, AfNode *x, AfNode *y);
+AfNode *af_offset(AfBuilder *b, AfNode *pointer, AfNode *index, AfNode *stride);
+AfNode *af_result(AfBuilder *b, AfNode *of, AfType type, uint32_t k);
+
+/* Conversions between any number types. `prim` is AF_CAST or AF_EXACT. */
+AfNode *af_convert(AfBuilder *b, AfPrim prim, AfNode *x, AfType to);
+
+static inline AfNode *af_cast(AfBuilder *b, AfNode *x, AfType to)
+{
+    return af_convert(b, AF_CAST, x, to);
+}
+
+/* The product of two sizes, or the largest i64 if that is less. */
+AfNode *af_size_product(AfBuilder *b, AfNode *x, AfNode *y);
+
+AfNode *af_number(AfBuilder *b, AfType type, double value);
+
+static inline AfNode *af_i64(AfBuilder *b, int64_t value)
+{
+    return af_integer(b->module, AF_I64, value);
+}
+
+static inline AfNode *af_bool(AfBuilder *b, bool value)
+{
+    return af_integer(b->module, AF_BOOL, value);
+}
+
+/* Emits the nodes of a body, up to its return, with these arguments. Returns what it returns. The body
+ * holds no other. */
+AfNode *af_inline(AfBuilder *b, const AfGraph *body, AfNode *const args[]);
+
+/* --- fold.c --- */
+
+/* Returns a node that stands for the application, or NULL if there is none but itself. */
+AfNode *af_fold(AfBuilder *b, AfPrim prim, AfType type, AfNode *const in[]);
+
+/* Whether n is a constant of a real type with this value. */
+bool af_equals(const AfNode *n, double value);
+
+/* Whether an integer is known not to be negative. */
+bool af_is_natural(const AfNode *n);
+
+/* Whether every value of one type is a value of another. */
+bool af_type_fits(AfType from, AfType to);
+
+static inline int64_t af_type_max(AfType t) /* of an integer type; for u64, its bits */
+{
+    return (int64_t)(UINT64_MAX >> (64 - 8 * af_types[t].bytes + af_is_signed(t)));
+}
+
+static inline int64_t af_type_min(AfType t)
+{
+    return af_is_signed(t) ? -af_type_max(t) - 1 : 0;
+}
+
+static inline bool af_is_library(AfPrim prim)
+{
+    return prim >= AF_EXP && prim <= AF_ISQRT;
+}
+
+#endif
