@@ -1,0 +1,154 @@
+# `make` leaves the package, ready to import, in the folder python/ of the build tree.
+# To add a file, give it a line in the list of its layer.
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir)/runtime $(PYTHON_CPPFLAGS)
+AM_CFLAGS = -std=c11 -fPIC -pthread -fvisibility=hidden -ffp-contract=off $(warnings) $(SANITIZE_CFLAGS)
+warnings = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wundef $(WERROR)
+ARFLAGS = cr
+
+# Generated code calls SLEEF by name, so it stays linked even if no C code calls it.
+math_libs = -Wl,--no-as-needed -lsleef -lm -Wl,--as-needed
+
+# --- Sources ---
+
+libruntime_a_SOURCES = \
+	runtime/buffers.c \
+	runtime/runtime.h \
+	runtime/strided.c \
+	runtime/threads.c \
+	runtime/threads.h \
+	runtime/tiles.c
+
+libbase_a_SOURCES = \
+	src/base/context.c \
+	src/base/context.h \
+	src/base/map.c \
+	src/base/map.h \
+	src/base/vector.c \
+	src/base/vector.h
+
+libir_a_SOURCES = \
+	src/ir/flow.c \
+	src/ir/flow.h \
+	src/ir/graph.c \
+	src/ir/graph.h \
+	src/ir/machine.def \
+	src/ir/prims.c \
+	src/ir/prims.h \
+	src/ir/python.def \
+	src/ir/text.h \
+	src/ir/types.h
+
+libfront_a_SOURCES = \
+	src/front/front.h
+
+libinfer_a_SOURCES =
+
+libopt_a_SOURCES =
+
+libloop_a_SOURCES =
+
+libcodegen_a_CPPFLAGS = $(AM_CPPFLAGS) $(LLVM_CPPFLAGS)
+libcodegen_a_SOURCES =
+
+# The part of src/exec that needs no LLVM.
+libinterpret_a_SOURCES = \
+	src/exec/interpret.h
+
+libexec_a_SOURCES =
+
+package_files =
+
+libdriver_a_SOURCES =
+
+unit_tests_SOURCES =
+
+# --- The package, and the module _driver through which tests reach single passes ---
+
+without_llvm = libruntime.a libbase.a libir.a libfront.a libinfer.a libopt.a libloop.a libinterpret.a
+noinst_LIBRARIES = $(without_llvm) libcodegen.a libexec.a libdriver.a
+
+core = python/anfora/_core$(PYTHON_EXT_SUFFIX)
+driver = python/_driver$(PYTHON_EXT_SUFFIX)
+
+# Exports nothing but PyInit_*, so that our LLVM cannot meet another one in the process.
+link_module = $(MKDIR_P) $(@D) && $(CC) $(AM_CFLAGS) $(CFLAGS) $(LDFLAGS) -shared -o $@ \
+	-Wl,--gc-sections,--version-script=$(srcdir)/build-aux/exports.map \
+	-Wl,--whole-archive $(without_llvm)
+
+$(core): $(without_llvm) libcodegen.a libexec.a
+	$(AM_V_GEN)$(link_module) libcodegen.a libexec.a -Wl,--no-whole-archive $(math_libs) $(LLVM_LIBS)
+
+$(driver): $(without_llvm) libdriver.a
+	$(AM_V_GEN)$(link_module) libdriver.a -Wl,--no-whole-archive $(math_libs)
+
+packagedir = $(pyexecdir)/anfora
+package_DATA = $(core)
+dist_package_DATA = $(package_files)
+noinst_DATA = $(driver)
+
+# Links, not copies, so that an edit to the Python source needs no make.
+all-local: $(core)
+	@for file in $(package_files); do ln -sf "$(abs_srcdir)/$$file" python/anfora; done
+
+clean-local:
+	rm -rf python
+
+# --- Tests, benchmarks and the demo ---
+
+python = $(SANITIZE_ENV) PYTHONPATH="$(abs_builddir)/python" PYTHONDONTWRITEBYTECODE=1 "$(PYTHON)"
+pytest = cd $(srcdir) && $(python) -m pytest -q $(PYTEST_ARGS)
+
+if HAVE_CHECK
+check_PROGRAMS = unit-tests
+unit_tests_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
+unit_tests_LDADD = libruntime.a $(CHECK_LIBS) -lsleef -lm
+endif
+
+check-local: $(check_PROGRAMS)
+if !HAVE_CHECK
+	@echo "cannot find Check: install the Debian packages check and pkg-config, and configure again" >&2; exit 1
+endif
+	./unit-tests
+	$(pytest)
+
+bless: all
+	export ANFORA_BLESS=1; $(pytest) -k golden
+
+bench: all
+	cd $(srcdir) && $(python) bench/run.py $(BENCH_ARGS)
+
+demo: all
+	@$(python) $(srcdir)/examples/demo.py
+
+# --- Formatters and linters, preferably those that pip installed beside $(PYTHON) ---
+
+tools = export PATH="$(PYTHON_SCRIPTS):$$PATH"; cd $(srcdir) &&
+find_c = find runtime src tests -name
+
+format:
+	$(tools) $(find_c) '*.[ch]' | xargs clang-format -i
+	$(tools) ruff check --quiet --select I --fix && ruff format
+
+lint:
+	$(tools) $(find_c) '*.[ch]' | xargs clang-format --dry-run --Werror
+	$(tools) ruff check && ruff format --check && mypy
+	$(tools) $(find_c) '*.c' | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- \
+		-std=c11 -D_GNU_SOURCE -Isrc -Iruntime $(DEFS) $(PYTHON_CPPFLAGS) $(LLVM_CPPFLAGS) $(CHECK_CFLAGS)
+
+compdb: clean
+	bear --output $(srcdir)/compile_commands.json -- $(MAKE) $(AM_MAKEFLAGS) all $(check_PROGRAMS)
+
+.PHONY: bench bless compdb demo format lint
+
+# --- The release archive ---
+
+# The folder is bench/. because plain bench is the target above.
+EXTRA_DIST = .clang-format .clang-tidy README.md bootstrap pyproject.toml \
+	build-aux/exports.map build-aux/pip_backend.py bench/. docs examples tests
+
+AM_DISTCHECK_CONFIGURE_FLAGS = CC="$(CC)" PYTHON="$(PYTHON)"
+
+dist-hook:
+	find $(distdir) \( -name __pycache__ -o -name .deps -o -name .dirstamp -o -name '*.o' \) -prune \
+		-exec rm -rf {} +
