@@ -13,6 +13,8 @@ math_libs = -Wl,--no-as-needed -lsleef -lm -Wl,--as-needed
 
 libruntime_a_SOURCES = \
 	runtime/buffers.c \
+	runtime/cpus.c \
+	runtime/integers.c \
 	runtime/runtime.h \
 	runtime/strided.c \
 	runtime/threads.c \
