@@ -337,6 +337,35 @@ static void order_axes(const Layout *layout, int64_t *order)
     }
 }
 
+/* The number of axes along which an operand moves, if it is a scalar or is dense in Fortran order, else -1.
+ * Its item size is unknown, so its first stride stands in for that. */
+static int64_t fortran_axes(const Layout *layout, const int64_t *strides)
+{
+    int64_t axes = 0, next = 0;
+    for (int64_t i = 0; i < layout->rank; i++) {
+        if (layout->extents[i] == 1)
+            continue;
+        if (strides[i] < 0 || (axes && strides[i] != next))
+            return -1;
+        next = strides[i] * layout->extents[i];
+        axes++;
+    }
+    return next ? axes : 0;
+}
+
+/* NumPy skips its iterator for such operands. That shows only in the strides of axes of extent 1. */
+static bool are_all_fortran(const Layout *layout)
+{
+    bool any = false;
+    for (int64_t i = 0; i < layout->operands; i++) {
+        int64_t axes = fortran_axes(layout, layout->strides + i * layout->rank);
+        if (axes < 0)
+            return false;
+        any |= axes > 1;
+    }
+    return any;
+}
+
 int64_t af_result_stride(const int64_t *layout, int64_t axis)
 {
     Layout result = {layout[0], layout[1], layout[2], layout + 3, layout + 3 + layout[1]};
@@ -344,7 +373,11 @@ int64_t af_result_stride(const int64_t *layout, int64_t axis)
         if (result.extents[i] == 0)
             return 0; /* as in every empty array that NumPy allocates */
     int64_t order[AF_MAX_RANK];
-    order_axes(&result, order);
+    if (are_all_fortran(&result))
+        for (int64_t i = 0; i < result.rank; i++)
+            order[i] = i;
+    else
+        order_axes(&result, order);
     uint64_t stride = (uint64_t)result.item_bytes; /* it may wrap, for a result too large to allocate */
     for (int64_t i = 0; i < result.rank && order[i] != axis; i++)
         stride *= (uint64_t)result.extents[order[i]];
