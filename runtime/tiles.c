@@ -4,13 +4,12 @@
  * the arguments alone, so a reduction that combines them in order gives the same bits on any machine. */
 #include "threads.h"
 
-/* Work is counted as a call's budget is, in iterations of a simple scalar loop. The thresholds are measured.
- */
+/* Work is counted like a call's budget, in iterations of a simple scalar loop. The limits are measured. */
 enum {
     CYCLES_PER_UNIT = 4,
     MICROSECOND = 1000,
     GRAIN = 4 * MICROSECOND,       /* a spinning worker pays from here */
-    TILE_WORK = 8 * MICROSECOND,   /* the least that is worth a further tile */
+    TILE_WORK = 4 * MICROSECOND,   /* the least that is worth a further tile */
     BRIEF_WORK = 50 * MICROSECOND, /* a sleeping worker pays from here */
     LONG_WORK = 100 * MICROSECOND, /* the host's other threads should not wait for more */
 };
@@ -64,7 +63,7 @@ static int64_t tiles_wanted(int64_t work)
 static Cut choose_cut(int64_t rank, const int64_t *extents, int64_t divisible, int64_t wanted)
 {
     Cut best = {.pieces = 1, .tiles = 1};
-    for (int64_t axis = 0; axis < rank && (best.pieces < EVEN_PIECES || 2 * best.pieces < wanted); axis++) {
+    for (int64_t axis = 0; axis < rank && (best.pieces < EVEN_PIECES || best.pieces < wanted / 2); axis++) {
         int64_t step = axis == rank - 1 ? VECTOR_POINTS : 1;
         int64_t pieces = (extents[axis] - 1) / step + 1;
         if ((divisible >> axis & 1) && pieces > best.pieces)
