@@ -63,7 +63,15 @@ package_files =
 
 libdriver_a_SOURCES =
 
-unit_tests_SOURCES =
+unit_tests_SOURCES = \
+	tests/unit/main.c \
+	tests/unit/test_buffers.c \
+	tests/unit/test_cpus.c \
+	tests/unit/test_integers.c \
+	tests/unit/test_strided.c \
+	tests/unit/test_threads.c \
+	tests/unit/test_tiles.c \
+	tests/unit/unit.h
 
 # --- The package, and the module _driver through which tests reach single passes ---
 
