@@ -1,0 +1,175 @@
+/* exits.c - sites, checkpoints, and when floating-point errors become warnings.
+ *
+ * A checkpoint is taken when a check first needs one, and serves until something happens that must not happen
+ * twice: a write that Python could see, or a warning. So an exit in the middle of `a * b + c` runs all of that
+ * expression again, and its temporaries need never exist. */
+#include "infer/state.h"
+
+#include <stdarg.h>
+
+void af_decline(AfInfer *in, const char *format, ...)
+{
+    char why[sizeof in->cx->why];
+    va_list args;
+    va_start(args, format);
+    PyOS_vsnprintf(why, sizeof why, format, args);
+    va_end(args);
+    af_fail(in->cx, in->b.loc, "%s", why);
+}
+
+void af_raises(AfInfer *in, const char *why)
+{
+    in->failure = AF_EXIT_RAISES;
+    af_decline(in, "%s", why);
+}
+
+static const AfFlowInfo *flow_at(const AfFrame *frame)
+{
+    return &frame->scope->program->flow.of[frame->next->graph->id];
+}
+
+bool af_is_repeated(const AfInfer *in)
+{
+    for (const AfFrame *f = in->path.frame; f; f = f->caller)
+        if (flow_at(f)->loop)
+            return true;
+    return in->path.frame->scope->routine != in->routines.at[0];
+}
+
+static bool has_loop_ahead(const AfInfer *in)
+{
+    for (const AfFrame *f = in->path.frame; f; f = f->caller) {
+        const AfFlow *flow = &f->scope->program->flow;
+        for (uint32_t rank = flow_at(f)->rank; rank < flow->order.n; rank++)
+            if (flow->of[flow->order.at[rank]->id].loop)
+                return true;
+    }
+    return af_is_repeated(in);
+}
+
+AfNode *af_site(AfInfer *in, AfSiteKind kind, const char *why)
+{
+    AfPlan *plan = in->plan;
+    const AfFrame *frame = in->path.frame;
+    uint64_t key = af_hash(af_hash((uintptr_t)frame->scope, (uintptr_t)frame->next), kind);
+    for (AfEntry *e = af_map_find(&in->sites, key); e; e = e->older) {
+        const AfSite *site = &plan->sites.at[((AfNode *)e->value)->integer];
+        if (site->kind == kind && !strcmp(site->why, why))
+            return e->value;
+    }
+    AfNode *number = af_i64(&in->b, plan->sites.n);
+    AfSite site = {kind, frame->next->loc, PyFunction_GET_GLOBALS(frame->scope->function),
+                   af_format(&plan->cx, "%s", why), kind == AF_EXIT_DECLINED && has_loop_ahead(in)};
+    AF_PUSH(&plan->cx, plan->sites, site);
+    af_map_add(in->cx, &in->sites, key, number);
+    return number;
+}
+
+static const AfFrameRecipe *describe_frame(AfContext *cx, const AfFrame *frame)
+{
+    if (!frame)
+        return NULL;
+    const AfNode **live = AF_NEW(cx, const AfNode *, frame->live.n);
+    for (uint32_t i = 0; i < frame->live.n; i++)
+        live[i] = frame->live.at[i].node;
+    AfFrameRecipe *recipe = AF_NEW(cx, AfFrameRecipe, 1);
+    *recipe = (AfFrameRecipe){describe_frame(cx, frame->caller), frame->scope->function,
+                              frame->scope->program, frame->next, frame->live.n, live};
+    return recipe;
+}
+
+static AfNode *record(AfInfer *in, AfValue v, const AfFrame *frame)
+{
+    AfPlan *plan = in->plan;
+    uint32_t nin = 1 + v.type->nleaves, words = 1;
+    AfNode **operands = AF_NEW(in->cx, AfNode *, nin);
+    operands[0] = af_i64(&in->b, plan->recipes.n);
+    for (uint32_t i = 1; i < nin; i++) {
+        operands[i] = v.leaves[i - 1];
+        words += af_words(operands[i]->type);
+    }
+    plan->output_words = Py_MAX(plan->output_words, words);
+    AF_PUSH(&plan->cx, plan->recipes, (AfRecipe){v.type, describe_frame(&plan->cx, frame), in->path.is_start});
+    return af_emit(&in->b, AF_CHECKPOINT, AF_BUNDLE, nin, operands);
+}
+
+AfNode *af_checkpoint(AfInfer *in)
+{
+    if (!in->path.checkpoint)
+        in->path.checkpoint = record(in, af_live_values(in, in->path.frame), in->path.frame);
+    return in->path.checkpoint;
+}
+
+void af_check(AfInfer *in, AfNode *condition, AfSiteKind kind, const char *why)
+{
+    if (af_equals(condition, true))
+        return;
+    AfNode *checkpoint = af_checkpoint(in);
+    af_guard(in, AF_CHECK, AF_NODES(condition, checkpoint, af_site(in, kind, why)));
+}
+
+void af_check_not(AfInfer *in, AfNode *condition, AfSiteKind kind, const char *why)
+{
+    af_check(in, af_op1(&in->b, AF_NOT, condition), kind, why);
+}
+
+static void end_path(AfInfer *in, AfNode *checkpoint, AfSiteKind kind, const char *why)
+{
+    af_emit(&in->b, AF_LEAVE, AF_VOID, AF_NODES(checkpoint, af_site(in, kind, why)));
+    in->path.frame = NULL;
+}
+
+void af_leave(AfInfer *in, AfSiteKind kind, const char *why)
+{
+    /* This exit is certain, so keep what has been computed. */
+    af_commit(in);
+    end_path(in, af_checkpoint(in), kind, why);
+}
+
+void af_leave_with(AfInfer *in, AfValue result)
+{
+    end_path(in, record(in, result, NULL), AF_EXIT_RETURN, "return");
+}
+
+bool af_may_guess(const AfInfer *in)
+{
+    AfLoc here = in->path.frame->next->loc;
+    for (uint32_t i = 0; i < in->request->nwrong; i++)
+        if (in->request->wrong[i].code == here.code && in->request->wrong[i].offset == here.offset)
+            return false;
+    return true;
+}
+
+AfNode *af_notes_site(AfInfer *in, const char *name, bool is_scalar)
+{
+    bool merged = is_scalar && !in->request->exact && af_is_repeated(in);
+    in->plan->has_notes = true;
+    if (!merged) {
+        /* An exit drops these notes, so it has to go back to before their operation. */
+        af_checkpoint(in);
+        in->path.has_notes = true;
+    }
+    return af_site(in, merged ? AF_MERGED_NOTES : AF_NOTES, name);
+}
+
+void af_stop_at_notes(AfInfer *in)
+{
+    if (!in->request->exact || !in->path.has_notes)
+        return;
+    af_check_not(in, af_emit(&in->b, AF_NOTED, AF_BOOL, 0, NULL), AF_EXIT_RAISES, "a floating-point error");
+    in->path.has_notes = false;
+}
+
+void af_will_write(AfInfer *in, const AfNode *owner)
+{
+    af_stop_at_notes(in);
+    /* A buffer that is younger than the checkpoint would be made again from it. */
+    in->wrote |= !af_is(owner, AF_ALLOCATE) || owner->in[2] != in->path.checkpoint;
+}
+
+void af_commit(AfInfer *in)
+{
+    if (in->path.has_notes && !in->request->exact)
+        af_emit(&in->b, AF_WARN, AF_VOID, 0, NULL);
+    in->path = (AfPath){.frame = in->path.frame};
+}

@@ -1,0 +1,92 @@
+/* frames.c - the Python frames of the abstract machine. A frame holds only the values that are still to be
+ * used, in an order that depends on its position alone, so two frames at one position can be compared. */
+#include "infer/state.h"
+
+AfFrame *af_copy_frame(AfInfer *in, const AfFrame *frame)
+{
+    AfFrame *copy = AF_NEW(in->cx, AfFrame, 1);
+    *copy = (AfFrame){.caller = frame->caller, .scope = frame->scope, .next = frame->next};
+    AF_EACH (local, frame->live)
+        AF_PUSH(in->cx, copy->live, local);
+    return copy;
+}
+
+static void define(AfInfer *in, AfFrame *frame, const AfNode *node, AfValue value)
+{
+    if (frame->scope->program->last_use[node->id])
+        AF_PUSH(in->cx, frame->live, (AfLocal){node, value});
+}
+
+AfFrame *af_enter(AfInfer *in, const AfFrame *caller, AfScope *scope, const AfGraph *g, const AfValue *args)
+{
+    AfFrame *frame = AF_NEW(in->cx, AfFrame, 1);
+    *frame = (AfFrame){.caller = caller, .scope = scope, .next = g->first};
+    for (uint32_t i = 0; i < g->params.n; i++)
+        define(in, frame, g->params.at[i], args[i]);
+    return frame;
+}
+
+static bool is_used_again(const AfFrame *frame, const AfNode *user, uint32_t operand)
+{
+    for (uint32_t i = operand + 1; i < user->nin; i++)
+        if (user->in[i] == user->in[operand])
+            return true;
+    return frame->scope->program->last_use[user->in[operand]->id] != user;
+}
+
+AfValue af_operand(AfInfer *in, const AfNode *n, uint32_t i)
+{
+    const AfFrame *frame = in->path.frame;
+    if (n->in[i]->kind == AF_CONST)
+        return af_literal(in, n->in[i]->object);
+    const AfLocal *local = frame->live.at + frame->live.n - 1;
+    while (local->node != n->in[i])
+        local--;
+    /* Two copies of a value with state would not see each other's changes. Only loops hold iterators. */
+    AfValue v = local->value;
+    if (v.type->has_state && !af_is_sort(v, AF_SORT_ITERATOR) && is_used_again(frame, n, i))
+        af_decline(in, "%s that is kept in a variable", af_describe(in, v));
+    return v;
+}
+
+void af_advance(AfInfer *in, AfFrame *frame, AfValue result)
+{
+    const AfNode *n = frame->next;
+    uint32_t kept = 0;
+    AF_EACH (local, frame->live)
+        if (frame->scope->program->last_use[local.node->id] != n)
+            frame->live.at[kept++] = local;
+    frame->live.n = kept;
+    define(in, frame, n, result);
+    frame->next = n->next;
+}
+
+/* A caller has handed the operands of its call to the callee. */
+static bool is_needed(const AfFrame *frame, const AfFrame *innermost, AfLocal local)
+{
+    return frame == innermost || frame->scope->program->last_use[local.node->id] != frame->next;
+}
+
+AfValue af_live_values(AfInfer *in, const AfFrame *frame)
+{
+    AF_VECTOR(AfValue) values = {0};
+    for (const AfFrame *f = frame; f; f = f->caller)
+        AF_EACH (local, f->live)
+            AF_PUSH(in->cx, values, is_needed(f, frame, local) ? local.value : af_none(in));
+    return af_compound(in, AF_SORT_LIST, values.n, values.at);
+}
+
+static AfFrame *refill(AfInfer *in, const AfFrame *frame, const AfValue *values)
+{
+    AfFrame *copy = af_copy_frame(in, frame);
+    for (uint32_t i = 0; i < copy->live.n; i++)
+        copy->live.at[i].value = values[i];
+    if (frame->caller)
+        copy->caller = refill(in, frame->caller, values + copy->live.n);
+    return copy;
+}
+
+AfFrame *af_with_values(AfInfer *in, const AfFrame *frame, AfValue values)
+{
+    return refill(in, frame, af_items(in, values));
+}

@@ -1,0 +1,234 @@
+/* guard.c - the type of a Python object, and its leaves.
+ * Only exact classes have a native form, since a subclass may override anything. Unboxing runs no Python
+ * code and allocates nothing: it is the cost of every call. */
+#include "infer/numpy_api.h"
+#include "infer/pytype.h"
+
+enum { LONGEST_TUPLE = 32, DEEPEST_TUPLE = 4 };
+
+static const int type_numbers[AF_NTYPES] = {
+    [AF_BOOL] = NPY_BOOL,   [AF_I8] = NPY_INT8,     [AF_I16] = NPY_INT16,     [AF_I32] = NPY_INT32,
+    [AF_I64] = NPY_INT64,   [AF_U8] = NPY_UINT8,    [AF_U16] = NPY_UINT16,    [AF_U32] = NPY_UINT32,
+    [AF_U64] = NPY_UINT64,  [AF_F32] = NPY_FLOAT32, [AF_F64] = NPY_FLOAT64,   [AF_C64] = NPY_COMPLEX64,
+    [AF_C128] = NPY_COMPLEX128,
+};
+
+PyObject *af_dtype_of(AfType element)
+{
+    static PyObject *dtypes[AF_NTYPES];
+    if (!dtypes[element])
+        dtypes[element] = (PyObject *)PyArray_DescrFromType(type_numbers[element]);
+    return dtypes[element];
+}
+
+static bool has_elements(PyArray_Descr *dtype, AfType element)
+{
+    return dtype->type_num == type_numbers[element] && PyArray_ISNBO(dtype->byteorder) &&
+           !PyDataType_METADATA(dtype) && !PyDataType_HASFIELDS(dtype);
+}
+
+AfType af_element_of(PyObject *dtype)
+{
+    for (AfType t = AF_BOOL; t <= AF_C128; t++)
+        if (has_elements((PyArray_Descr *)dtype, t))
+            return t;
+    return AF_VOID;
+}
+
+/* If the object is a scalar of this form, writes its number to words[0], or to two words. */
+static bool unbox_scalar(AfForm form, PyObject *object, uint64_t *words)
+{
+    if (!object)
+        return form == AF_FORM_UNBOUND;
+    switch (form) {
+    case AF_FORM_UNBOUND: return false;
+    case AF_FORM_NONE: return object == Py_None;
+    case AF_FORM_BOOL: *words = object == Py_True; return PyBool_Check(object);
+    case AF_FORM_INT: {
+        int overflow = !PyLong_CheckExact(object);
+        if (!overflow)
+            *words = (uint64_t)PyLong_AsLongLongAndOverflow(object, &overflow);
+        return !overflow;
+    }
+    case AF_FORM_FLOAT:
+        return PyFloat_CheckExact(object) && memcpy(words, &((PyFloatObject *)object)->ob_fval, 8);
+    case AF_FORM_COMPLEX:
+        return PyComplex_CheckExact(object) && memcpy(words, &((PyComplexObject *)object)->cval, 16);
+    default:
+        /* In all of NumPy's scalars the number follows the object's header. */
+        return Py_IS_TYPE(object, ((PyArray_Descr *)af_dtype_of(form))->typeobj) &&
+               memcpy(words, object + 1, (size_t)af_types[form].bytes);
+    }
+}
+
+static AfForm form_of(PyObject *object)
+{
+    uint64_t ignored[2];
+    for (AfForm form = AF_FORM_BOOL; form < AF_NFORMS; form++)
+        if (unbox_scalar(form, object, ignored))
+            return form;
+    for (AfForm form = AF_BOOL; form <= AF_C128; form++)
+        if (unbox_scalar(form, object, ignored))
+            return form;
+    return 0;
+}
+
+/* Fills in all of an array's type but the element. False if it has no native form. */
+static bool describe_layout(PyArrayObject *array, AfPyType *t)
+{
+    /* The top bit is NumPy's private flag for results of broadcast_arrays, which warn when written. */
+    int flags = PyArray_FLAGS(array), rank = PyArray_NDIM(array);
+    if (!(flags & NPY_ARRAY_ALIGNED) || flags < 0 || rank > AF_MAX_RANK)
+        return false;
+    const npy_intp *extents = PyArray_DIMS(array), *strides = PyArray_STRIDES(array);
+    bool falling = true, rising = true, repeats = false, empty = false;
+    npy_intp previous = 0;
+    for (int i = 0; i < rank; i++) {
+        npy_intp size = labs(strides[i]);
+        empty |= extents[i] == 0;
+        repeats |= extents[i] > 1 && !size;
+        if (extents[i] > 1 && size) {
+            falling &= !previous || size <= previous;
+            rising &= size > previous;
+            previous = size;
+        }
+    }
+    t->rank = (uint32_t)rank;
+    t->writable = flags & NPY_ARRAY_WRITEABLE;
+    t->order = falling ? AF_ORDER_C : rising && !repeats ? AF_ORDER_F : AF_ORDER_ANY;
+    int fastest = t->order == AF_ORDER_F ? 0 : rank - 1;
+    t->unit_stride = rank && (empty || strides[fastest] == PyArray_ITEMSIZE(array));
+    /* Threads could not write to an array that holds one element in several places. */
+    return empty || !(repeats && t->writable);
+}
+
+static bool unbox_array(const AfPyType *t, PyObject *object, AfUnboxer *out)
+{
+    PyArrayObject *array = (PyArrayObject *)object;
+    AfPyType found;
+    if (!PyArray_CheckExact(object) || !has_elements(PyArray_DESCR(array), t->element) ||
+        !describe_layout(array, &found) || found.rank != t->rank || found.order != t->order ||
+        found.writable != t->writable || found.unit_stride != t->unit_stride)
+        return false;
+    /* Native code may count references to it like any buffer, and will never bring them to zero. */
+    *out->owner = (AfBuffer){.references = INT64_MAX / 2, .host = object};
+    *out->word++ = (uintptr_t)out->owner++;
+    *out->word++ = (uintptr_t)PyArray_DATA(array);
+    *out->word++ = 0;
+    for (uint32_t i = 0; i < t->rank; i++) {
+        out->word[i] = (uint64_t)PyArray_DIMS(array)[i];
+        out->word[t->rank + i] = (uint64_t)PyArray_STRIDES(array)[i];
+    }
+    out->word += 2 * (size_t)t->rank;
+    return true;
+}
+
+static bool is_constant(PyObject *object)
+{
+    /* A string that was computed is rarely seen twice, so it is not worth a version of its own. */
+    if (PyUnicode_CheckExact(object))
+        return PyUnicode_CHECK_INTERNED(object);
+    if (PyArray_DescrCheck(object))
+        return af_element_of(object) != AF_VOID && object == af_dtype_of(af_element_of(object));
+    if (PyCFunction_Check(object))
+        return !PyCFunction_GET_SELF(object) || PyModule_Check(PyCFunction_GET_SELF(object));
+    /* What binds as a method is a function of some kind: plain, decorated, or one of NumPy's. */
+    return object == Py_Ellipsis || PyModule_CheckExact(object) || PyType_Check(object) ||
+           PyCode_Check(object) || Py_IS_TYPE(object, &PyUFunc_Type) ||
+           (Py_TYPE(object)->tp_call && Py_TYPE(object)->tp_descr_get && !PyMethod_Check(object));
+}
+
+/* The start, stop or step of a slice or a range, borrowed. Both keep them right after the header. */
+static PyObject *bound_of(PyObject *object, uint32_t i)
+{
+    return ((PyObject **)(object + 1))[i];
+}
+
+static bool fits_native_range(PyObject *range)
+{
+    return form_of(bound_of(range, 0)) && form_of(bound_of(range, 1)) && form_of(bound_of(range, 2));
+}
+
+static AfSort sort_of(PyObject *object, int depth)
+{
+    AfPyType ignored;
+    if (form_of(object))
+        return AF_SORT_SCALAR;
+    if (PyArray_CheckExact(object)) {
+        PyArrayObject *array = (PyArrayObject *)object;
+        bool native = af_element_of((PyObject *)PyArray_DESCR(array)) != AF_VOID;
+        return native && describe_layout(array, &ignored) ? AF_SORT_ARRAY : AF_SORT_OPAQUE;
+    }
+    if (depth < DEEPEST_TUPLE && PyTuple_CheckExact(object) && PyTuple_GET_SIZE(object) <= LONGEST_TUPLE)
+        return AF_SORT_TUPLE;
+    if (depth < DEEPEST_TUPLE && PySlice_Check(object))
+        return AF_SORT_SLICE;
+    if (PyRange_Check(object) && fits_native_range(object))
+        return AF_SORT_RANGE;
+    return is_constant(object) ? AF_SORT_CONSTANT : AF_SORT_OPAQUE;
+}
+
+static PyObject *item_of(PyObject *object, uint32_t i)
+{
+    return PyTuple_CheckExact(object) ? PyTuple_GET_ITEM(object, i) : bound_of(object, i);
+}
+
+static const AfPyType *type_at(AfPyTypes *types, PyObject *object, int depth)
+{
+    AfPyType t = {.sort = sort_of(object, depth)};
+    const AfPyType *items[LONGEST_TUPLE];
+    switch (t.sort) {
+    case AF_SORT_SCALAR: return af_scalar_type(types, form_of(object));
+    case AF_SORT_ARRAY:
+        t.element = af_element_of((PyObject *)PyArray_DESCR((PyArrayObject *)object));
+        describe_layout((PyArrayObject *)object, &t);
+        break;
+    case AF_SORT_CONSTANT: t.object = object; break;
+    case AF_SORT_OPAQUE: break;
+    default:
+        t.nitems = t.sort == AF_SORT_TUPLE ? (uint32_t)PyTuple_GET_SIZE(object) : 3;
+        t.items = items;
+        for (uint32_t i = 0; i < t.nitems; i++)
+            items[i] = type_at(types, item_of(object, i), depth + 1);
+    }
+    return af_intern(types, t);
+}
+
+const AfPyType *af_type_of(AfPyTypes *types, PyObject *object)
+{
+    return type_at(types, object, 0);
+}
+
+static bool unbox_at(const AfPyType *t, PyObject *object, AfUnboxer *out, int depth)
+{
+    if (t->sort == AF_SORT_SCALAR) {
+        uint64_t *word = out->word;
+        out->word += t->nleaves ? af_words(t->element) : 0;
+        return unbox_scalar(af_only_form(t), object, word);
+    }
+    if (!object)
+        return false;
+    switch (t->sort) {
+    case AF_SORT_ARRAY: return unbox_array(t, object, out);
+    case AF_SORT_CONSTANT: return object == t->object;
+    case AF_SORT_OPAQUE: *out->word++ = (uintptr_t)object; return sort_of(object, depth) == AF_SORT_OPAQUE;
+    case AF_SORT_TUPLE:
+        if (!PyTuple_CheckExact(object) || PyTuple_GET_SIZE(object) != t->nitems)
+            return false;
+        break;
+    default:
+        if (!Py_IS_TYPE(object, t->sort == AF_SORT_SLICE ? &PySlice_Type : &PyRange_Type))
+            return false;
+    }
+    for (uint32_t i = 0; i < t->nitems; i++)
+        if (!unbox_at(t->items[i], item_of(object, i), out, depth + 1))
+            return false;
+    if (t->sort == AF_SORT_TUPLE)
+        *out->word++ = (uintptr_t)object;
+    return true;
+}
+
+bool af_unbox(const AfPyType *t, PyObject *object, AfUnboxer *out)
+{
+    return unbox_at(t, object, out, 0);
+}

@@ -1,0 +1,104 @@
+/* infer.h - from a Python function and its arguments to typed graphs, with the plan for running them. */
+#ifndef AF_INFER_INFER_H
+#define AF_INFER_INFER_H
+
+#include "front/front.h"
+#include "infer/pytype.h"
+
+typedef enum {
+    AF_EXIT_RETURN,
+    AF_EXIT_RAISES,   /* Python is about to raise, or to warn */
+    AF_EXIT_PYTHON,   /* a value has no native form, such as an int of 65 bits */
+    AF_EXIT_DECLINED, /* an operation has no native form */
+    AF_EXIT_GUESS,    /* a guess was wrong: compile again without it */
+    AF_EXIT_POLL,     /* a signal handler raised, or a binding changed */
+    AF_EXIT_DEPTH,    /* recursion went too deep */
+    AF_EXIT_ERROR,    /* the host has an exception set, or memory ran out */
+    AF_NOTES,         /* no exit: floating-point errors that become warnings, unless an exit replays them */
+    AF_MERGED_NOTES,  /* those of a scalar loop, which pile up over its iterations */
+} AfSiteKind;
+
+typedef struct {
+    AfSiteKind kind;
+    AfLoc loc;
+    PyObject *globals;
+    const char *why; /* a phrase for the user; for notes, NumPy's name of the operation */
+    bool has_loop_ahead;
+} AfSite;
+
+/* One of the Python frames that a checkpoint stands for. */
+typedef struct AfFrameRecipe {
+    const struct AfFrameRecipe *caller;
+    PyObject *function;
+    const AfProgram *program;
+    const AfNode *next;
+    uint32_t nlive;
+    const AfNode **live;
+} AfFrameRecipe;
+
+/* What the leaves of a checkpoint mean. Without a frame they are the result. With one they are a list of the
+ * live values of each frame in turn, innermost first. */
+typedef struct {
+    const AfPyType *type;
+    const AfFrameRecipe *frame;
+    bool is_start; /* nothing has happened yet, so the call can begin again */
+} AfRecipe;
+
+/* Somewhere outside the arguments that a value is read from, at each call. */
+typedef struct {
+    enum {
+        AF_BIND_GLOBAL,    /* of a function, or else a builtin */
+        AF_BIND_ATTRIBUTE, /* of a module */
+        AF_BIND_CELL,
+        AF_BIND_CODE,
+        AF_BIND_DEFAULTS,
+        AF_BIND_KEYWORD_DEFAULT,
+    } kind;
+    PyObject *owner, *name;
+    const AfPyType *type;
+    uint32_t word;
+} AfBinding;
+
+/* Borrowed, or NULL if nothing is bound. Runs no Python code. */
+PyObject *af_read_binding(const AfBinding *binding);
+
+/* An input that the code needs as a constant, such as an axis. */
+typedef struct {
+    uint32_t word;
+    uint64_t value;
+} AfPin;
+
+/* The input words are the recursion depth that is left, the arguments' leaves, and the bindings' leaves. */
+enum { AF_WORD_DEPTH, AF_WORD_ARGUMENTS };
+
+/* All that outlives a compilation but the machine code: its guards, and how to read its exits. */
+typedef struct {
+    AfContext cx;
+    AfPyTypes types;
+    AF_VECTOR(const AfPyType *) arguments;
+    AF_VECTOR(AfBinding) bindings;
+    AF_VECTOR(AfPin) pins;
+    AF_VECTOR(AfSite) sites;
+    AF_VECTOR(AfRecipe) recipes;
+    uint32_t input_words, output_words;
+    bool has_notes;
+    bool has_work; /* a loop, a recursion or an array statement */
+} AfPlan;
+
+typedef struct {
+    PyObject *function;
+    const AfProgram *program;
+    const AfGraph *start;  /* the program's entry, or the head of one of its loops */
+    PyObject *const *args; /* one for each of its parameters; NULL if unbound */
+    bool exact;            /* stop at the very operation that has a floating-point error */
+    uint32_t nwrong;
+    const AfLoc *wrong; /* where guesses have failed */
+    /* The Python function that a call of this object runs, or NULL. Borrowed. */
+    PyObject *(*unwrap)(PyObject *callable);
+} AfRequest;
+
+/* Fills in a zeroed plan, whose guards hold even if this fails, and returns graphs in `cx`. What has no
+ * native form becomes an exit. The caller frees `plan->cx` and `plan->types.held`. */
+AfModule *af_specialise(AfContext *cx, const AfRequest *request, AfPlan *plan);
+
+#endif

@@ -1,0 +1,117 @@
+/* inputs.c - arguments, and what a function reads from outside itself: globals, cells, defaults.
+ * The dispatcher reads and guards them all at each call. Numbers and arrays are never frozen. */
+#include "infer/state.h"
+
+PyObject *af_read_binding(const AfBinding *binding)
+{
+    PyObject *owner = binding->owner, *found;
+    switch (binding->kind) {
+    case AF_BIND_GLOBAL:
+        found = PyDict_GetItemWithError(PyFunction_GET_GLOBALS(owner), binding->name);
+        if (found)
+            return found;
+        return PyDict_GetItemWithError(((PyFunctionObject *)owner)->func_builtins, binding->name);
+    case AF_BIND_ATTRIBUTE: return PyDict_GetItemWithError(PyModule_GetDict(owner), binding->name);
+    case AF_BIND_CELL: return PyCell_GET(owner);
+    case AF_BIND_CODE: return PyFunction_GET_CODE(owner);
+    case AF_BIND_DEFAULTS: return PyFunction_GET_DEFAULTS(owner);
+    case AF_BIND_KEYWORD_DEFAULT:
+        found = PyFunction_GET_KW_DEFAULTS(owner);
+        return found ? PyDict_GetItemWithError(found, binding->name) : NULL;
+    }
+    return NULL;
+}
+
+uint32_t af_add_input(AfInfer *in, PyObject *object, const AfPyType **type)
+{
+    *type = af_type_of(&in->plan->types, object);
+    uint32_t first = in->words.n, most = 2 * (*type)->nleaves;
+    uint64_t *words = AF_NEW(in->cx, uint64_t, most);
+    AfUnboxer out = {words, AF_NEW(in->cx, AfBuffer, most)};
+    af_unbox(*type, object, &out);
+    while (words < out.word)
+        AF_PUSH(in->cx, in->words, *words++);
+    in->plan->input_words = in->words.n;
+    return first;
+}
+
+/* A routine has one node for each input, in all passes. It joins the entry when the last pass is over. */
+static AfNode *input_leaf(AfInfer *in, AfType type, uint32_t word)
+{
+    AfRoutine *routine = in->path.frame ? in->path.frame->scope->routine : in->routines.at[0];
+    AfNode *n = af_map_get(&routine->input_at, word);
+    if (!n) {
+        n = af_new_apply(in->b.module, in->b.loc, AF_INPUT, type, AF_NODES(af_i64(&in->b, word)));
+        af_map_add(in->cx, &routine->input_at, word, n);
+        AF_PUSH(in->cx, routine->inputs, n);
+    }
+    return n;
+}
+
+static AfValue read_input(AfInfer *in, const AfPyType *type, uint32_t *word)
+{
+    if (type->nitems || type->sort == AF_SORT_TUPLE) {
+        AfValue *items = AF_NEW(in->cx, AfValue, type->nitems);
+        for (uint32_t i = 0; i < type->nitems; i++)
+            items[i] = read_input(in, type->items[i], word);
+        AfValue v = af_compound(in, type->sort, type->nitems, items);
+        if (type->sort == AF_SORT_TUPLE)
+            v.leaves[v.type->nleaves - 1] = input_leaf(in, AF_PTR, (*word)++);
+        return v;
+    }
+    AfPyType plain = *type;
+    plain.unit_stride = false;
+    AfValue v = {af_intern(&in->plan->types, plain), AF_NEW(in->cx, AfNode *, type->nleaves)};
+    AfType *types = AF_NEW(in->cx, AfType, type->nleaves);
+    af_leaf_types(type, types);
+    for (uint32_t i = 0; i < type->nleaves; *word += af_words(types[i++]))
+        v.leaves[i] = input_leaf(in, types[i], *word);
+    if (type->sort == AF_SORT_ARRAY)
+        v.leaves[AF_LEAF_IDENTITY] = af_i64(&in->b, 0);
+    if (type->unit_stride) {
+        uint32_t fastest = type->order == AF_ORDER_F ? 0 : type->rank - 1;
+        v.leaves[AF_LEAF_EXTENTS + type->rank + fastest] = af_i64(&in->b, af_types[type->element].bytes);
+    }
+    return v;
+}
+
+AfValue af_input(AfInfer *in, const AfPyType *type, uint32_t word)
+{
+    return read_input(in, type, &word);
+}
+
+AfValue af_bound_value(AfInfer *in, AfBinding binding)
+{
+    AfPlan *plan = in->plan;
+    if (binding.kind == AF_BIND_GLOBAL && (!PyDict_CheckExact(PyFunction_GET_GLOBALS(binding.owner)) ||
+                                           !PyDict_CheckExact(((PyFunctionObject *)binding.owner)->func_builtins)))
+        af_decline(in, "globals that are not a plain dict");
+    PyObject *home = binding.kind == AF_BIND_GLOBAL ? PyFunction_GET_GLOBALS(binding.owner) : binding.owner;
+    uint64_t key = af_hash(af_hash((uintptr_t)home, (uintptr_t)binding.name), binding.kind);
+    AfBinding *known = af_map_get(&in->bindings, key);
+    if (!known) {
+        known = AF_NEW(in->cx, AfBinding, 1);
+        *known = binding;
+        known->word = af_add_input(in, af_read_binding(known), &known->type);
+        af_hold(&plan->types, known->owner);
+        if (known->name)
+            af_hold(&plan->types, known->name);
+        AF_PUSH(&plan->cx, plan->bindings, *known);
+        af_map_add(in->cx, &in->bindings, key, known);
+    }
+    return af_input(in, known->type, known->word);
+}
+
+int64_t af_known(AfInfer *in, AfNode *n, const char *what)
+{
+    if (n->kind == AF_CONST)
+        return n->integer;
+    if (!af_is(n, AF_INPUT) || (n->type != AF_I64 && n->type != AF_BOOL))
+        af_decline(in, "%s that is computed at run time", what);
+    uint32_t word = (uint32_t)n->in[0]->integer;
+    AF_EACH (pin, in->plan->pins)
+        if (pin.word == word)
+            return (int64_t)pin.value;
+    AF_PUSH(&in->plan->cx, in->plan->pins, (AfPin){word, in->words.at[word]});
+    return (int64_t)in->words.at[word];
+}

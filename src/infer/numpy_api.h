@@ -1,0 +1,20 @@
+/* numpy_api.h - NumPy's C API. The extension module defines AF_DEFINE_NUMPY_API and imports it. */
+#ifndef AF_INFER_NUMPY_API_H
+#define AF_INFER_NUMPY_API_H
+
+#include "base/context.h"
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL af_numpy_array_api
+#define PY_UFUNC_UNIQUE_SYMBOL af_numpy_ufunc_api
+#ifndef AF_DEFINE_NUMPY_API
+#define NO_IMPORT_ARRAY
+#define NO_IMPORT_UFUNC
+#endif
+
+#include <numpy/arrayobject.h>
+#include <numpy/arrayscalars.h>
+#include <numpy/ufuncobject.h>
+
+#endif

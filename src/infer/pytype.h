@@ -1,0 +1,125 @@
+/* pytype.h - Python values as the compiler sees them.
+ *
+ * A value is a type and a flat list of machine values, its *leaves*. The type is at once the guard that
+ * takes a Python object apart into leaves and the recipe that puts one together again. */
+#ifndef AF_INFER_PYTYPE_H
+#define AF_INFER_PYTYPE_H
+
+#include "ir/graph.h"
+#include "runtime.h"
+
+/* The class of a scalar. NumPy's are numbered as their AfType is. */
+typedef enum {
+    AF_FORM_BOOL = AF_NTYPES,
+    AF_FORM_INT,
+    AF_FORM_FLOAT,
+    AF_FORM_COMPLEX,
+    AF_FORM_NONE,
+    AF_FORM_UNBOUND,
+    AF_NFORMS
+} AfPythonForm;
+
+typedef int AfForm;
+
+typedef enum {
+    AF_SORT_SCALAR,   /* leaves: a number unless there is none, then its form if there is a choice */
+    AF_SORT_ARRAY,    /* leaves: see below */
+    AF_SORT_CONSTANT, /* one particular object: a module, a function, a dtype, a string, ... */
+    AF_SORT_OPAQUE,   /* leaf: any other object, which native code can only pass on */
+    AF_SORT_TUPLE,    /* its items, then one leaf: the object that it came from, or 0 */
+    AF_SORT_SLICE,    /* items: start, stop, step */
+    AF_SORT_RANGE,    /* items: start, stop, step */
+    AF_SORT_METHOD,   /* items: self, name */
+
+    /* From here on, objects have state. Native code holds one only while a single expression uses it. */
+    AF_SORT_LIST,
+    AF_SORT_KEYWORDS,  /* items: name, value, ... */
+    AF_SORT_ENUMERATE, /* items: sequence, start */
+    AF_SORT_ZIP,       /* items: sequences */
+    AF_SORT_REVERSED,  /* items: sequence */
+    AF_SORT_ITERATOR,  /* items: sequence, items given so far, length */
+} AfSort;
+
+/* The leaves of an array. The extents follow, and then the strides. The identity is 0 for the owner's own
+ * array object, and otherwise tells apart the views that different expressions made. */
+enum { AF_LEAF_OWNER, AF_LEAF_DATA, AF_LEAF_IDENTITY, AF_LEAF_EXTENTS };
+
+/* How an array's strides are sorted. */
+typedef enum { AF_ORDER_C, AF_ORDER_F, AF_ORDER_ANY } AfOrder;
+
+/* Types are interned, so equal ones are identical. */
+typedef struct AfPyType {
+    AfSort sort;
+    /* An array's dtype. For a scalar, the *carrier*, which holds the number exactly whatever its form, so
+     * that `s = 0; s += a[i]` is one machine value and a tag. AF_VOID if no form is a number. */
+    AfType element;
+    uint32_t forms; /* a set of bits */
+    uint32_t rank;
+    AfOrder order;
+    bool writable;
+    bool unit_stride; /* along the fastest axis. Only guards ask for it: later it is a constant leaf. */
+    PyObject *object; /* of a constant */
+    uint32_t nitems;
+    const struct AfPyType *const *items;
+
+    uint32_t nleaves; /* set by interning, as is the next */
+    bool has_state;
+} AfPyType;
+
+/* The types of one specialisation. */
+typedef struct {
+    AfContext *cx;
+    AfMap interned;
+    PyObject *held; /* a list of all that it refers to, where the garbage collector can see it */
+} AfPyTypes;
+
+void af_hold(AfPyTypes *types, PyObject *object);
+const AfPyType *af_intern(AfPyTypes *types, AfPyType like);
+const AfPyType *af_scalar_type(AfPyTypes *types, AfForm form);
+
+AfType af_form_type(AfForm form);
+
+static inline bool af_has_choice(const AfPyType *t)
+{
+    return t->sort == AF_SORT_SCALAR && (t->forms & (t->forms - 1));
+}
+
+/* The form of a scalar that has no choice. */
+static inline AfForm af_only_form(const AfPyType *t)
+{
+    return __builtin_ctz(t->forms);
+}
+
+#define AF_EACH_FORM(form, forms) \
+    for (AfForm form = 0; form < AF_NFORMS; form++) \
+        if ((forms) >> form & 1)
+
+/* Writes the machine type of each leaf, and returns the end of them. */
+AfType *af_leaf_types(const AfPyType *t, AfType *out);
+
+/* Leaves cross to and from native code in 64-bit words. A narrow one fills the start of its word. */
+static inline uint32_t af_words(AfType t)
+{
+    return t == AF_C128 ? 2 : 1;
+}
+
+/* --- guard.c --- */
+
+const AfPyType *af_type_of(AfPyTypes *types, PyObject *object);
+
+typedef struct {
+    uint64_t *word;
+    AfBuffer *owner; /* one is filled for each array */
+} AfUnboxer;
+
+/* If af_type_of(object) would be `t`, writes the object's leaves, moves `out` past them and returns true.
+ * Leaves borrow from the object. NULL stands for a name that is not bound. */
+bool af_unbox(const AfPyType *t, PyObject *object, AfUnboxer *out);
+
+/* The type of a dtype's elements, or AF_VOID if native code has none. */
+AfType af_element_of(PyObject *dtype);
+
+/* Borrowed: NumPy never frees its built-in dtypes. */
+PyObject *af_dtype_of(AfType element);
+
+#endif

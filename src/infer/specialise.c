@@ -1,0 +1,237 @@
+/* specialise.c - the main loop of the abstract machine: passes, paths and tails.
+ *
+ * A path runs from the start of a typed graph until it meets others, forking at each switch that it cannot
+ * decide. A rule that fails ends its own path with an exit, and the rest of the function stays native. */
+#include "infer/state.h"
+
+enum { MOST_NODES = 4000000, MOST_PASSES = 32 };
+
+/* Starts the arms of a switch. The path goes on in the first, and the second waits its turn. */
+static void fork_path(AfInfer *in, AfNode *condition, AfFrame *then, AfFrame *otherwise)
+{
+    AfArm first = {af_nest(&in->b, "then"), in->path}, second = {af_nest(&in->b, "else"), in->path};
+    af_emit(&in->b, AF_SWITCH, AF_VOID, AF_NODES(condition, first.b.graph->self, second.b.graph->self));
+    first.path.frame = then;
+    second.path.frame = otherwise;
+    AF_PUSH(in->cx, in->arms, second);
+    in->b = first.b;
+    in->path = first.path;
+}
+
+/* The current frames, with one leaf in the place of another. NULL if they do not hold it. */
+static AfFrame *substitute(AfInfer *in, const AfNode *old, AfNode *new)
+{
+    AfValue values = af_live_values(in, in->path.frame);
+    bool found = false;
+    for (uint32_t i = 0; i < values.type->nleaves; i++) {
+        if (values.leaves[i] == old) {
+            values.leaves[i] = new;
+            found = true;
+        }
+    }
+    return found ? af_with_values(in, in->path.frame, values) : NULL;
+}
+
+/* Forks once for each form of a scalar, so that the rule that needed to know it can run again. */
+static bool split_path(AfInfer *in, AfValue scalar)
+{
+    AfNode *tag = scalar.leaves[scalar.type->nleaves - 1];
+    AfFrame *undecided = in->path.frame;
+    uint32_t left = af_forms(scalar);
+    AF_EACH_FORM (form, af_forms(scalar)) {
+        AfFrame *decided = substitute(in, tag, af_integer(in->b.module, AF_U8, form));
+        if (!decided)
+            return false;
+        left &= left - 1;
+        if (left)
+            fork_path(in, af_op2k(&in->b, AF_NE, tag, form), undecided, decided);
+        else
+            in->path.frame = decided;
+    }
+    return true;
+}
+
+static AfFrame *frame_for_arm(AfInfer *in, const AfNode *tail, uint32_t arm)
+{
+    const AfFrame *frame = in->path.frame;
+    uint32_t first = af_first_argument(tail);
+    AfValue *args = AF_NEW(in->cx, AfValue, tail->nin);
+    for (uint32_t i = first; i < tail->nin; i++)
+        args[i - first] = af_operand(in, tail, i);
+    return af_enter(in, frame->caller, frame->scope, tail->in[arm]->callee, args);
+}
+
+static void run_switch(AfInfer *in, const AfNode *n)
+{
+    AfNode *condition = af_truth(in, af_operand(in, n, 0));
+    if (condition->kind == AF_CONST) {
+        in->path.frame = frame_for_arm(in, n, condition->integer ? 1 : 2);
+        return;
+    }
+    AfFrame *then = frame_for_arm(in, n, 1);
+    fork_path(in, condition, then, frame_for_arm(in, n, 2));
+}
+
+static void step(AfInfer *in)
+{
+    AfFrame *frame = in->path.frame;
+    const AfNode *n = frame->next;
+    in->b.loc = n->loc;
+    if (n->graph->last->prim == AF_PY_RAISE)
+        af_raises(in, "a raise");
+    if (n->prim == AF_JUMP) {
+        in->path.frame = frame_for_arm(in, n, 0);
+        if (frame->scope->program->flow.of[n->in[0]->callee->id].callers.n > 1)
+            af_arrive(in);
+    } else if (n->prim == AF_SWITCH) {
+        run_switch(in, n);
+    } else if (n->prim == AF_RETURN) {
+        af_return(in, af_operand(in, n, 0));
+    } else {
+        AfValue result = af_apply(in, n);
+        if (!result.type)
+            return;
+        af_stop_at_notes(in);
+        af_advance(in, frame, result);
+        if (in->wrote)
+            af_commit(in);
+        in->wrote = false;
+    }
+}
+
+typedef struct {
+    AfInfer *in;
+    AfArm before; /* the step that is being taken */
+    AfNode *last;
+} Run;
+
+static void run_steps(void *data)
+{
+    Run *run = data;
+    for (AfInfer *in = run->in; in->path.frame && in->b.module->nnodes < MOST_NODES; step(in)) {
+        run->before = (AfArm){in->b, in->path};
+        run->last = in->b.graph->last;
+    }
+}
+
+/* Python will run all of a step that failed, so its effects go. What is pure may be shared, and stays. */
+static void undo_step(AfInfer *in, const Run *run)
+{
+    in->b = run->before.b;
+    in->b.loc = in->path.frame->next->loc;
+    in->path.has_notes = run->before.path.has_notes;
+    in->deferred = NULL;
+    in->wrote = false;
+    AF_EACH_NODE_REVERSE (n, in->b.graph) {
+        if (n == run->last)
+            break;
+        if (af_prims[n->prim].effect == AF_WRITES && n->type == AF_VOID)
+            af_unlink(n);
+    }
+}
+
+static void run_path(AfInfer *in)
+{
+    Run run = {.in = in};
+    for (;;) {
+        in->failure = AF_EXIT_DECLINED;
+        in->split = (AfValue){0};
+        if (af_try(in->cx, run_steps, &run))
+            break;
+        undo_step(in, &run);
+        if (!in->split.type || !split_path(in, in->split))
+            af_leave(in, in->failure, in->cx->why);
+    }
+    if (in->path.frame)
+        af_fail(in->cx, in->b.loc, "a function that is too large once its calls are inlined");
+}
+
+static void run_paths(AfInfer *in)
+{
+    in->run++;
+    run_path(in);
+    while (in->arms.n) {
+        AfArm arm = in->arms.at[--in->arms.n];
+        in->b = arm.b;
+        in->path = arm.path;
+        run_path(in);
+    }
+}
+
+static void begin_main(AfInfer *in, AfRoutine *main, const uint32_t *words)
+{
+    const AfGraph *start = in->request->start;
+    AfValue *args = AF_NEW(in->cx, AfValue, start->params.n);
+    in->b.graph = main->entry;
+    in->b.loc = start->first->loc;
+    for (uint32_t i = 0; i < start->params.n; i++)
+        args[i] = af_input(in, in->plan->arguments.at[i], words[i]);
+    in->path = (AfPath){.frame = af_enter(in, NULL, main->scope, start, args), .is_start = true};
+}
+
+static void run_pass(AfInfer *in, const uint32_t *words)
+{
+    static const AfSite fixed[AF_FIXED_SITES] = {
+        [AF_SITE_NO_MEMORY] = {.kind = AF_EXIT_ERROR, .why = "no memory"},
+        [AF_SITE_HOST_ERROR] = {.kind = AF_EXIT_ERROR, .why = "an exception"},
+    };
+    AfPlan *plan = in->plan;
+    AfModule *m = in->b.module;
+    plan->sites.n = plan->recipes.n = m->graphs.n = 0;
+    for (size_t i = 0; i < AF_COUNT(fixed); i++)
+        AF_PUSH(&plan->cx, plan->sites, fixed[i]);
+    in->b = af_builder(m);
+    in->sites = (AfMap){0};
+    in->unsettled = false;
+    in->pass++;
+    AF_EACH (routine, in->routines) {
+        routine->entry = af_new_graph(m, "function");
+        routine->entry->is_entry = true;
+    }
+
+    AF_EACH (routine, in->routines) {
+        in->running = NULL;
+        if (routine_index == 0)
+            begin_main(in, routine, words);
+        else
+            af_begin_routine(in, routine);
+        run_paths(in);
+        AF_EACH (version, in->queue) {
+            af_begin_version(in, version);
+            run_paths(in);
+        }
+        in->queue.n = 0;
+    }
+}
+
+AfModule *af_specialise(AfContext *cx, const AfRequest *request, AfPlan *plan)
+{
+    AfInfer infer = {.cx = cx, .request = request, .plan = plan, .b = af_builder(af_new_module(cx))};
+    AfInfer *in = &infer;
+    plan->types = (AfPyTypes){.cx = &plan->cx, .held = Py_NewRef(af_own(cx, PyList_New(0)))};
+    af_hold(&plan->types, (PyObject *)request->program->code);
+
+    uint32_t nargs = request->start->params.n, *words = AF_NEW(cx, uint32_t, nargs);
+    AF_PUSH(cx, in->words, 0);
+    plan->input_words = AF_WORD_ARGUMENTS;
+    for (uint32_t i = 0; i < nargs; i++) {
+        const AfPyType *type;
+        words[i] = af_add_input(in, request->args[i], &type);
+        AF_PUSH(&plan->cx, plan->arguments, type);
+    }
+    AfRoutine main = {.function = request->function};
+    AfScope scope = {.function = request->function, .program = request->program, .routine = &main};
+    main.scope = &scope;
+    AF_PUSH(cx, in->routines, &main);
+
+    do {
+        if (in->pass == MOST_PASSES)
+            af_fail(cx, in->b.loc, "types that keep changing");
+        run_pass(in, words);
+    } while (in->unsettled);
+
+    AF_EACH (routine, in->routines)
+        while (routine->inputs.n)
+            af_insert(routine->entry, routine->entry->first, routine->inputs.at[--routine->inputs.n]);
+    return in->b.module;
+}

@@ -1,0 +1,238 @@
+/* state.h - the abstract machine that runs untyped graphs on types, and emits typed nodes as it goes.
+ *
+ * A *rule* does this for one operation. It may check, decline or split on a tag, and so has to do all of
+ * that before its first write: an exit runs the whole operation again in Python. */
+#ifndef AF_INFER_STATE_H
+#define AF_INFER_STATE_H
+
+#include "infer/infer.h"
+#include "ir/build.h"
+
+typedef struct {
+    const AfPyType *type;
+    AfNode **leaves;
+} AfValue;
+
+/* A native function: the main one, or a recursive one for one list of argument types. */
+typedef struct {
+    PyObject *function;
+    const AfPyType *arguments;
+    AfValue result; /* a pattern; no type until some path returns */
+    AfGraph *entry;
+    AfMap input_at; /* by word */
+    AfNodes inputs;
+    struct AfScope *scope;
+} AfRoutine;
+
+/* One inlined call. */
+typedef struct AfScope {
+    struct AfScope *caller;
+    const AfNode *call;
+    PyObject *function;
+    const AfProgram *program;
+    AfRoutine *routine;
+    uint32_t depth;
+} AfScope;
+
+typedef struct {
+    const AfNode *node;
+    AfValue value;
+} AfLocal;
+
+/* A Python frame. Its callers stand at their calls, and are shared between paths. */
+typedef struct AfFrame {
+    const struct AfFrame *caller;
+    AfScope *scope;
+    const AfNode *next;
+    AF_VECTOR(AfLocal) live;
+} AfFrame;
+
+/* What differs between the arms of a switch. */
+typedef struct {
+    AfFrame *frame;     /* NULL once the path has ended */
+    AfNode *checkpoint; /* NULL after a write, until a check needs one */
+    bool has_notes;     /* since the checkpoint */
+    bool is_start;
+} AfPath;
+
+typedef struct {
+    AfBuilder b;
+    AfPath path;
+} AfArm;
+
+typedef struct AfInfer {
+    AfContext *cx;
+    const AfRequest *request;
+    AfPlan *plan;
+    AfBuilder b;
+    AfPath path;
+    AF_VECTOR(AfArm) arms; /* still to be run */
+
+    /* How the current rule failed. */
+    AfSiteKind failure;
+    AfValue split;
+
+    bool wrote;
+    struct AfDeferred *deferred;
+    AfMap sites, scopes, bindings, versions;
+    AF_VECTOR(uint64_t) words; /* the inputs of the call that is being compiled */
+    AF_VECTOR(AfRoutine *) routines;
+    AF_VECTOR(struct AfVersion *) queue;
+    struct AfVersion *running;
+    uint32_t pass, run, views;
+    bool unsettled; /* this pass learnt something, so there will be another */
+} AfInfer;
+
+typedef AfValue AfRule(AfInfer *in, int datum, const AfValue *args);
+
+static inline bool af_is_sort(AfValue v, AfSort sort)
+{
+    return v.type->sort == sort;
+}
+
+static inline bool af_is_none(AfValue v)
+{
+    return v.type->forms == 1u << AF_FORM_NONE;
+}
+
+/* --- values.c --- */
+
+AfValue af_scalar(AfInfer *in, AfForm form, AfNode *number);
+AfValue af_constant(AfInfer *in, PyObject *object);
+AfValue af_literal(AfInfer *in, PyObject *object); /* a constant of a program */
+AfValue af_compound(AfInfer *in, AfSort sort, uint32_t n, const AfValue *items);
+AfValue *af_items(AfInfer *in, AfValue compound);
+
+#define AF_VALUES(...) (uint32_t) AF_COUNT(((AfValue[]){__VA_ARGS__})), ((AfValue[]){__VA_ARGS__})
+
+static inline AfValue af_none(AfInfer *in)
+{
+    return af_scalar(in, AF_FORM_NONE, NULL);
+}
+
+static inline AfValue af_int(AfInfer *in, AfNode *number)
+{
+    return af_scalar(in, AF_FORM_INT, number);
+}
+
+/* What a value is, for a message: "a float", "an array". */
+const char *af_describe(AfInfer *in, AfValue v);
+
+/* The text of a constant string, or NULL. */
+const char *af_text_of(AfValue v);
+
+/* A *pattern* is a value with NULL for each leaf that varies. Returns the least one that covers both, which
+ * has no type if there is none. */
+AfValue af_join(AfInfer *in, AfValue a, AfValue b);
+
+/* The leaves of a value, as one of a type that covers it. They need be right only if `when` holds. */
+AfNode **af_widen(AfInfer *in, AfValue v, const AfPyType *to, AfNode *when);
+
+AfValue af_merge(AfInfer *in, AfNode *condition, AfValue a, AfValue b);
+
+/* --- forms.c --- */
+
+/* The forms that a scalar may have here. */
+uint32_t af_forms(AfValue v);
+AfNode *af_has_form(AfInfer *in, AfValue v, AfForm form);
+
+/* The form of a scalar. If there is a choice, the path splits and the rule runs again for each. */
+AfForm af_form(AfInfer *in, AfValue v);
+
+/* The number in a scalar, of its form's type. */
+AfNode *af_number_in(AfInfer *in, AfValue v);
+
+/* Runs a rule that neither reads nor writes for each choice of its operands' forms, on one path. */
+AfValue af_distribute(AfInfer *in, AfRule *rule, int datum, uint32_t n, const AfValue *args);
+
+/* Emits a check, a watch or a note, which hold only for the forms that are being tried. */
+void af_guard(AfInfer *in, AfPrim prim, uint32_t nin, AfNode *const operands[]);
+
+/* --- exits.c --- */
+
+_Noreturn void af_decline(AfInfer *in, const char *format, ...) AF_PRINTF(2, 3);
+_Noreturn void af_raises(AfInfer *in, const char *why);
+
+AfNode *af_site(AfInfer *in, AfSiteKind kind, const char *why);
+AfNode *af_checkpoint(AfInfer *in);
+void af_check(AfInfer *in, AfNode *condition, AfSiteKind kind, const char *why);
+void af_check_not(AfInfer *in, AfNode *condition, AfSiteKind kind, const char *why);
+void af_leave(AfInfer *in, AfSiteKind kind, const char *why);
+void af_leave_with(AfInfer *in, AfValue result);
+
+/* Whether the current operation may guess, because no guess has failed there. */
+bool af_may_guess(const AfInfer *in);
+
+bool af_is_repeated(const AfInfer *in);
+
+/* The site of the floating-point errors of an operation with this name. */
+AfNode *af_notes_site(AfInfer *in, const char *name, bool is_scalar);
+
+/* In exact mode, leaves if there are notes. */
+void af_stop_at_notes(AfInfer *in);
+
+/* Announces a write to a buffer. No check may follow within the operation. */
+void af_will_write(AfInfer *in, const AfNode *owner);
+
+/* Gives the warnings so far and forgets the checkpoint, so that nothing up to here will be repeated. */
+void af_commit(AfInfer *in);
+
+/* --- frames.c --- */
+
+AfFrame *af_copy_frame(AfInfer *in, const AfFrame *frame);
+AfFrame *af_enter(AfInfer *in, const AfFrame *caller, AfScope *scope, const AfGraph *g, const AfValue *args);
+AfValue af_operand(AfInfer *in, const AfNode *n, uint32_t i);
+
+/* Gives the next application of a frame its value, and moves on. */
+void af_advance(AfInfer *in, AfFrame *frame, AfValue result);
+
+/* The live values of a stack of frames as one list, and a stack like it with other values. */
+AfValue af_live_values(AfInfer *in, const AfFrame *frame);
+AfFrame *af_with_values(AfInfer *in, const AfFrame *frame, AfValue values);
+
+/* --- versions.c --- */
+
+/* The path has come to a place that others may come to. */
+void af_arrive(AfInfer *in);
+void af_begin_version(AfInfer *in, struct AfVersion *version);
+
+/* Fills the holes of a pattern with new parameters of the current graph. */
+AfValue af_parameters(AfInfer *in, AfValue pattern);
+
+/* --- inputs.c --- */
+
+/* Adds the type of an argument or a binding to the guards, and returns its first word. */
+uint32_t af_add_input(AfInfer *in, PyObject *object, const AfPyType **type);
+AfValue af_input(AfInfer *in, const AfPyType *type, uint32_t word);
+AfValue af_bound_value(AfInfer *in, AfBinding binding);
+
+/* The value of an integer or a bool that has to be known when compiling. */
+int64_t af_known(AfInfer *in, AfNode *n, const char *what);
+
+/* --- calls.c --- */
+
+typedef struct {
+    uint32_t n, nkeywords;
+    AfValue *at;
+    AfValue *keywords; /* name, value, ... */
+} AfArguments;
+
+/* These return no value if the path has moved to another frame, or has ended. */
+AfValue af_call(AfInfer *in, AfValue callee, AfValue args, AfValue kwargs);
+void af_return(AfInfer *in, AfValue result);
+void af_begin_routine(AfInfer *in, AfRoutine *routine);
+
+/* --- library.c --- */
+
+/* These return no value if the library has no such function. */
+AfValue af_call_library(AfInfer *in, PyObject *callable, AfArguments args);
+AfValue af_attribute(AfInfer *in, AfValue self, AfValue name);
+AfValue af_call_method(AfInfer *in, AfValue self, const char *name, AfArguments args);
+
+/* --- operations.c --- */
+
+/* Runs the rule of an untyped application that is no tail. */
+AfValue af_apply(AfInfer *in, const AfNode *n);
+AfNode *af_truth(AfInfer *in, AfValue v);
+
+#endif
