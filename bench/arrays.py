@@ -12,7 +12,7 @@ def two_matrices(rng: Generator, rows: int, columns: int) -> Arguments:
     return rng.random((rows, columns)), rng.random((rows, columns))
 
 
-@program(PROGRAMS, two_matrices, (30, 100), (3000, 1000), (20_000, 2000))
+@program(PROGRAMS, two_matrices, (30, 100), (3000, 1000), (15_000, 1000))
 def ufunc_row_sum(x: Array, y: Array) -> Array:
     """The energy in each row of a damped ripple. It needs no temporary array."""
     r = np.sqrt(x * x + y * y)
@@ -98,7 +98,7 @@ def road_lengths(rng: Generator, n: int) -> Arguments:
     return (lengths,)
 
 
-@program(PROGRAMS, road_lengths, (18,), (280,), (600,))
+@program(PROGRAMS, road_lengths, (18,), (230,), (560,))
 def floyd_warshall(distance: Array) -> None:
     """Shorten each distance, in place, to that of the best path."""
     for k in range(distance.shape[0]):
