@@ -30,6 +30,7 @@ libbase_a_SOURCES = \
 	src/base/vector.h
 
 libir_a_SOURCES = \
+	src/ir/dump.c \
 	src/ir/flow.c \
 	src/ir/flow.h \
 	src/ir/graph.c \
@@ -37,12 +38,26 @@ libir_a_SOURCES = \
 	src/ir/machine.def \
 	src/ir/prims.c \
 	src/ir/prims.h \
+	src/ir/print.c \
+	src/ir/print.h \
 	src/ir/python.def \
+	src/ir/read.c \
 	src/ir/text.h \
-	src/ir/types.h
+	src/ir/types.h \
+	src/ir/verify.c
 
 libfront_a_SOURCES = \
-	src/front/front.h
+	src/front/attach.c \
+	src/front/attach.h \
+	src/front/blocks.c \
+	src/front/decode.c \
+	src/front/frames.c \
+	src/front/front.h \
+	src/front/lifetimes.c \
+	src/front/locals.c \
+	src/front/program.c \
+	src/front/stages.h \
+	src/front/translate.c
 
 libinfer_a_SOURCES =
 
@@ -55,13 +70,22 @@ libcodegen_a_SOURCES =
 
 # The part of src/exec that needs no LLVM.
 libinterpret_a_SOURCES = \
-	src/exec/interpret.h
+	src/exec/evaluate.c \
+	src/exec/evaluate.h \
+	src/exec/interpret.c \
+	src/exec/interpret.h \
+	src/exec/stub.c \
+	src/exec/stub.h
 
 libexec_a_SOURCES =
 
 package_files =
 
-libdriver_a_SOURCES =
+libdriver_a_SOURCES = \
+	tests/driver/driver.h \
+	tests/driver/module.c \
+	tests/driver/passes.c \
+	tests/driver/programs.c
 
 unit_tests_SOURCES = \
 	tests/unit/main.c \

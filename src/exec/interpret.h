@@ -21,6 +21,9 @@ void af_deactivate(AfActivation *a);
  * py.call whose result the one before them will give. Values that are never used again may be missing. */
 PyObject *af_interpret(AfActivation stack[], size_t depth);
 
+/* Runs a whole call. The parameters are borrowed, and in the order of co_varnames. */
+PyObject *af_run_graph(PyObject *function, const AfProgram *program, PyObject *const params[]);
+
 /* Calls `callable()` as if from `loc` in a function with these globals, so that warnings, tracebacks and
  * `logging` name the user's line. */
 PyObject *af_call_from(AfLoc loc, PyObject *globals, PyObject *callable);

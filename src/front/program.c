@@ -1,0 +1,87 @@
+/* program.c - runs the stages of the front end, once for each code object. */
+#include "front/attach.h"
+#include "front/stages.h"
+#include "ir/text.h"
+
+/* A program, or in `cx` the reason why there is none. */
+typedef struct {
+    AfContext cx;
+    AfProgram program;
+} Outcome;
+
+static void release_outcome(void *data)
+{
+    if (data)
+        af_context_clear(&((Outcome *)data)->cx);
+    PyMem_Free(data);
+}
+
+static AfAttachment outcomes = {.release = release_outcome};
+
+static void refuse_irreducible_flow(AfFront *f)
+{
+    const AfFlow *flow = &f->program->flow;
+    AF_EACH (g, flow->order)
+        AF_EACH (caller, flow->of[g->id].callers)
+            if (flow->of[caller->id].rank >= flow->of[g->id].rank && !af_dominates(flow, g, caller))
+                af_fail(f->cx, g->first->loc, "a loop with more than one way in");
+}
+
+static void run_stages(void *data)
+{
+    AfFront *f = data;
+    AfModule *m = f->program->module;
+    af_decode(f);
+    af_find_blocks(f);
+    af_analyse_locals(f);
+    af_translate(f);
+    f->program->flow = af_analyse_flow(m->cx, m);
+    refuse_irreducible_flow(f);
+    af_find_lifetimes(f);
+    af_refuse_frame_reads(f);
+    af_stage_done(f->cx, m, "front");
+}
+
+typedef struct {
+    Outcome *outcome;
+    AfContext scratch;
+} Build;
+
+static void build_program(void *data)
+{
+    Build *b = data;
+    AfProgram *p = &b->outcome->program;
+    p->module = af_new_module(&b->outcome->cx);
+    AfFront f = {.cx = &b->scratch, .code = p->code, .program = p};
+    if (!af_try(f.cx, run_stages, &f))
+        af_fail(p->module->cx, f.cx->where, "%s", f.cx->why);
+}
+
+static Outcome *build(PyCodeObject *code)
+{
+    Outcome *outcome = PyMem_Calloc(1, sizeof *outcome);
+    if (!outcome)
+        return NULL;
+    outcome->program.code = code;
+    Build b = {.outcome = outcome};
+    if (!af_try(&outcome->cx, build_program, &b)) {
+        Outcome refusal = {.cx.where = outcome->cx.where.code ? outcome->cx.where : af_start_of(code)};
+        memcpy(refusal.cx.why, outcome->cx.why, sizeof refusal.cx.why);
+        af_context_clear(&outcome->cx);
+        *outcome = refusal;
+    }
+    af_context_clear(&b.scratch);
+    return af_attach(&outcomes, code, outcome);
+}
+
+const AfProgram *af_program(PyCodeObject *code, AfLoc *where, const char **why)
+{
+    Outcome *outcome = af_attached(&outcomes, code);
+    if (!outcome)
+        outcome = build(code);
+    if (outcome && outcome->program.module)
+        return &outcome->program;
+    *where = outcome ? outcome->cx.where : af_start_of(code);
+    *why = outcome ? outcome->cx.why : "the compiler ran out of memory";
+    return NULL;
+}

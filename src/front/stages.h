@@ -1,0 +1,113 @@
+/* stages.h - what the stages of the front end hand to each other. program.c runs them in order.
+ *
+ * Instructions are those of a small stack machine that is the same for every version of CPython. Depths
+ * count from 1 at the top of the stack. Locals are numbered as in CPython's frames: plain ones, then cells,
+ * then free variables. */
+#ifndef AF_FRONT_STAGES_H
+#define AF_FRONT_STAGES_H
+
+#include "front/front.h"
+
+typedef enum {
+    AF_OP_NOTHING,
+    AF_OP_CONST, /* pushes `object` */
+    AF_OP_GAP,   /* pushes the empty slot that CPython keeps beside a callee */
+    AF_OP_POP,
+    AF_OP_COPY, /* pushes the slot at depth `arg` */
+    AF_OP_SWAP, /* exchanges the top with the slot at depth `arg` */
+    AF_OP_LIFT, /* moves the slot at depth `arg` to the top */
+
+    AF_OP_LOAD,  /* pushes local `arg`, bound or not */
+    AF_OP_CHECK, /* raises unless local `arg` is bound */
+    AF_OP_STORE,
+    AF_OP_CLEAR, /* unbinds local `arg` */
+    AF_OP_HIDE,  /* the same, for an inlined comprehension, which later stores the old state back */
+
+    AF_OP_APPLY,     /* replaces `arg` slots by the result of `prim` */
+    AF_OP_UPDATE,    /* pops the other operands of `prim`, and applies it to the slot then at depth `arg` */
+    AF_OP_SCATTER,   /* replaces a tuple by its `arg` items, the first on top */
+    AF_OP_KEYED,     /* replaces `arg` values and a constant tuple of their keys by a dict */
+    AF_OP_CALL,      /* takes two slots for the callee and `arg` arguments, the last named by `object` */
+    AF_OP_CALL_STAR, /* takes two slots for the callee, an iterable, and a dict if `arg` is 1 */
+    AF_OP_MERGE,     /* pops a mapping into the dict of such a call */
+
+    /* The rest end a block. Those that jump go to instruction `arg`. */
+    AF_OP_JUMP,
+    AF_OP_JUMP_IF,
+    AF_OP_JUMP_UNLESS,
+    AF_OP_FOR,         /* pushes the next item of the iterator on top, or pops that and jumps */
+    AF_OP_LEAVE,       /* ends the call with `prim`, which takes `arg` slots */
+    AF_OP_UNREACHABLE, /* only an exception leads here */
+} AfOp;
+
+static inline bool af_op_jumps(AfOp op)
+{
+    return op >= AF_OP_JUMP && op <= AF_OP_FOR;
+}
+
+typedef struct {
+    AfOp op;
+    AfPrim prim;
+    uint32_t arg;
+    PyObject *object;
+    AfLoc loc;
+} AfInstr;
+
+/* A set of locals, as AfFront.set_words words of bits. */
+typedef uint64_t *AfLocals;
+
+typedef struct AfBlock {
+    AfInstr *first, *end;
+    struct AfBlock *next[2]; /* after a test: if it holds, and if not */
+    uint32_t nnext;
+    uint32_t nentries; /* the ways into it, of which the start of the call is one */
+    bool is_loop;      /* a jump leads back to it */
+    AfLocals live;     /* on entry, those whose values may yet be read */
+    AfLocals unbound;  /* on entry, those that may have no value */
+    struct AfStart *join;
+} AfBlock;
+
+/* A value that stays on CPython's stack until an application has run, whether that uses it or not. */
+typedef struct {
+    AfNode *value, *until;
+} AfHold;
+
+typedef struct {
+    AfContext *cx; /* for all that the program does not keep, and for declining */
+    PyCodeObject *code;
+    AfProgram *program;
+    AF_VECTOR(AfInstr) instrs;
+    AF_VECTOR(AfBlock *) blocks; /* those that can run, in the order of the code */
+    uint32_t set_words;
+    AF_VECTOR(AfHold) holds;
+} AfFront;
+
+/* Code is declined if its graphs would need more nodes, or one set of locals for each block more words. */
+enum { AF_MAX_NODES = 500000, AF_MAX_SET_WORDS = 2000000 };
+
+void af_decode(AfFront *f);         /* code -> instrs */
+void af_find_blocks(AfFront *f);    /* instrs -> blocks */
+void af_analyse_locals(AfFront *f); /* fills their sets, and finds the checks that cannot fail */
+void af_translate(AfFront *f);      /* blocks -> the program's module, and holds */
+void af_find_lifetimes(AfFront *f); /* fills the program's last_use and released */
+void af_refuse_frame_reads(AfFront *f);
+
+/* The first member of a set from `local` on, or UINT32_MAX. */
+uint32_t af_next_local(const AfFront *f, const uint64_t *set, uint32_t local);
+#define AF_EACH_LOCAL(local, f, set) \
+    for (uint32_t local = af_next_local(f, set, 0); local != UINT32_MAX; \
+         local = af_next_local(f, set, local + 1))
+
+AfLocals af_unite_locals(AfFront *f, const uint64_t *a, const uint64_t *b);
+
+static inline AfLoc af_start_of(PyCodeObject *code)
+{
+    return (AfLoc){code, 0, code->co_firstlineno};
+}
+
+static inline uint32_t af_first_free(const PyCodeObject *code)
+{
+    return code->co_nlocalsplus - code->co_nfreevars;
+}
+
+#endif
