@@ -89,3 +89,12 @@ int af_count_threads(const char *root)
         threads = within_quotas(root, allowed_cpus());
     return threads < AF_MAX_TILES ? (int)threads : AF_MAX_TILES;
 }
+
+bool af_has_fma(void)
+{
+#ifdef __x86_64__
+    return __builtin_cpu_supports("fma");
+#else
+    return true;
+#endif
+}

@@ -95,6 +95,15 @@ void af_copy(AfCall *call, const AfStrided *target, const AfStrided *source);
  * operand's strides, with 0 where it is broadcast. */
 int64_t af_result_stride(const int64_t *layout, int64_t axis);
 
+/* --- notes.c --- */
+
+/* Adds floating-point errors to the notes of a site. Safe from any thread. */
+void af_note(AfCall *call, int64_t site, int64_t bits);
+
+/* --- cpus.c --- */
+
+bool af_has_fma(void);
+
 /* --- integers.c --- */
 
 /* The power modulo 2^64, and whether the true one is too large for that. The exponent counts as unsigned. */

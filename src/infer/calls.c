@@ -8,11 +8,6 @@ static AfValue read_from(AfInfer *in, int kind, PyObject *function, PyObject *na
     return af_bound_value(in, (AfBinding){kind, function, name, .word = 0});
 }
 
-static bool is_unbound(AfValue v)
-{
-    return v.type->forms == 1u << AF_FORM_UNBOUND;
-}
-
 static void bind_keywords(AfInfer *in, PyCodeObject *code, PyObject *names, AfArguments args, AfValue *params)
 {
     int count = code->co_argcount + code->co_kwonlyargcount;
@@ -39,7 +34,7 @@ static AfValue default_of(AfInfer *in, PyObject *function, PyCodeObject *code, P
             af_decline(in, "a function with very many defaults");
         found = at < 0 ? af_scalar(in, AF_FORM_UNBOUND, NULL) : af_items(in, found)[at];
     }
-    if (is_unbound(found))
+    if (af_is_unbound(found))
         af_raises(in, "a call with too few arguments");
     return found;
 }

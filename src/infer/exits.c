@@ -121,8 +121,10 @@ static void end_path(AfInfer *in, AfNode *checkpoint, AfSiteKind kind, const cha
 
 void af_leave(AfInfer *in, AfSiteKind kind, const char *why)
 {
-    /* This exit is certain, so keep what has been computed. */
-    af_commit(in);
+    /* This exit is certain, so keep what has been computed, unless a loop is in the middle of a step. */
+    AfPrim next = in->path.frame->next->prim;
+    if (next != AF_PY_ITEM || !in->path.checkpoint)
+        af_commit(in);
     end_path(in, af_checkpoint(in), kind, why);
 }
 
@@ -144,11 +146,9 @@ AfNode *af_notes_site(AfInfer *in, const char *name, bool is_scalar)
 {
     bool merged = is_scalar && !in->request->exact && af_is_repeated(in);
     in->plan->has_notes = true;
-    if (!merged) {
-        /* An exit drops these notes, so it has to go back to before their operation. */
-        af_checkpoint(in);
-        in->path.has_notes = true;
-    }
+    in->path.has_notes |= !merged;
+    /* An exit may drop the notes, so it has to go back to before their operation. */
+    af_checkpoint(in);
     return af_site(in, merged ? AF_MERGED_NOTES : AF_NOTES, name);
 }
 

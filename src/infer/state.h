@@ -74,12 +74,12 @@ typedef struct AfInfer {
 
     bool wrote;
     struct AfDeferred *deferred;
-    AfMap sites, scopes, bindings, versions;
+    AfMap sites, scopes, bindings, versions, views;
     AF_VECTOR(uint64_t) words; /* the inputs of the call that is being compiled */
     AF_VECTOR(AfRoutine *) routines;
     AF_VECTOR(struct AfVersion *) queue;
     struct AfVersion *running;
-    uint32_t pass, run, views;
+    uint32_t pass, run;
     bool unsettled; /* this pass learnt something, so there will be another */
 } AfInfer;
 
@@ -93,6 +93,11 @@ static inline bool af_is_sort(AfValue v, AfSort sort)
 static inline bool af_is_none(AfValue v)
 {
     return v.type->forms == 1u << AF_FORM_NONE;
+}
+
+static inline bool af_is_unbound(AfValue v)
+{
+    return v.type->forms == 1u << AF_FORM_UNBOUND;
 }
 
 /* --- values.c --- */
@@ -221,13 +226,6 @@ typedef struct {
 AfValue af_call(AfInfer *in, AfValue callee, AfValue args, AfValue kwargs);
 void af_return(AfInfer *in, AfValue result);
 void af_begin_routine(AfInfer *in, AfRoutine *routine);
-
-/* --- library.c --- */
-
-/* These return no value if the library has no such function. */
-AfValue af_call_library(AfInfer *in, PyObject *callable, AfArguments args);
-AfValue af_attribute(AfInfer *in, AfValue self, AfValue name);
-AfValue af_call_method(AfInfer *in, AfValue self, const char *name, AfArguments args);
 
 /* --- operations.c --- */
 

@@ -62,6 +62,11 @@ void af_assume(AfBuilder *b, AfNode *condition)
     remember(b, fact);
 }
 
+bool af_is_certain(const AfBuilder *b, AfNode *condition)
+{
+    return af_equals(condition, true) || find_known(b, AF_CHECK, AF_VOID, 1, &condition);
+}
+
 static bool does_nothing(AfPrim prim, AfNode *const in[])
 {
     switch (prim) {

@@ -25,6 +25,9 @@ AfNode *af_emit(AfBuilder *b, AfPrim prim, AfType type, uint32_t nin, AfNode *co
 /* Tells the builder that a condition holds from the start of its graph. */
 void af_assume(AfBuilder *b, AfNode *condition);
 
+/* Whether a condition has been assumed or checked where the builder can see. */
+bool af_is_certain(const AfBuilder *b, AfNode *condition);
+
 /* These work out the type. */
 AfNode *af_op1(AfBuilder *b, AfPrim prim, AfNode *x);
 AfNode *af_op2(AfBuilder *b, AfPrim prim, AfNode *x, AfNode *y);

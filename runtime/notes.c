@@ -1,0 +1,11 @@
+/* notes.c - floating-point errors, kept until the host turns them into warnings. */
+#include "runtime.h"
+
+void af_note(AfCall *call, int64_t site, int64_t bits)
+{
+    /* Reading first keeps threads that all find the same error from fighting over its cache line. */
+    if (bits & ~__atomic_load_n(&call->notes[site], __ATOMIC_RELAXED)) {
+        __atomic_fetch_or(&call->notes[site], (uint8_t)bits, __ATOMIC_RELAXED);
+        __atomic_store_n(&call->notes[0], 1, __ATOMIC_RELAXED);
+    }
+}

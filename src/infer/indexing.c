@@ -1,0 +1,160 @@
+/* indexing.c - NumPy's basic indexing: integers, slices, None and the ellipsis. */
+#include "infer/rules.h"
+
+AfNode *af_wrap_index(AfInfer *in, AfValue index, AfNode *length)
+{
+    AfNode *i = af_as_index(in, index), *checkpoint = af_checkpoint(in);
+    return af_emit(&in->b, AF_INDEX, AF_I64,
+                   AF_NODES(i, length, checkpoint, af_site(in, AF_EXIT_RAISES, "an index out of range")));
+}
+
+/* A bound of a slice, or NULL for None. */
+static AfNode *bound_of(AfInfer *in, AfValue v)
+{
+    bool is_none = af_forms(v) >> AF_FORM_NONE & 1 && af_form(in, v) == AF_FORM_NONE;
+    return is_none ? NULL : af_as_index(in, v);
+}
+
+/* Counts a negative bound from the end. */
+static AfNode *from_start(AfBuilder *b, AfNode *bound, AfNode *length)
+{
+    return af_select(b, af_op2k(b, AF_LT, bound, 0), af_op2(b, AF_ADD, length, bound), bound);
+}
+
+/* The start is not clamped above, since an empty view may point anywhere. So `u[1:-1]`, `u[2:]` and `u[:-2]`
+ * have one and the same extent, and lie at constant distances. */
+static AfSpan unit_span(AfBuilder *b, AfNode *start, AfNode *stop, AfNode *length)
+{
+    start = start ? af_op2k(b, AF_MAX, from_start(b, start, length), 0) : af_i64(b, 0);
+    AfNode *count;
+    if (start->kind == AF_CONST && start->integer <= INT32_MAX &&
+        (!stop || (stop->kind == AF_CONST && stop->integer < 0 && stop->integer >= INT32_MIN))) {
+        count = af_op2k(b, AF_SUB, length, start->integer - (stop ? stop->integer : 0));
+    } else {
+        stop = stop ? af_op2k(b, AF_MAX, af_op2(b, AF_MIN, from_start(b, stop, length), length), 0) : length;
+        count = af_op2(b, AF_SUB, stop, start);
+    }
+    return (AfSpan){start, af_op2k(b, AF_MAX, count, 0), af_i64(b, 1)};
+}
+
+AfSpan af_span(AfInfer *in, AfValue slice, AfNode *length)
+{
+    AfBuilder *b = &in->b;
+    AfValue *items = af_items(in, slice);
+    AfNode *bounds[2], *step = bound_of(in, items[2]);
+    for (int i = 0; i < 2; i++)
+        bounds[i] = bound_of(in, items[i]);
+    if (!step || af_equals(step, 1))
+        return unit_span(b, bounds[0], bounds[1], length);
+
+    af_check(in, af_op2k(b, AF_NE, step, 0), AF_EXIT_RAISES, "a step of zero");
+    AfNode *falls = af_op2k(b, AF_LT, step, 0), *low = af_select(b, falls, af_i64(b, -1), af_i64(b, 0));
+    AfNode *high = af_op2(b, AF_ADD, length, low);
+    for (int i = 0; i < 2; i++) {
+        if (bounds[i])
+            bounds[i] = af_op2(b, AF_MAX, af_op2(b, AF_MIN, from_start(b, bounds[i], length), high), low);
+        else
+            bounds[i] = i ? af_select(b, falls, low, high) : af_select(b, falls, high, low);
+    }
+    return (AfSpan){bounds[0], af_range_length(in, bounds[0], bounds[1], step), step};
+}
+
+static bool is_ellipsis(AfValue v)
+{
+    return v.type->object == Py_Ellipsis;
+}
+
+static bool is_new_axis(AfInfer *in, AfValue v)
+{
+    return af_forms(v) >> AF_FORM_NONE & 1 && af_form(in, v) == AF_FORM_NONE;
+}
+
+static void take_index(AfInfer *in, AfArray *part, AfValue key, AfNode *extent, AfNode *stride)
+{
+    AfBuilder *b = &in->b;
+    if (af_is_sort(key, AF_SORT_SLICE)) {
+        AfSpan span = af_span(in, key, extent);
+        part->data = af_offset(b, part->data, span.start, stride);
+        af_add_axis(in, part, span.count, af_op2(b, AF_MUL, stride, span.step));
+        return;
+    }
+    if (!af_is_sort(key, AF_SORT_SCALAR))
+        af_decline(in, "indexing with %s", af_describe(in, key));
+    if (af_forms(key) & (1u << AF_FORM_BOOL | 1u << AF_BOOL) && af_number_in(in, key)->type == AF_BOOL)
+        af_decline(in, "indexing with a bool");
+    part->data = af_offset(b, part->data, af_wrap_index(in, key, extent), stride);
+}
+
+/* The part of an array that a key names. Sets `is_element` if that is a scalar and no view. */
+static AfArray select_part(AfInfer *in, AfValue array, AfValue key, bool *is_element)
+{
+    bool is_tuple = af_is_sort(key, AF_SORT_TUPLE);
+    AfValue *keys = is_tuple ? af_items(in, key) : &key;
+    uint32_t n = is_tuple ? key.type->nitems : 1, ellipses = 0, named = 0, axis = 0;
+    AfArray whole = af_array(in, array), part = whole;
+    for (uint32_t i = 0; i < n; i++) {
+        ellipses += is_ellipsis(keys[i]);
+        named += !is_ellipsis(keys[i]) && !is_new_axis(in, keys[i]);
+    }
+    if (named > whole.shape.rank || ellipses > 1)
+        af_raises(in, "too many indices");
+
+    part.shape.rank = 0;
+    for (uint32_t i = 0; i <= n; i++) {
+        if (i == n || is_ellipsis(keys[i])) {
+            uint32_t end = i == n ? whole.shape.rank : axis + whole.shape.rank - named;
+            for (; axis < end; axis++)
+                af_add_axis(in, &part, whole.shape.extents[axis], whole.strides[axis]);
+        } else if (is_new_axis(in, keys[i])) {
+            af_add_axis(in, &part, af_i64(&in->b, 1), af_i64(&in->b, 0));
+        } else {
+            take_index(in, &part, keys[i], whole.shape.extents[axis], whole.strides[axis]);
+            axis++;
+        }
+    }
+    *is_element = !part.shape.rank && !ellipses;
+    return part;
+}
+
+AfValue af_row(AfInfer *in, AfValue array, AfNode *k)
+{
+    AfArray whole = af_array(in, array), row = whole;
+    row.data = af_offset(&in->b, whole.data, k, whole.strides[0]);
+    row.shape.rank = 0;
+    for (uint32_t axis = 1; axis < whole.shape.rank; axis++)
+        af_add_axis(in, &row, whole.shape.extents[axis], whole.strides[axis]);
+    return row.shape.rank ? af_view_of(in, &row) : af_load(in, &row);
+}
+
+AfValue af_get_from_array(AfInfer *in, AfValue array, AfValue key)
+{
+    bool is_element;
+    AfArray part = select_part(in, array, key, &is_element);
+    return is_element ? af_load(in, &part) : af_view_of(in, &part);
+}
+
+/* `a[i:] += x` ends by assigning a view to itself. */
+static bool is_same_view(AfValue x, AfValue y)
+{
+    for (uint32_t i = 0; x.type == y.type && i < x.type->nleaves; i++)
+        if (x.leaves[i] != y.leaves[i] && i != AF_LEAF_IDENTITY)
+            return false;
+    return x.type == y.type;
+}
+
+void af_set_in_array(AfInfer *in, AfValue array, AfValue key, AfValue value)
+{
+    if (!array.type->writable)
+        af_raises(in, "a write to a read-only array");
+    bool is_element;
+    AfArray part = select_part(in, array, key, &is_element);
+    if (!is_element) {
+        AfValue target = af_view_of(in, &part);
+        if (!is_same_view(target, value))
+            af_assign(in, target, value);
+        return;
+    }
+    AfNode *element = af_as_element(in, af_scalar_if_0d(in, value), part.type.element);
+    af_will_write(in, part.owner);
+    af_emit(&in->b, AF_STORE, AF_VOID, AF_NODES(part.owner, part.data, element));
+}

@@ -1,0 +1,237 @@
+/* operations.c - the rule for each primitive of untyped graphs, chosen by the sorts of its operands. */
+#include "infer/numpy_api.h"
+#include "infer/rules.h"
+
+/* --- Truth and identity --- */
+
+static AfValue truth_of_scalar(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
+{
+    bool is_none = af_form(in, args[0]) == AF_FORM_NONE;
+    AfNode *truth = is_none ? af_bool(&in->b, false) : af_cast(&in->b, af_number_in(in, args[0]), AF_BOOL);
+    return af_scalar(in, AF_FORM_BOOL, truth);
+}
+
+AfNode *af_truth(AfInfer *in, AfValue v)
+{
+    if (af_is_sort(v, AF_SORT_ARRAY))
+        v = af_item(in, 0, &v);
+    if (af_is_sort(v, AF_SORT_SCALAR))
+        return af_distribute(in, truth_of_scalar, 0, 1, &v).leaves[0];
+    if (af_is_sequence(v) || af_is_sort(v, AF_SORT_RANGE))
+        return af_cast(&in->b, af_length(in, v), AF_BOOL);
+    if (af_text_of(v) || (v.type->object && PyFunction_Check(v.type->object)))
+        return af_bool(&in->b, PyObject_IsTrue(v.type->object));
+    af_decline(in, "the truth of %s", af_describe(in, v));
+}
+
+static AfNode *identical(AfInfer *in, AfValue x, AfValue y)
+{
+    AfBuilder *b = &in->b;
+    if (af_is_none(x) || af_is_none(y))
+        return af_has_form(in, af_is_none(x) ? y : x, AF_FORM_NONE);
+    if (x.type->object && y.type->object)
+        return af_bool(b, x.type == y.type);
+    if (af_is_sort(x, AF_SORT_OPAQUE) && af_is_sort(y, AF_SORT_OPAQUE))
+        return af_op2(b, AF_EQ, x.leaves[0], y.leaves[0]);
+    if (y.type->forms == 1u << AF_FORM_BOOL) {
+        if (!af_is_sort(x, AF_SORT_SCALAR) || af_form(in, x) != AF_FORM_BOOL)
+            return af_bool(b, false);
+        return af_op2(b, AF_EQ, af_number_in(in, x), y.leaves[0]);
+    }
+    AfSort least = Py_MIN(x.type->sort, y.type->sort);
+    if (x.type->sort != y.type->sort && least <= AF_SORT_ARRAY)
+        return af_bool(b, false);
+    af_decline(in, "`is` between %s and %s", af_describe(in, x), af_describe(in, y));
+}
+
+/* --- Operators --- */
+
+AfUfunc af_ufunc_of(AfPrim prim)
+{
+    switch (prim) {
+    case AF_PY_ADD: return AF_U_ADD;
+    case AF_PY_SUB: return AF_U_SUBTRACT;
+    case AF_PY_MUL: return AF_U_MULTIPLY;
+    case AF_PY_DIV: return AF_U_DIVIDE;
+    case AF_PY_FLOORDIV: return AF_U_FLOOR_DIVIDE;
+    case AF_PY_MOD: return AF_U_REMAINDER;
+    case AF_PY_POW: return AF_U_POWER;
+    case AF_PY_NEG: return AF_U_NEGATIVE;
+    case AF_PY_POS: return AF_U_POSITIVE;
+    case AF_PY_INVERT: return AF_U_INVERT;
+    default: return prim <= AF_PY_XOR ? AF_U_LEFT_SHIFT + (prim - AF_PY_SHL) : AF_U_LESS + (prim - AF_PY_LT);
+    }
+}
+
+static bool is_equality(AfPrim prim)
+{
+    return prim == AF_PY_EQ || prim == AF_PY_NE;
+}
+
+static AfValue scalar_operator(AfInfer *in, int prim, const AfValue *args)
+{
+    AfForm left = af_form(in, args[0]), right = af_form(in, args[1]);
+    if (left == AF_FORM_NONE || right == AF_FORM_NONE) {
+        if (!is_equality(prim))
+            af_raises(in, "arithmetic on None");
+        if (af_is_numpy_form(left) || af_is_numpy_form(right))
+            af_decline(in, "a comparison of a NumPy scalar with None");
+        return af_scalar(in, AF_FORM_BOOL, af_bool(&in->b, (left == right) == (prim == AF_PY_EQ)));
+    }
+    /* np.float64 is a float, so a complex number on its left does not give way to it. */
+    bool is_pythons = !af_is_numpy_form(left) && (!af_is_numpy_form(right) || (left == AF_FORM_COMPLEX && right == AF_F64));
+    if (is_pythons)
+        return af_python_operator(in, prim, args);
+    return af_numpy_operator(in, af_ufunc_of(prim), args[0], args[1], af_absent(in));
+}
+
+/* Whether a value is a constant that is compared without running any user's code. */
+static bool is_plain_constant(AfValue v)
+{
+    PyObject *object = v.type->object;
+    return object && (PyUnicode_CheckExact(object) || PyArray_DescrCheck(object) ||
+                      (PyType_Check(object) && !PyType_HasFeature((PyTypeObject *)object, Py_TPFLAGS_HEAPTYPE)));
+}
+
+static bool is_numeric(AfValue v)
+{
+    return af_is_sort(v, AF_SORT_SCALAR) || af_is_sort(v, AF_SORT_ARRAY);
+}
+
+AfValue af_operate(AfInfer *in, AfPrim prim, AfValue x, AfValue y)
+{
+    bool in_place = prim >= AF_PY_IADD && prim <= AF_PY_IXOR;
+    if (in_place)
+        prim = AF_PY_ADD + (prim - AF_PY_IADD);
+    if (prim == AF_PY_MATMUL)
+        af_decline(in, "a matrix product");
+    if (af_is_sort(x, AF_SORT_SCALAR) && af_is_sort(y, AF_SORT_SCALAR))
+        return af_distribute(in, scalar_operator, prim, AF_VALUES(x, y));
+    if (is_numeric(x) && is_numeric(y))
+        return af_numpy_operator(in, af_ufunc_of(prim), x, y, in_place && af_is_sort(x, AF_SORT_ARRAY) ? x : af_absent(in));
+    if (af_is_sort(x, AF_SORT_TUPLE) && af_is_sort(y, AF_SORT_TUPLE)) {
+        if (prim == AF_PY_ADD)
+            return af_concatenate(in, AF_SORT_TUPLE, x, y);
+        if (is_equality(prim))
+            return af_compare_tuples(in, prim, x, y);
+    }
+    if (is_equality(prim) && is_plain_constant(x) && is_plain_constant(y)) {
+        int test = prim == AF_PY_EQ ? Py_EQ : Py_NE;
+        return af_literal(in, af_own(in->cx, PyObject_RichCompare(x.type->object, y.type->object, test)));
+    }
+    af_decline(in, "this operator on %s and %s", af_describe(in, x), af_describe(in, y));
+}
+
+/* --- Names --- */
+
+static AfValue bound(AfInfer *in, AfValue v)
+{
+    if (af_is_unbound(v))
+        af_raises(in, "a name that has no value");
+    if (!(v.type->forms >> AF_FORM_UNBOUND & 1))
+        return v;
+    af_check_not(in, af_has_form(in, v, AF_FORM_UNBOUND), AF_EXIT_RAISES, "a name that has no value");
+    AfPyType type = *v.type;
+    type.forms &= ~(1u << AF_FORM_UNBOUND);
+    AfValue rest = {af_intern(&in->plan->types, type), v.leaves};
+    if (af_has_choice(rest.type) || type.element == AF_VOID)
+        return rest;
+    AfForm form = af_only_form(rest.type);
+    return af_scalar(in, form, af_convert(&in->b, AF_EXACT, v.leaves[0], af_form_type(form)));
+}
+
+static AfValue read_name(AfInfer *in, int kind, PyObject *owner, PyObject *name)
+{
+    return bound(in, af_bound_value(in, (AfBinding){kind, owner, name, .word = 0}));
+}
+
+/* --- Containers and calls --- */
+
+static AfValue get_item(AfInfer *in, AfValue container, AfValue key)
+{
+    if (af_is_sort(container, AF_SORT_ARRAY))
+        return af_get_from_array(in, container, key);
+    if (!af_is_sequence(container) && !af_is_sort(container, AF_SORT_RANGE))
+        af_decline(in, "an item of %s", af_describe(in, container));
+    return af_index_sequence(in, container, key);
+}
+
+static AfValue iterator(AfInfer *in, AfValue sequence, AfNode *count, AfNode *length)
+{
+    return af_compound(in, AF_SORT_ITERATOR, AF_VALUES(sequence, af_int(in, count), af_int(in, length)));
+}
+
+/* A step is the iterator as it stood before the step. */
+static AfValue iterate(AfInfer *in, AfPrim prim, AfValue it)
+{
+    AfBuilder *b = &in->b;
+    if (!af_is_sort(it, AF_SORT_ITERATOR))
+        af_decline(in, "a loop over %s", af_describe(in, it));
+    AfValue *parts = af_items(in, it);
+    AfNode *count = af_op1(b, AF_NATURAL, parts[1].leaves[0]), *length = parts[2].leaves[0];
+    switch (prim) {
+    case AF_PY_NEXT:
+        /* No exit may resume between this and the `rest`, where the interpreter's iterator is ahead. */
+        af_checkpoint(in);
+        return it;
+    case AF_PY_MORE: return af_scalar(in, AF_FORM_BOOL, af_op2(b, AF_LT, count, length));
+    case AF_PY_ITEM: return af_nth(in, parts[0], count);
+    default: return iterator(in, parts[0], af_op2k(b, AF_ADD, count, 1), length);
+    }
+}
+
+AfValue af_apply(AfInfer *in, const AfNode *n)
+{
+    AfBuilder *b = &in->b;
+    PyObject *function = in->path.frame->scope->function;
+    if (n->prim == AF_PY_KEEP)
+        return af_none(in);
+    AfValue *x = AF_NEW(in->cx, AfValue, n->nin);
+    for (uint32_t i = 0; i < n->nin; i++)
+        x[i] = af_operand(in, n, i);
+    if (n->prim >= AF_PY_ADD && n->prim <= AF_PY_INVERT)
+        return af_operate(in, n->prim, x[0], x[n->nin - 1]);
+
+    switch (n->prim) {
+    case AF_PY_TRUTH: return af_scalar(in, AF_FORM_BOOL, af_truth(in, x[0]));
+    case AF_PY_NOT: return af_scalar(in, AF_FORM_BOOL, af_op1(b, AF_NOT, af_truth(in, x[0])));
+    case AF_PY_IS: return af_scalar(in, AF_FORM_BOOL, identical(in, x[0], x[1]));
+    case AF_PY_IN: return af_contains(in, x[0], x[1]);
+
+    case AF_PY_TUPLE: return af_compound(in, AF_SORT_TUPLE, n->nin, x);
+    case AF_PY_LIST: return af_compound(in, AF_SORT_LIST, n->nin, x);
+    case AF_PY_SLICE: return af_compound(in, AF_SORT_SLICE, n->nin, x);
+    case AF_PY_KEYWORDS: return af_compound(in, AF_SORT_KEYWORDS, n->nin, x);
+    case AF_PY_APPEND: return af_concatenate(in, AF_SORT_LIST, x[0], af_compound(in, AF_SORT_LIST, 1, x + 1));
+    case AF_PY_EXTEND: return af_concatenate(in, AF_SORT_LIST, x[0], af_unpack(in, x[1], -1));
+    case AF_PY_FREEZE: return af_unpack(in, x[0], -1);
+    case AF_PY_SPREAD: return af_unpack(in, x[1], -1);
+    case AF_PY_UNPACK: return af_unpack(in, x[0], x[1].leaves[0]->integer);
+    case AF_PY_PICK:
+    case AF_PY_GETITEM: return get_item(in, x[0], x[1]);
+    case AF_PY_SETITEM:
+        if (!af_is_sort(x[0], AF_SORT_ARRAY))
+            af_decline(in, "a store into %s", af_describe(in, x[0]));
+        af_set_in_array(in, x[0], x[1], x[2]);
+        return af_none(in);
+    case AF_PY_GETATTR: return af_attribute(in, x[0], x[1]);
+    case AF_PY_CALL: return af_call(in, x[0], x[1], x[2]);
+
+    case AF_PY_GLOBAL: return read_name(in, AF_BIND_GLOBAL, function, x[0].type->object);
+    case AF_PY_FREE: return af_constant(in, PyTuple_GET_ITEM(PyFunction_GET_CLOSURE(function), x[0].leaves[0]->integer));
+    case AF_PY_DEREF:
+        if (!x[0].type->object)
+            break;
+        return read_name(in, AF_BIND_CELL, x[0].type->object, NULL);
+    case AF_PY_UNBOUND: return af_absent(in);
+    case AF_PY_BOUND: return bound(in, x[0]);
+
+    case AF_PY_ITER: return iterator(in, x[0], af_i64(b, 0), af_length(in, x[0]));
+    case AF_PY_NEXT:
+    case AF_PY_MORE:
+    case AF_PY_ITEM:
+    case AF_PY_REST: return iterate(in, n->prim, x[0]);
+    default: break;
+    }
+    af_decline(in, "the operation %s", af_prims[n->prim].name);
+}

@@ -1,0 +1,207 @@
+/* rules.h - what the rules for Python's operations and for library functions offer one another. */
+#ifndef AF_INFER_RULES_H
+#define AF_INFER_RULES_H
+
+#include "infer/state.h"
+
+typedef enum {
+#define UFUNC(id, ...) AF_U_##id,
+#include "infer/ufuncs.def"
+#undef UFUNC
+    AF_NUFUNCS
+} AfUfunc;
+
+/* An optional argument of a library function is unbound if it was left out. */
+static inline bool af_is_absent(AfValue v)
+{
+    return af_is_unbound(v) || af_is_none(v);
+}
+
+static inline AfValue af_absent(AfInfer *in)
+{
+    return af_scalar(in, AF_FORM_UNBOUND, NULL);
+}
+
+static inline bool af_is_sequence(AfValue v)
+{
+    return af_is_sort(v, AF_SORT_TUPLE) || af_is_sort(v, AF_SORT_LIST);
+}
+
+static inline bool af_is_numpy_form(AfForm form)
+{
+    return form < AF_FORM_BOOL;
+}
+
+/* --- library.c --- */
+
+/* No value if the library has no such function. */
+AfValue af_call_library(AfInfer *in, PyObject *callable, AfArguments args);
+AfValue af_attribute(AfInfer *in, AfValue self, AfValue name);
+AfValue af_call_method(AfInfer *in, AfValue self, const char *name, AfArguments args);
+
+const char *af_name_of(AfInfer *in, PyObject *object); /* or NULL */
+bool af_is_in_numpy(PyObject *function);
+PyObject *af_numpy(AfInfer *in, const char *name);
+
+/* --- operations.c --- */
+
+/* `prim` is one of Python's operators. A unary one ignores y. */
+AfValue af_operate(AfInfer *in, AfPrim prim, AfValue x, AfValue y);
+AfUfunc af_ufunc_of(AfPrim prim);
+
+/* --- sequences.c --- */
+
+AfValue af_compare_tuples(AfInfer *in, AfPrim prim, AfValue x, AfValue y);
+AfValue af_concatenate(AfInfer *in, AfSort sort, AfValue x, AfValue y);
+AfValue af_contains(AfInfer *in, AfValue item, AfValue container);
+AfValue af_index_sequence(AfInfer *in, AfValue sequence, AfValue key);
+AfNode *af_length(AfInfer *in, AfValue sequence);
+AfNode *af_range_length(AfInfer *in, AfNode *start, AfNode *stop, AfNode *step);
+AfValue af_nth(AfInfer *in, AfValue sequence, AfNode *k); /* k is in range */
+
+/* The items of what has `n`, or a number of them that is known if `n` is negative, as a tuple. */
+AfValue af_unpack(AfInfer *in, AfValue sequence, int64_t n);
+AfRule af_len, af_range, af_slice, af_tuple, af_enumerate, af_zip, af_reversed;
+
+/* --- numbers.c --- */
+
+AfRule af_python_operator;
+AfNode *af_compare(AfBuilder *b, AfPrim prim, AfNode *x, AfNode *y); /* of one type */
+AfNode *af_fits_double(AfBuilder *b, AfNode *integer);
+AfNode *af_fits(AfBuilder *b, AfNode *integer, AfType type);
+AfNode *af_truncate(AfInfer *in, AfNode *real); /* to an i64 */
+
+/* Leaves if a float function made a NaN or an infinity of its own, as Python raises then. */
+void af_check_result(AfInfer *in, AfNode *result, AfNode *x, AfNode *y);
+
+/* --- builtins.c --- */
+
+AfNode *af_as_index(AfInfer *in, AfValue v); /* operator.index(v) */
+AfNode *af_as_double(AfInfer *in, AfValue v);
+AfRule af_abs, af_bool_of, af_complex, af_divmod, af_extreme, af_float, af_int_of, af_isinstance, af_math,
+    af_math_integer, af_math_log, af_math_rounding, af_math_test, af_math_ufunc, af_pow, af_round, af_sum, af_type;
+
+/* --- elements.c --- */
+
+/* How one element is to be computed. */
+typedef struct {
+    AfInfer *in;
+    const char *name; /* in NumPy's warnings; NULL for none */
+    bool is_scalar;   /* not in a kernel */
+    bool is_operator; /* of NumPy's scalars, which has its own arithmetic */
+} AfElement;
+
+typedef struct {
+    const char *name;
+    uint32_t operands;
+    AfNode *(*handler)(const AfElement *e, AfPrim prim, AfNode *x, AfNode *y);
+    AfPrim prim;
+} AfUfuncInfo;
+
+extern const AfUfuncInfo af_ufuncs[AF_NUFUNCS];
+
+/* A unary ufunc takes its operand twice. */
+AfNode *af_compute(const AfElement *e, AfUfunc u, AfNode *x, AfNode *y);
+
+/* --- casts.c --- */
+
+/* As NumPy casts an array's elements. */
+AfNode *af_cast_element(const AfElement *e, AfNode *x, AfType to);
+
+/* As NumPy converts a scalar that is stored in an array, or that meets one in a ufunc. */
+AfNode *af_as_element(AfInfer *in, AfValue v, AfType to);
+
+AfType af_dtype_argument(AfInfer *in, AfValue dtype, AfType otherwise);
+AfRule af_numpy_scalar, af_astype, af_item;
+
+/* --- arrays.c --- */
+
+typedef struct {
+    uint32_t rank;
+    AfNode *extents[AF_MAX_RANK];
+    bool stretches; /* which operands broadcast is known only at run time */
+} AfShape;
+
+/* An array taken apart. */
+typedef struct {
+    AfPyType type;
+    AfNode *owner, *data;
+    AfShape shape;
+    AfNode *strides[AF_MAX_RANK];
+} AfArray;
+
+AfArray af_array(AfInfer *in, AfValue v);
+AfValue af_view_of(AfInfer *in, const AfArray *a);
+void af_add_axis(AfInfer *in, AfArray *a, AfNode *extent, AfNode *stride);
+AfNode *af_size(AfInfer *in, const AfShape *shape);
+AfNode *af_is_dense(AfInfer *in, const AfArray *a); /* C-contiguous */
+void af_lay_out(AfInfer *in, AfArray *a);           /* dense strides in its order */
+uint32_t af_axis_argument(AfInfer *in, AfValue axis, uint32_t rank);
+AfShape af_shape_argument(AfInfer *in, AfValue shape);
+
+AfValue af_new_array(AfInfer *in, AfType element, const AfShape *shape, AfOrder order, bool zeroed);
+
+/* An array for a result, in the memory order that NumPy derives from those operands that are arrays. */
+AfValue af_new_result(AfInfer *in, AfType element, const AfShape *shape, uint32_t n, const AfValue *operands);
+
+AfValue af_load(AfInfer *in, const AfArray *a); /* the element at its data */
+AfValue af_scalar_if_0d(AfInfer *in, AfValue v);
+
+/* --- kernels.c --- */
+
+AfShape af_broadcast(AfInfer *in, uint32_t n, const AfValue *operands);
+
+/* The shape of a target, which the operands have to broadcast to. */
+AfShape af_broadcast_to(AfInfer *in, AfValue target, uint32_t n, const AfValue *operands);
+
+/* Between these two, the builder is in the body of a map. No check may be made there. */
+typedef struct {
+    AfBuilder outer;
+    AfNodes operands;
+    bool stretches;
+} AfKernel;
+
+AfKernel af_open_kernel(AfInfer *in, const AfShape *shape);
+AfNode *af_kernel_source(AfInfer *in, AfKernel *k, AfValue array);
+AfNode *af_kernel_index(AfInfer *in, AfKernel *k, const AfShape *shape, uint32_t axis);
+AfNode *af_bundle(AfBuilder *b, AfPrim prim, const AfArray *a);
+void af_close_kernel(AfInfer *in, AfKernel *k, AfNode *target, AfNode *element);
+void af_close_kernel_into(AfInfer *in, AfKernel *k, AfValue target, AfNode *element);
+
+/* target[...] = source */
+void af_assign(AfInfer *in, AfValue target, AfValue source);
+
+/* The array that a kernel should fill for `target`, and the step that completes the write. */
+AfValue af_stage(AfInfer *in, AfValue target);
+void af_unstage(AfInfer *in, AfValue target, AfValue staged);
+
+/* --- ufuncs.c --- */
+
+AfValue af_apply_ufunc(AfInfer *in, AfUfunc u, const AfValue *operands, AfValue out, AfValue dtype);
+AfValue af_numpy_operator(AfInfer *in, AfUfunc u, AfValue x, AfValue y, AfValue out);
+AfRule af_ufunc, af_where;
+
+/* --- indexing.c --- */
+
+typedef struct {
+    AfNode *start, *count, *step;
+} AfSpan;
+
+AfSpan af_span(AfInfer *in, AfValue slice, AfNode *length);
+AfNode *af_wrap_index(AfInfer *in, AfValue index, AfNode *length);
+AfValue af_row(AfInfer *in, AfValue array, AfNode *k); /* k is in range */
+AfValue af_get_from_array(AfInfer *in, AfValue array, AfValue key);
+void af_set_in_array(AfInfer *in, AfValue array, AfValue key, AfValue value);
+
+/* --- views.c, constructors.c and reductions.c --- */
+
+enum { AF_SHAPE, AF_STRIDES, AF_NDIM, AF_SIZE, AF_ITEMSIZE, AF_NBYTES, AF_DTYPE };
+enum { AF_FILL_EMPTY, AF_FILL_ZEROS, AF_FILL_ONES };
+
+AfRule af_array_property, af_conjugate, af_expand_dims, af_flatten, af_part, af_ravel, af_reshape, af_swapaxes,
+    af_transpose;
+AfRule af_arange, af_array_from, af_copy_of, af_eye, af_fill, af_filled, af_filled_like, af_full, af_full_like,
+    af_linspace;
+AfRule af_mean, af_reduce, af_reduce_extreme, af_reduce_truth;
+
+#endif

@@ -1,0 +1,202 @@
+/* views.c - an array's attributes, and the functions that give another view of its memory. */
+#include "infer/rules.h"
+
+static AfValue tuple_of_ints(AfInfer *in, uint32_t n, AfNode *const *numbers)
+{
+    AfValue items[AF_MAX_RANK];
+    for (uint32_t i = 0; i < n; i++)
+        items[i] = af_int(in, numbers[i]);
+    return af_compound(in, AF_SORT_TUPLE, n, items);
+}
+
+AfValue af_array_property(AfInfer *in, int which, const AfValue *args)
+{
+    AfBuilder *b = &in->b;
+    AfArray a = {0};
+    if (af_is_sort(args[0], AF_SORT_SCALAR))
+        a.type.element = af_number_in(in, args[0])->type;
+    else
+        a = af_array(in, args[0]);
+    int bytes = af_types[a.type.element].bytes;
+    switch (which) {
+    case AF_SHAPE: return tuple_of_ints(in, a.shape.rank, a.shape.extents);
+    case AF_STRIDES:
+        af_check(in, af_cast(b, af_size(in, &a.shape), AF_BOOL), AF_EXIT_PYTHON, "the strides of an empty array");
+        return tuple_of_ints(in, a.shape.rank, a.strides);
+    case AF_NDIM: return af_int(in, af_i64(b, a.shape.rank));
+    case AF_SIZE: return af_int(in, af_size(in, &a.shape));
+    case AF_ITEMSIZE: return af_int(in, af_i64(b, bytes));
+    case AF_NBYTES: return af_int(in, af_op2k(b, AF_MUL, af_size(in, &a.shape), bytes));
+    default: return af_constant(in, af_dtype_of(a.type.element));
+    }
+}
+
+static AfValue part_of_scalar(AfInfer *in, int prim, const AfValue *args)
+{
+    AfForm form = af_form(in, args[0]);
+    AfNode *x = af_number_in(in, args[0]);
+    if (form == AF_FORM_BOOL)
+        return af_int(in, af_op1(&in->b, prim, af_cast(&in->b, x, AF_I64)));
+    AfNode *part = af_op1(&in->b, prim, x);
+    return af_scalar(in, af_is_numpy_form(form) ? (AfForm)part->type : form == AF_FORM_INT ? form : AF_FORM_FLOAT, part);
+}
+
+/* .real and .imag */
+AfValue af_part(AfInfer *in, int prim, const AfValue *args)
+{
+    if (af_is_sort(args[0], AF_SORT_SCALAR))
+        return af_distribute(in, part_of_scalar, prim, 1, args);
+    AfArray a = af_array(in, args[0]);
+    if (!af_is_complex(a.type.element)) {
+        if (prim == AF_IMAG)
+            af_decline(in, "the imaginary part of a real array");
+        return args[0];
+    }
+    a.type.element = af_part_type(a.type.element);
+    a.data = af_offset(&in->b, a.data, af_i64(&in->b, prim == AF_IMAG), af_i64(&in->b, af_types[a.type.element].bytes));
+    return af_view_of(in, &a);
+}
+
+/* The method, which unlike the ufunc returns a real array as it is. */
+AfValue af_conjugate(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
+{
+    if (af_is_sort(args[0], AF_SORT_ARRAY) && af_is_complex(args[0].type->element))
+        return af_apply_ufunc(in, AF_U_CONJUGATE, args, af_absent(in), af_absent(in));
+    if (af_is_sort(args[0], AF_SORT_ARRAY) || !af_is_complex(af_number_in(in, args[0])->type))
+        return af_part(in, AF_REAL, args);
+    AfNode *z = af_number_in(in, args[0]);
+    return af_scalar(in, af_form(in, args[0]), af_compute(&(AfElement){.in = in}, AF_U_CONJUGATE, z, z));
+}
+
+static AfValue permute(AfInfer *in, AfValue array, const uint32_t *axes)
+{
+    AfArray from = af_array(in, array), to = from;
+    uint32_t rank = from.shape.rank;
+    uint64_t seen = 0;
+    bool keeps = true, reverses = true;
+    for (uint32_t i = 0; i < rank; i++) {
+        to.shape.extents[i] = from.shape.extents[axes[i]];
+        to.strides[i] = from.strides[axes[i]];
+        seen |= (uint64_t)1 << axes[i];
+        keeps &= axes[i] == i;
+        reverses &= axes[i] == rank - 1 - i;
+    }
+    if (seen != ((uint64_t)1 << rank) - 1)
+        af_raises(in, "a repeated axis");
+    /* An array that is read-only may have strides of zero, which have no order to reverse. */
+    if (!keeps && from.type.order != AF_ORDER_ANY)
+        to.type.order = !reverses || !from.type.writable ? AF_ORDER_ANY
+                        : from.type.order == AF_ORDER_C  ? AF_ORDER_F
+                                                         : AF_ORDER_C;
+    return af_view_of(in, &to);
+}
+
+/* Methods take `f(a, b)` as well as `f((a, b))`. */
+static AfValue unless_spread(AfInfer *in, bool is_spread, AfValue v)
+{
+    return is_spread && v.type->nitems == 1 ? af_items(in, v)[0] : v;
+}
+
+/* (a, axes) */
+AfValue af_transpose(AfInfer *in, int is_spread, const AfValue *args)
+{
+    uint32_t rank = af_array(in, args[0]).shape.rank, axes[AF_MAX_RANK] = {0};
+    AfValue given = unless_spread(in, is_spread, args[1]);
+    bool reverses = af_is_absent(given) || (is_spread && !args[1].type->nitems);
+    if (!reverses && (!af_is_sequence(given) || given.type->nitems != rank))
+        af_decline(in, "%s as the axes of a transposition", af_describe(in, given));
+    for (uint32_t i = 0; i < rank; i++)
+        axes[i] = reverses ? rank - 1 - i : af_axis_argument(in, af_items(in, given)[i], rank);
+    return permute(in, args[0], axes);
+}
+
+AfValue af_swapaxes(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
+{
+    uint32_t rank = af_array(in, args[0]).shape.rank, axes[AF_MAX_RANK] = {0};
+    uint32_t one = af_axis_argument(in, args[1], rank), other = af_axis_argument(in, args[2], rank);
+    for (uint32_t i = 0; i < rank; i++)
+        axes[i] = i == one ? other : i == other ? one : i;
+    return permute(in, args[0], axes);
+}
+
+AfValue af_expand_dims(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
+{
+    AfArray from = af_array(in, args[0]), to = from;
+    uint32_t added = af_axis_argument(in, args[1], from.shape.rank + 1);
+    to.shape.rank = 0;
+    for (uint32_t i = 0; i <= from.shape.rank; i++) {
+        if (i == added)
+            af_add_axis(in, &to, af_i64(&in->b, 1), af_i64(&in->b, 0));
+        if (i < from.shape.rank)
+            af_add_axis(in, &to, from.shape.extents[i], from.strides[i]);
+    }
+    return af_view_of(in, &to);
+}
+
+/* Another shape for a dense array. */
+static AfValue reshape_dense(AfInfer *in, AfArray a, const AfShape *shape)
+{
+    a.shape = *shape;
+    a.type.order = AF_ORDER_C;
+    af_lay_out(in, &a);
+    return af_view_of(in, &a);
+}
+
+/* (a, shape) */
+AfValue af_reshape(AfInfer *in, int is_spread, const AfValue *args)
+{
+    AfBuilder *b = &in->b;
+    AfArray a = af_array(in, args[0]);
+    if (is_spread && !args[1].type->nitems)
+        af_raises(in, "reshape() without a shape");
+    AfShape shape = af_shape_argument(in, unless_spread(in, is_spread, args[1]));
+    AfNode *size = af_size(in, &a.shape), *known = af_i64(b, 1), **open = NULL;
+    for (AfNode **extent = shape.extents; extent < shape.extents + shape.rank; extent++) {
+        if (af_equals(*extent, -1) && !open) {
+            open = extent;
+        } else {
+            af_check_not(in, af_op2k(b, AF_LT, *extent, 0), AF_EXIT_PYTHON, "a negative extent");
+            known = af_size_product(b, known, *extent);
+        }
+    }
+    if (open) {
+        af_check(in, af_cast(b, known, AF_BOOL), AF_EXIT_RAISES, "a shape of another size");
+        *open = af_op2(b, AF_FLOORDIV, size, known);
+        known = af_op2(b, AF_MUL, known, *open);
+    }
+    af_check(in, af_op2(b, AF_EQ, known, size), AF_EXIT_RAISES, "a shape of another size");
+    if (a.shape.rank > 1 || shape.rank < 1) {
+        af_check(in, af_is_dense(in, &a), AF_EXIT_PYTHON, "reshaping an array that is not contiguous");
+        return reshape_dense(in, a, &shape);
+    }
+    /* One axis can be cut up whatever its stride. */
+    AfNode *stride = a.shape.rank ? a.strides[0] : af_i64(b, af_types[a.type.element].bytes);
+    a.shape = shape;
+    for (uint32_t axis = shape.rank; axis--; stride = af_op2(b, AF_MUL, stride, shape.extents[axis]))
+        a.strides[axis] = stride;
+    return af_view_of(in, &a);
+}
+
+AfValue af_flatten(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
+{
+    AfArray a = af_array(in, args[0]);
+    AfValue flat = af_new_array(in, a.type.element, &(AfShape){1, .extents = {af_size(in, &a.shape)}}, AF_ORDER_C, false);
+    af_assign(in, reshape_dense(in, af_array(in, flat), &a.shape), args[0]);
+    return flat;
+}
+
+/* A view if the array is dense, and otherwise a copy. */
+AfValue af_ravel(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
+{
+    AfArray a = af_array(in, args[0]);
+    AfNode *is_dense = af_is_dense(in, &a);
+    AfValue view = reshape_dense(in, a, &(AfShape){1, .extents = {af_size(in, &a.shape)}});
+    if (a.type.order == AF_ORDER_C && af_may_guess(in)) {
+        af_check(in, is_dense, AF_EXIT_GUESS, "an array that is not contiguous");
+        return view;
+    }
+    /* If the view is taken, nothing is copied. */
+    a.shape.extents[0] = af_select(&in->b, is_dense, af_i64(&in->b, 0), a.shape.extents[0]);
+    AfValue source = af_view_of(in, &a);
+    return af_merge(in, is_dense, view, af_flatten(in, 0, &source));
+}

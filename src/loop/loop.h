@@ -1,0 +1,11 @@
+/* loop.h - from array statements to loop nests. */
+#ifndef AF_LOOP_LOOP_H
+#define AF_LOOP_LOOP_H
+
+#include "ir/graph.h"
+
+/* Both need a module without dead nodes, and leave some. */
+void af_fuse(AfModule *m);
+void af_lower(AfModule *m);
+
+#endif
