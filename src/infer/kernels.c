@@ -88,7 +88,7 @@ AfNode *af_kernel_source(AfInfer *in, AfKernel *k, AfValue array)
 AfNode *af_kernel_index(AfInfer *in, AfKernel *k, const AfShape *shape, uint32_t axis)
 {
     AfModule *m = in->b.module;
-    AfArray counter = {{.element = AF_U8}, af_integer(m, AF_REF, 0), af_i64(&in->b, 0), *shape};
+    AfArray counter = {{.element = AF_U8}, af_integer(m, AF_REF, 0), af_i64(&in->b, 0), .shape = *shape};
     for (uint32_t i = 0; i < shape->rank; i++)
         counter.strides[i] = af_i64(&in->b, i == axis);
     AF_PUSH(in->cx, k->operands, af_bundle(&k->outer, AF_COUNTER, &counter));

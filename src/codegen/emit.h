@@ -1,0 +1,153 @@
+/* emit.h - the state of code generation, and thin wrappers over LLVM's builder.
+ *
+ * Inside a tile a value is either *uniform*, and one LLVM scalar, or *varying*, and a vector with an element
+ * for each lane. A complex number is a struct of two such. A pure node that only exits read is *cold*: it is
+ * not computed where it stands, but again in each place that needs it. */
+#ifndef AF_CODEGEN_EMIT_H
+#define AF_CODEGEN_EMIT_H
+
+#include "ir/build.h"
+#include "ir/flow.h"
+#include "runtime.h"
+
+#include <llvm-c/Core.h>
+
+typedef LLVMValueRef LlValue;
+typedef LLVMTypeRef LlType;
+typedef LLVMBasicBlockRef LlBlock;
+
+/* The processor that the code is for. */
+typedef struct {
+    uint32_t vector_bytes;
+    const char *sleef_names[3]; /* of its instruction set, for vectors of 16, 32 and 64 bytes */
+} AfTarget;
+
+/* The LLVM function that is being written. */
+typedef struct {
+    LlValue function, call, depth, budget;
+    LlBlock slots; /* the first block, which holds the allocas */
+    bool is_main;
+    uint32_t lanes;      /* of every vector in it */
+    const AfNode *index; /* of the vector loop that is open; its value is that of the first lane */
+    LlValue mask;        /* of the lanes that are active, or NULL if all are */
+} AfFunction;
+
+typedef struct {
+    AfContext *cx;
+    const AfTarget *target;
+    AfFlow flow;
+    LLVMContextRef llvm;
+    LLVMModuleRef module;
+    LLVMBuilderRef b;
+    LlType i1, i8, i32, i64, ptr;
+    AfFunction f;
+
+    LlValue *values; /* by node */
+    bool *is_hot, *varies;
+    AfNodes recomputed; /* the cold nodes that have a value for now */
+    AfNodes watches;    /* not tested yet */
+    LlValue *functions; /* by entry */
+    LlBlock *blocks;    /* by graph */
+} AfEmitter;
+
+typedef LlValue AfLowering(AfEmitter *e, const AfNode *n);
+
+#define LL_VALUES(...) (unsigned)AF_COUNT(((LlValue[]){__VA_ARGS__})), ((LlValue[]){__VA_ARGS__})
+
+/* --- ll.c --- */
+
+LlType ll_type(AfEmitter *e, AfType type, bool varies);
+LlValue ll_i64(AfEmitter *e, int64_t value);
+LlValue ll_int(LlType type, int64_t value); /* in every lane, if it is a vector type */
+LlValue ll_real(LlType type, double value);
+uint32_t ll_lanes(LlValue v); /* 0 for a scalar */
+LlValue ll_splat(AfEmitter *e, LlValue v);
+LlValue ll_iota(AfEmitter *e, LlType element);
+LlValue ll_any(AfEmitter *e, LlValue flags); /* of the active lanes */
+LlValue ll_shuffle(AfEmitter *e, LlValue x, LlValue y, uint32_t count, int first, int step);
+LlValue ll_pair(AfEmitter *e, LlValue re, LlValue im);
+LlValue ll_select(AfEmitter *e, LlValue condition, LlValue x, LlValue y);
+
+LlValue ll_slot(AfEmitter *e, uint64_t bytes);
+LlValue ll_at(AfEmitter *e, LlValue pointer, int64_t bytes);
+LlValue ll_load(AfEmitter *e, LlType type, LlValue pointer, int64_t offset);
+
+LlValue ll_call(AfEmitter *e, LlValue callee, LlType result, unsigned n, LlValue *args);
+LlValue ll_call_named(AfEmitter *e, const char *name, LlType result, unsigned n, LlValue *args);
+LlValue ll_call_pure(AfEmitter *e, const char *name, LlType result, unsigned n, LlValue *args);
+
+/* Calls an intrinsic whose overloaded types follow from `result` and the arguments' types. */
+LlValue ll_intrinsic(AfEmitter *e, const char *name, unsigned ntypes, LlType *types, unsigned n, LlValue *args);
+LlValue ll_intrinsic1(AfEmitter *e, const char *name, unsigned n, LlValue *args); /* on the first's type */
+void ll_attribute(AfEmitter *e, LlValue function, const char *name, uint64_t value);
+
+LlBlock ll_block(AfEmitter *e, const char *name);
+void ll_move(AfEmitter *e, LlBlock block);
+void ll_incoming(AfEmitter *e, LlValue phi, LlValue value); /* from the current block */
+void ll_branch_likely(AfEmitter *e, LlValue condition, LlBlock likely, LlBlock otherwise);
+
+/* Between these two, code runs only if a condition holds that seldom does. Cold nodes may be read there. */
+typedef struct {
+    LlBlock after;
+    uint32_t recomputed;
+} LlRarely;
+
+LlRarely ll_open_rarely(AfEmitter *e, LlValue condition);
+void ll_close_rarely(AfEmitter *e, LlRarely rarely);
+
+/* --- nodes.c --- */
+
+void af_find_hot_nodes(AfEmitter *e);
+void af_emit_nodes(AfEmitter *e, const AfGraph *g); /* all but the tail */
+void af_forget_cold_nodes(AfEmitter *e, uint32_t keep);
+
+LlValue af_value(AfEmitter *e, const AfNode *n);
+LlValue af_value_as(AfEmitter *e, const AfNode *n, bool varies);
+LlValue af_in(AfEmitter *e, const AfNode *n, uint32_t operand); /* a vector if n is */
+
+/* --- functions.c --- */
+
+void af_emit_module(AfEmitter *e, const char *name);
+AfFunction af_open_function(AfEmitter *e, LlValue function); /* returns the one that was open */
+void af_close_function(AfEmitter *e, AfFunction outer);
+
+/* Around a call of anything that uses up the budget. */
+void af_publish_budget(AfEmitter *e);
+void af_reload_budget(AfEmitter *e);
+
+AfLowering af_lower_call, af_lower_depth, af_lower_has_stack, af_lower_input, af_lower_result;
+
+/* --- exits.c --- */
+
+/* Leaves unless a condition holds. A constant in place of the checkpoint records nothing. */
+void af_leave_unless(AfEmitter *e, LlValue condition, const AfNode *checkpoint, LlValue site);
+AfLowering af_lower_check, af_lower_index, af_lower_leave, af_lower_poll, af_lower_warn;
+
+/* --- watches.c --- */
+
+void af_test_watches(AfEmitter *e);
+void af_report_errors(AfEmitter *e, LlValue site, LlValue when, LlValue pole, LlValue result, unsigned n, LlValue *operands);
+LlValue af_is_not_finite(AfEmitter *e, LlValue x);
+AfLowering af_lower_note, af_lower_noted, af_lower_watch;
+
+/* --- scalars.c and library.c --- */
+
+LlValue af_combine(AfEmitter *e, AfPrim prim, AfType type, LlValue x, LlValue y);
+AfLowering af_lower_address, af_lower_arithmetic, af_lower_assumption, af_lower_classification, af_lower_comparison,
+    af_lower_conversion, af_lower_division, af_lower_magnitude, af_lower_negation, af_lower_overflow, af_lower_pair,
+    af_lower_part, af_lower_selection, af_lower_shift;
+LlValue af_lower_intrinsic(AfEmitter *e, const AfNode *n, const char *name);
+LlValue af_lower_math(AfEmitter *e, const AfNode *n, const char *name, const char *accuracy, double limit);
+LlValue af_lower_runtime(AfEmitter *e, const AfNode *n, const char *name, bool passes_call);
+
+/* --- memory.c and loops.c --- */
+
+AfLowering af_lower_allocate, af_lower_count, af_lower_data, af_lower_load, af_lower_scratch, af_lower_store;
+AfLowering af_lower_across, af_lower_loop, af_lower_tiles;
+
+/* --- jit.c --- */
+
+/* The address of a function that generated code may call, or NULL. */
+void *af_find_symbol(const char *name);
+
+#endif

@@ -1,0 +1,149 @@
+/* library.c - calls of libm, of SLEEF for vectors, and of the runtime.
+ * Every lane of a kernel goes through the same function, so a result does not depend on its position. */
+#include "codegen/emit.h"
+
+enum { MOST_ARGUMENTS = 4, MOST_PIECES = 16 };
+
+typedef struct {
+    const char *name;
+    AfType type; /* of the operands and of the result */
+    unsigned n;
+    LlValue args[MOST_ARGUMENTS];
+} Call;
+
+static Call call_of(AfEmitter *e, const AfNode *n, const char *name)
+{
+    Call call = {name, n->type, n->nin, {0}};
+    for (uint32_t i = 0; i < n->nin; i++)
+        call.args[i] = af_in(e, n, i);
+    return call;
+}
+
+/* C passes a complex double as it would pass its two parts, and returns it in two registers. */
+static LlValue call_once(AfEmitter *e, Call call)
+{
+    if (af_is_complex(call.type)) {
+        call.args[1] = LLVMBuildExtractValue(e->b, call.args[0], 1, "");
+        call.args[0] = LLVMBuildExtractValue(e->b, call.args[0], 0, "");
+        call.n = 2;
+    }
+    return ll_call_pure(e, call.name, ll_type(e, call.type, false), call.n, call.args);
+}
+
+static LlValue get_lane(AfEmitter *e, AfType type, LlValue v, LlValue lane)
+{
+    if (!af_is_complex(type))
+        return LLVMBuildExtractElement(e->b, v, lane, "");
+    LlValue re = get_lane(e, AF_F64, LLVMBuildExtractValue(e->b, v, 0, ""), lane);
+    return ll_pair(e, re, get_lane(e, AF_F64, LLVMBuildExtractValue(e->b, v, 1, ""), lane));
+}
+
+static LlValue set_lane(AfEmitter *e, AfType type, LlValue v, LlValue lane, LlValue x)
+{
+    if (!af_is_complex(type))
+        return LLVMBuildInsertElement(e->b, v, x, lane, "");
+    for (unsigned i = 0; i < 2; i++) {
+        LlValue part = LLVMBuildExtractValue(e->b, v, i, "");
+        v = LLVMBuildInsertValue(e->b, v, set_lane(e, AF_F64, part, lane, LLVMBuildExtractValue(e->b, x, i, "")), i, "");
+    }
+    return v;
+}
+
+static LlValue call_each_lane(AfEmitter *e, Call call)
+{
+    if (!ll_lanes(call.args[0]))
+        return call_once(e, call);
+    LlType type = ll_type(e, call.type, true);
+    LlBlock before = LLVMGetInsertBlock(e->b), loop = ll_block(e, "lane"), after = ll_block(e, "");
+    LLVMBuildBr(e->b, loop);
+    ll_move(e, loop);
+    LlValue lane = LLVMBuildPhi(e->b, e->i64, ""), so_far = LLVMBuildPhi(e->b, type, "");
+    for (unsigned i = 0; i < call.n; i++)
+        call.args[i] = get_lane(e, call.type, call.args[i], lane);
+    LlValue results = set_lane(e, call.type, so_far, lane, call_once(e, call));
+    LlValue next = LLVMBuildAdd(e->b, lane, ll_i64(e, 1), "");
+    LLVMAddIncoming(lane, (LlValue[]){ll_i64(e, 0), next}, (LlBlock[]){before, loop}, 2);
+    LLVMAddIncoming(so_far, (LlValue[]){LLVMConstNull(type), results}, (LlBlock[]){before, loop}, 2);
+    LLVMBuildCondBr(e->b, LLVMBuildICmp(e->b, LLVMIntULT, next, ll_i64(e, e->f.lanes), ""), loop, after);
+    ll_move(e, after);
+    return results;
+}
+
+/* For floats, 3.5 ULP are allowed, and some functions have a faster form that needs them. */
+static const char *sleef_name(AfEmitter *e, const char *name, const char *accuracy, AfType type, uint32_t lanes)
+{
+    uint32_t bytes = lanes * (uint32_t)af_types[type].bytes;
+    const char *set = bytes >= 16 ? e->target->sleef_names[__builtin_ctz(bytes / 16)] : NULL;
+    for (int exact = type == AF_F64; set && accuracy && exact < 2; exact++) {
+        const char *symbol = af_format(e->cx, "Sleef_%s%c%u%s%s", name, type == AF_F64 ? 'd' : 'f', lanes, exact ? accuracy : "_u35", set);
+        if (af_find_symbol(symbol))
+            return symbol;
+    }
+    return NULL;
+}
+
+static LlValue call_in_pieces(AfEmitter *e, Call call, uint32_t width)
+{
+    LlValue pieces[MOST_PIECES] = {0};
+    uint32_t count = e->f.lanes / width;
+    for (uint32_t k = 0; k < count; k++) {
+        LlValue args[MOST_ARGUMENTS] = {0};
+        for (unsigned i = 0; i < call.n; i++)
+            args[i] = ll_shuffle(e, call.args[i], NULL, width, (int)(k * width), 1);
+        pieces[k] = ll_call_pure(e, call.name, LLVMTypeOf(args[0]), call.n, args);
+    }
+    for (; count > 1; count /= 2, width *= 2)
+        for (size_t k = 0; k < count / 2; k++)
+            pieces[k] = ll_shuffle(e, pieces[2 * k], pieces[2 * k + 1], 2 * width, 0, 1);
+    return pieces[0];
+}
+
+/* Past its limit, SLEEF's function overflows too soon, and libm takes those lanes. */
+static LlValue mend_large_lanes(AfEmitter *e, Call libm, LlValue results, double limit)
+{
+    LlValue size = ll_intrinsic1(e, "llvm.fabs", 1, libm.args);
+    LlValue is_large = LLVMBuildFCmp(e->b, LLVMRealOGT, size, ll_real(LLVMTypeOf(size), limit), "");
+    LlValue any = ll_any(e, is_large);
+    LlBlock usual = LLVMGetInsertBlock(e->b);
+    LlRarely rarely = ll_open_rarely(e, any);
+    LlValue mended = LLVMBuildSelect(e->b, is_large, call_each_lane(e, libm), results, "");
+    LlBlock rare = LLVMGetInsertBlock(e->b);
+    ll_close_rarely(e, rarely);
+    LlValue phi = LLVMBuildPhi(e->b, LLVMTypeOf(results), "");
+    LLVMAddIncoming(phi, (LlValue[]){results, mended}, (LlBlock[]){usual, rare}, 2);
+    return phi;
+}
+
+LlValue af_lower_math(AfEmitter *e, const AfNode *n, const char *name, const char *accuracy, double limit)
+{
+    Call libm = call_of(e, n, af_format(e->cx, "%s%s%s", af_is_complex(n->type) ? "c" : "", name, n->type == AF_F32 ? "f" : ""));
+    Call sleef = libm;
+    uint32_t width = Py_MIN(e->f.lanes, e->target->vector_bytes / (uint32_t)af_types[n->type].bytes);
+    sleef.name = e->varies[n->id] && af_is_float(n->type) ? sleef_name(e, name, accuracy, n->type, width) : NULL;
+    if (!sleef.name)
+        return call_each_lane(e, libm);
+    LlValue results = call_in_pieces(e, sleef, width);
+    return limit ? mend_large_lanes(e, libm, results, limit) : results;
+}
+
+/* A view reaches the runtime as an AfStrided, and a pack as its words. */
+static LlValue spill(AfEmitter *e, const AfNode *bundle)
+{
+    LlValue words = ll_slot(e, 8 * (uint64_t)bundle->nin);
+    for (uint32_t i = 0; i < bundle->nin; i++) {
+        bool is_head = bundle->prim == AF_VIEW && i < 3;
+        LlValue word = is_head && i == 2 ? ll_i64(e, (bundle->nin - 3) / 2) : af_value(e, bundle->in[i + is_head]);
+        LLVMBuildStore(e->b, word, ll_at(e, words, 8 * (int64_t)i));
+    }
+    return words;
+}
+
+LlValue af_lower_runtime(AfEmitter *e, const AfNode *n, const char *name, bool passes_call)
+{
+    if (n->in[0]->type != AF_BUNDLE)
+        return call_each_lane(e, call_of(e, n, name));
+    LlValue args[MOST_ARGUMENTS] = {e->f.call};
+    for (uint32_t i = 0; i < n->nin; i++)
+        args[passes_call + i] = n->in[i]->type == AF_BUNDLE ? spill(e, n->in[i]) : af_value(e, n->in[i]);
+    return ll_call_named(e, name, n->type == AF_VOID ? NULL : e->i64, passes_call + n->nin, args);
+}

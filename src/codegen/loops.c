@@ -1,0 +1,247 @@
+/* loops.c - tiles, counted loops, and loops over vectors.
+ * A tile becomes a function of its own, which gets what it uses from around it in a block of memory. */
+#include "codegen/emit.h"
+
+enum { BODY, START, STOP, INITIAL };
+enum { DIVISIBLE = 1, COST, EXTENTS };
+
+enum {
+    MOST_LANES = 32,
+    LIGHT = 24, /* up to this many nodes, a body is worth a second copy without masks */
+};
+
+/* --- Which values vary --- */
+
+static bool set_varies(AfEmitter *e, const AfNode *n, bool varies)
+{
+    bool changes = varies && !e->varies[n->id];
+    e->varies[n->id] |= varies;
+    return changes;
+}
+
+static bool find_varying(AfEmitter *e, const AfGraph *g);
+
+static bool find_varying_in_loop(AfEmitter *e, const AfNode *loop)
+{
+    const AfGraph *body = loop->in[BODY]->callee;
+    bool changed = false;
+    AF_EACH (param, body->params) {
+        bool varies = loop->prim == AF_VECTOR;
+        if (param_index)
+            varies |= e->varies[loop->in[INITIAL + param_index - 1]->id] || e->varies[body->last->in[param_index - 1]->id];
+        changed |= set_varies(e, param, varies);
+    }
+    return find_varying(e, body) || changed;
+}
+
+static bool find_varying(AfEmitter *e, const AfGraph *g)
+{
+    bool changed = false;
+    AF_EACH_NODE (n, g) {
+        bool varies = false;
+        if (n->prim == AF_FOR || n->prim == AF_VECTOR)
+            changed |= find_varying_in_loop(e, n);
+        else if (n->prim == AF_RESULT)
+            varies = e->varies[n->in[0]->in[BODY]->callee->params.at[1 + n->in[1]->integer]->id];
+        else if (n->prim != AF_ACROSS)
+            for (uint32_t i = 0; i < n->nin; i++)
+                varies |= e->varies[n->in[i]->id];
+        changed |= set_varies(e, n, varies);
+    }
+    return changed;
+}
+
+typedef struct {
+    uint32_t nodes, widest;
+    bool calls, carries;
+} Census;
+
+static void take_census(const AfEmitter *e, const AfGraph *g, Census *census)
+{
+    AF_EACH_NODE (n, g) {
+        AfType type = n->prim == AF_STORE ? n->in[2]->type : n->type;
+        if (n->nin && af_body(n, BODY))
+            take_census(e, n->in[BODY]->callee, census);
+        census->carries |= n->prim == AF_VECTOR && n->nin > INITIAL;
+        if (e->varies[n->id] && type != AF_PTR && type != AF_VOID) {
+            census->nodes += g->last->prim == AF_RETURN && e->varies[g->params.at[0]->id];
+            census->widest = Py_MAX(census->widest, (uint32_t)af_types[af_part_type(type)].bytes);
+            census->calls |= af_is_library(n->prim);
+        }
+    }
+}
+
+/* A light reduction waits for its own last step, so it takes two registers' worth at a time. */
+static uint32_t choose_lanes(const AfEmitter *e, const AfGraph *tile)
+{
+    Census census = {.widest = 1};
+    take_census(e, tile, &census);
+    uint32_t lanes = e->target->vector_bytes / census.widest;
+    return Py_MIN(lanes << (census.carries && !census.calls && census.nodes <= LIGHT / 4), MOST_LANES);
+}
+
+/* --- Loops --- */
+
+/* Runs the body from `start` while a whole step fits below `stop`, or with a mask while any of one does.
+ * Returns the index that it stopped at. `carried` goes from the values before the loop to those after it. */
+static LlValue emit_loop(AfEmitter *e, const AfNode *n, LlValue start, LlValue stop, LlValue *carried, bool is_masked)
+{
+    const AfGraph *body = n->in[BODY]->callee;
+    int64_t step = n->prim == AF_VECTOR ? e->f.lanes : 1;
+    LlBlock before = LLVMGetInsertBlock(e->b), head = ll_block(e, body->name), inside = ll_block(e, ""), after = ll_block(e, "");
+    LlValue limit = is_masked ? stop : LLVMBuildNSWSub(e->b, stop, ll_i64(e, step - 1), "");
+    LLVMBuildBr(e->b, head);
+    ll_move(e, head);
+    AF_EACH (param, body->params) {
+        LlValue *first = param_index ? &carried[param_index - 1] : &start;
+        e->values[param->id] = LLVMBuildPhi(e->b, LLVMTypeOf(*first), "");
+        LLVMAddIncoming(e->values[param->id], first, &before, 1);
+        *first = e->values[param->id];
+    }
+    LlValue index = start;
+    LLVMBuildCondBr(e->b, LLVMBuildICmp(e->b, LLVMIntSLT, index, limit, ""), inside, after);
+
+    ll_move(e, inside);
+    if (n->prim == AF_VECTOR)
+        e->f.index = body->params.at[0];
+    if (is_masked) {
+        LlValue left = af_combine(e, AF_MIN, AF_I64, LLVMBuildNSWSub(e->b, stop, index, ""), ll_i64(e, step));
+        LlType narrow = step > 16 ? e->i8 : e->i32;
+        e->f.mask = LLVMBuildICmp(e->b, LLVMIntSLT, ll_iota(e, narrow), ll_splat(e, LLVMBuildTrunc(e->b, left, narrow, "")), "");
+    }
+    af_emit_nodes(e, body);
+    for (uint32_t i = 0; i < body->last->nin; i++) {
+        LlValue next = af_value_as(e, body->last->in[i], ll_lanes(carried[i]) > 0);
+        ll_incoming(e, carried[i], is_masked ? ll_select(e, e->f.mask, next, carried[i]) : next);
+    }
+    ll_incoming(e, index, LLVMBuildNSWAdd(e->b, index, ll_i64(e, step), ""));
+    LLVMBuildBr(e->b, head);
+    if (n->prim == AF_VECTOR) {
+        e->f.index = NULL;
+        e->f.mask = NULL;
+    }
+    ll_move(e, after);
+    return index;
+}
+
+LlValue af_lower_loop(AfEmitter *e, const AfNode *n)
+{
+    const AfGraph *body = n->in[BODY]->callee;
+    LlValue start = af_value(e, n->in[START]), stop = af_value(e, n->in[STOP]), *carried = AF_NEW(e->cx, LlValue, n->nin);
+    for (uint32_t i = INITIAL; i < n->nin; i++)
+        carried[i - INITIAL] = af_value_as(e, n->in[i], e->varies[body->params.at[1 + i - INITIAL]->id]);
+    Census census = {0};
+    take_census(e, body, &census);
+    /* Only the widest instruction set masks for free. */
+    bool is_light = (!census.calls && census.nodes <= LIGHT) || e->target->vector_bytes < 64;
+    if (n->prim == AF_FOR || is_light)
+        start = emit_loop(e, n, start, stop, carried, false);
+    if (n->prim == AF_VECTOR)
+        emit_loop(e, n, start, stop, carried, true);
+    return NULL;
+}
+
+static LlValue combine_halves(AfEmitter *e, const AfNode *n, LlValue lanes, bool reports)
+{
+    for (uint32_t count = e->f.lanes / 2; count; count /= 2) {
+        LlValue low = ll_shuffle(e, lanes, NULL, count, 0, 1), high = ll_shuffle(e, lanes, NULL, count, (int)count, 1);
+        lanes = af_combine(e, (AfPrim)n->in[1]->integer, n->type, low, high);
+        LlType flags = LLVMVectorType(e->i1, count);
+        if (reports)
+            af_report_errors(e, af_value(e, n->in[2]), ll_int(flags, 1), ll_int(flags, 0), lanes, LL_VALUES(low, high));
+    }
+    return LLVMBuildExtractElement(e->b, lanes, ll_i64(e, 0), "");
+}
+
+LlValue af_lower_across(AfEmitter *e, const AfNode *n)
+{
+    LlValue lanes = af_value_as(e, n->in[0], true), result = combine_halves(e, n, lanes, false);
+    if (!af_equals(n->in[2], AF_SITE_NONE)) {
+        LlRarely rarely = ll_open_rarely(e, af_is_not_finite(e, result));
+        combine_halves(e, n, lanes, true);
+        ll_close_rarely(e, rarely);
+    }
+    return result;
+}
+
+/* --- Tiles --- */
+
+static bool is_inside(const AfNode *n, const AfGraph *tile)
+{
+    const AfGraph *g = n->graph;
+    while (g && g != tile && g->last->prim == AF_RETURN)
+        g = g->parent;
+    return g == tile;
+}
+
+static void find_captured(AfEmitter *e, const AfGraph *tile, const AfGraph *g, AfMap *seen, AfNodes *captured)
+{
+    AF_EACH_NODE (n, g) {
+        /* An access names its owner for the optimiser's sake alone. */
+        for (uint32_t i = n->prim == AF_LOAD || n->prim == AF_STORE; i < n->nin; i++) {
+            AfNode *used = n->in[i];
+            if (af_body(n, i)) {
+                used->callee->parent = n->graph;
+                find_captured(e, tile, used->callee, seen, captured);
+            } else if (used->kind != AF_CONST && !af_map_get(seen, used->id) && !is_inside(used, tile)) {
+                af_map_add(e->cx, seen, used->id, used);
+                AF_PUSH(e->cx, *captured, used);
+            }
+        }
+    }
+}
+
+enum { CAPTURED_BYTES = 16 };
+
+/* The block of captured values starts with the call. */
+static LlValue emit_tile(AfEmitter *e, const AfGraph *tile, AfNodes captured)
+{
+    LlType type = LLVMFunctionType(LLVMVoidTypeInContext(e->llvm), (LlType[]){e->ptr, e->i64, e->ptr}, 3, false);
+    LlValue function = LLVMAddFunction(e->module, "tile", type), block = LLVMGetParam(function, 0);
+    LlValue *outside = AF_NEW(e->cx, LlValue, captured.n);
+    LlBlock here = LLVMGetInsertBlock(e->b);
+    LLVMSetLinkage(function, LLVMInternalLinkage);
+    AfFunction outer = af_open_function(e, function);
+    while (find_varying(e, tile))
+        continue;
+    e->f.lanes = choose_lanes(e, tile);
+    e->f.call = ll_load(e, e->ptr, block, 0);
+    AF_EACH (n, captured) {
+        outside[n_index] = e->values[n->id];
+        e->values[n->id] = ll_load(e, ll_type(e, n->type, false), block, CAPTURED_BYTES * (1 + (int64_t)n_index));
+    }
+    AF_EACH (param, tile->params)
+        e->values[param->id] = param_index ? ll_load(e, e->i64, LLVMGetParam(function, 2), 8 * ((int64_t)param_index - 1))
+                                           : LLVMGetParam(function, 1);
+    af_emit_nodes(e, tile);
+    LLVMBuildRetVoid(e->b);
+    AF_EACH (n, captured)
+        e->values[n->id] = outside[n_index];
+    af_close_function(e, outer);
+    ll_move(e, here);
+    return function;
+}
+
+LlValue af_lower_tiles(AfEmitter *e, const AfNode *n)
+{
+    const AfGraph *tile = n->in[BODY]->callee;
+    AfNodes captured = {0};
+    find_captured(e, tile, tile, &(AfMap){0}, &captured);
+    int64_t rank = n->nin - EXTENTS;
+    LlValue block = ll_slot(e, CAPTURED_BYTES * (1 + (uint64_t)captured.n)), extents = ll_slot(e, 8 * (uint64_t)rank);
+    LLVMBuildStore(e->b, e->f.call, block);
+    AF_EACH (used, captured) {
+        LlValue value = af_value(e, used);
+        LLVMBuildStore(e->b, value, ll_at(e, block, CAPTURED_BYTES * (1 + (int64_t)used_index)));
+    }
+    for (int64_t axis = 0; axis < rank; axis++) {
+        LlValue extent = af_value(e, n->in[EXTENTS + axis]);
+        LLVMBuildStore(e->b, extent, ll_at(e, extents, 8 * axis));
+    }
+    af_forget_cold_nodes(e, 0);
+    LlValue body = emit_tile(e, tile, captured), divisible = af_value(e, n->in[DIVISIBLE]), cost = af_value(e, n->in[COST]);
+    af_publish_budget(e);
+    LlValue count = ll_call_named(e, "af_run_tiles", e->i64, LL_VALUES(e->f.call, body, block, ll_i64(e, rank), extents, divisible, cost));
+    af_reload_budget(e);
+    return count;
+}

@@ -1,0 +1,188 @@
+/* memory.c - buffers, and loads and stores of one element or of one for each lane. */
+#include "codegen/emit.h"
+
+#include <llvm/Config/llvm-config.h>
+
+LlValue af_lower_allocate(AfEmitter *e, const AfNode *n)
+{
+    LlValue bytes = af_value(e, n->in[0]), zeroed = LLVMBuildZExt(e->b, af_value(e, n->in[1]), e->i64, "");
+    LlValue buffer = ll_call_named(e, "af_buffer_new", e->ptr, LL_VALUES(e->f.call, bytes, zeroed));
+    af_leave_unless(e, LLVMBuildIsNotNull(e->b, buffer, ""), n->in[2], af_value(e, n->in[3]));
+    return buffer;
+}
+
+LlValue af_lower_data(AfEmitter *e, const AfNode *n)
+{
+    return ll_load(e, e->ptr, af_value(e, n->in[0]), offsetof(AfBuffer, data));
+}
+
+LlValue af_lower_count(AfEmitter *e, const AfNode *n)
+{
+    LlValue owner = af_value(e, n->in[0]), old = ll_load(e, e->i64, owner, offsetof(AfBuffer, references));
+    LlValue count = LLVMBuildAdd(e->b, old, ll_i64(e, n->prim == AF_RETAIN ? 1 : -1), "");
+    LLVMBuildStore(e->b, count, ll_at(e, owner, offsetof(AfBuffer, references)));
+    if (n->prim == AF_RELEASE) {
+        LlRarely rarely = ll_open_rarely(e, LLVMBuildIsNull(e->b, count, ""));
+        ll_call_named(e, "af_buffer_free", NULL, LL_VALUES(e->f.call, owner));
+        ll_close_rarely(e, rarely);
+    }
+    return NULL;
+}
+
+LlValue af_lower_scratch(AfEmitter *e, const AfNode *n)
+{
+    return ll_slot(e, (uint64_t)n->in[0]->integer);
+}
+
+/* --- Accesses --- */
+
+/* A load, or with a value a store. A bool is a byte by now. */
+typedef struct {
+    AfType type;
+    LlValue value;
+} Access;
+
+static LlValue access_one(AfEmitter *e, Access a, LlType type, LlValue pointer)
+{
+    LlValue instruction = a.value ? LLVMBuildStore(e->b, a.value, pointer) : LLVMBuildLoad2(e->b, type, pointer, "");
+    LLVMSetAlignment(instruction, (unsigned)af_types[af_part_type(a.type)].bytes);
+    return instruction;
+}
+
+/* Lanes that are masked off read as 1, which no operation finds fault with or is slow on. */
+static LlValue access_masked(AfEmitter *e, Access a, LlType type, LlValue where, LlValue mask)
+{
+    static const char *const names[2][2] = {{"llvm.masked.load", "llvm.masked.store"}, {"llvm.masked.gather", "llvm.masked.scatter"}};
+    LlValue args[4];
+    unsigned n = 0;
+    if (a.value)
+        args[n++] = a.value;
+    args[n++] = where;
+    if (LLVM_VERSION_MAJOR < 22)
+        args[n++] = ll_int(e->i32, af_types[af_part_type(a.type)].bytes);
+    args[n++] = mask;
+    if (!a.value)
+        args[n++] = af_is_inexact(a.type) ? ll_real(type, 1) : ll_int(type, 1);
+    return ll_intrinsic(e, names[ll_lanes(where) > 0][a.value != NULL], 2, (LlType[]){type, LLVMTypeOf(where)}, n, args);
+}
+
+static LlValue access_scattered(AfEmitter *e, Access a, LlValue pointers)
+{
+    AfType part = af_part_type(a.type);
+    LlValue mask = e->f.mask ? e->f.mask : ll_int(ll_type(e, AF_BOOL, true), 1), parts[2];
+    if (part == a.type)
+        return access_masked(e, a, ll_type(e, part, true), pointers, mask);
+    for (unsigned i = 0; i < 2; i++) {
+        Access half = {part, a.value ? LLVMBuildExtractValue(e->b, a.value, i, "") : NULL};
+        parts[i] = access_scattered(e, half, ll_at(e, pointers, (int64_t)i * af_types[part].bytes));
+    }
+    return a.value ? NULL : ll_pair(e, parts[0], parts[1]);
+}
+
+static LlValue interleave(AfEmitter *e, LlValue x, LlValue y)
+{
+    LlValue *order = AF_NEW(e->cx, LlValue, 2 * (size_t)e->f.lanes);
+    for (uint32_t i = 0; i < 2 * e->f.lanes; i++)
+        order[i] = ll_int(e->i32, i / 2 + i % 2 * e->f.lanes);
+    return LLVMBuildShuffleVector(e->b, x, y, LLVMConstVector(order, 2 * e->f.lanes), "");
+}
+
+static LlValue access_dense(AfEmitter *e, Access a, LlValue pointer)
+{
+    bool is_complex = af_is_complex(a.type);
+    LlType type = LLVMVectorType(ll_type(e, af_part_type(a.type), false), e->f.lanes << is_complex);
+    LlValue mask = e->f.mask && is_complex ? interleave(e, e->f.mask, e->f.mask) : e->f.mask;
+    if (a.value && is_complex) {
+        LlValue re = LLVMBuildExtractValue(e->b, a.value, 0, "");
+        a.value = interleave(e, re, LLVMBuildExtractValue(e->b, a.value, 1, ""));
+    }
+    LlValue all = mask ? access_masked(e, a, type, pointer, mask) : access_one(e, a, type, pointer);
+    if (a.value || !is_complex)
+        return all;
+    LlValue re = ll_shuffle(e, all, NULL, e->f.lanes, 0, 2);
+    return ll_pair(e, re, ll_shuffle(e, all, NULL, e->f.lanes, 1, 2));
+}
+
+static LlValue reverse(AfEmitter *e, LlValue v)
+{
+    return v ? ll_shuffle(e, v, NULL, e->f.lanes, (int)e->f.lanes - 1, -1) : NULL;
+}
+
+static LlValue access_backwards(AfEmitter *e, Access a, LlValue pointer)
+{
+    LlValue mask = e->f.mask;
+    e->f.mask = reverse(e, mask);
+    a.value = reverse(e, a.value);
+    LlValue all = access_dense(e, a, ll_at(e, pointer, (1 - (int64_t)e->f.lanes) * af_types[a.type].bytes));
+    e->f.mask = mask;
+    return a.value ? NULL : reverse(e, all);
+}
+
+static LlValue access_by_stride(AfEmitter *e, Access a, LlValue first, LlValue stride)
+{
+    LlValue offsets = LLVMBuildMul(e->b, ll_splat(e, stride), ll_iota(e, e->i64), "");
+    return access_scattered(e, a, LLVMBuildGEP2(e->b, e->i8, first, &offsets, 1, ""));
+}
+
+/* A stride that is not known is often dense all the same, or zero. The branch goes one way all along a row. */
+static LlValue access_by_any_stride(AfEmitter *e, Access a, LlValue first, LlValue stride)
+{
+    LlBlock blocks[] = {ll_block(e, "strided"), ll_block(e, "dense"), a.value ? NULL : ll_block(e, "repeated")};
+    LlBlock after = ll_block(e, "");
+    LlValue choice = LLVMBuildSwitch(e->b, stride, blocks[0], 2), results[3];
+    unsigned n = a.value ? 2 : 3;
+    for (unsigned i = 0; i < n; i++) {
+        ll_move(e, blocks[i]);
+        if (i)
+            LLVMAddCase(choice, ll_i64(e, i == 1 ? af_types[a.type].bytes : 0), blocks[i]);
+        results[i] = i == 0   ? access_by_stride(e, a, first, stride)
+                     : i == 1 ? access_dense(e, a, first)
+                              : ll_splat(e, access_one(e, a, ll_type(e, a.type, false), first));
+        LLVMBuildBr(e->b, after);
+    }
+    ll_move(e, after);
+    if (a.value)
+        return NULL;
+    LlValue phi = LLVMBuildPhi(e->b, ll_type(e, a.type, true), "");
+    LLVMAddIncoming(phi, results, blocks, n);
+    return phi;
+}
+
+static LlValue access_at(AfEmitter *e, Access a, const AfNode *address)
+{
+    if (!e->varies[address->id]) {
+        /* Only a loop of one point stores lanes to one place. */
+        if (a.value && ll_lanes(a.value))
+            return access_dense(e, a, af_value(e, address));
+        return access_one(e, a, ll_type(e, a.type, false), af_value(e, address));
+    }
+    if (!af_is(address, AF_OFFSET) || address->in[1] != e->f.index || e->varies[address->in[0]->id] ||
+        e->varies[address->in[2]->id])
+        return access_scattered(e, a, af_value(e, address));
+
+    const AfNode *step = address->in[2];
+    LlValue stride = af_value(e, step), offset = LLVMBuildMul(e->b, e->values[e->f.index->id], stride, "");
+    LlValue first = LLVMBuildGEP2(e->b, e->i8, af_value(e, address->in[0]), &offset, 1, "");
+    if (step->kind != AF_CONST)
+        return access_by_any_stride(e, a, first, stride);
+    if (step->integer == af_types[a.type].bytes)
+        return access_dense(e, a, first);
+    if (step->integer == -af_types[a.type].bytes && !af_is_complex(a.type))
+        return access_backwards(e, a, first);
+    return access_by_stride(e, a, first, stride);
+}
+
+LlValue af_lower_load(AfEmitter *e, const AfNode *n)
+{
+    LlValue value = access_at(e, (Access){n->type == AF_BOOL ? AF_U8 : n->type, NULL}, n->in[1]);
+    return n->type == AF_BOOL ? LLVMBuildIsNotNull(e->b, value, "") : value;
+}
+
+LlValue af_lower_store(AfEmitter *e, const AfNode *n)
+{
+    Access a = {n->in[2]->type, af_in(e, n, 2)};
+    if (a.type == AF_BOOL)
+        a = (Access){AF_U8, LLVMBuildZExt(e->b, a.value, ll_type(e, AF_U8, e->varies[n->id]), "")};
+    access_at(e, a, n->in[1]);
+    return NULL;
+}

@@ -1,0 +1,161 @@
+/* scalars.c - arithmetic. Each function serves one value and a vector of them alike. */
+#include "codegen/emit.h"
+
+typedef struct {
+    LlValue x, y;
+    AfType type; /* of the operands */
+    LlType ll;
+} Operands;
+
+static Operands operands_of(AfEmitter *e, const AfNode *n)
+{
+    LlValue x = af_in(e, n, 0);
+    return (Operands){x, n->nin > 1 ? af_in(e, n, 1) : x, n->in[0]->type, LLVMTypeOf(x)};
+}
+
+static LlValue compare(AfEmitter *e, AfPrim prim, AfType type, LlValue x, LlValue y)
+{
+    static const LLVMRealPredicate reals[] = {LLVMRealOEQ, LLVMRealUNE, LLVMRealOLT, LLVMRealOLE};
+    static const LLVMIntPredicate integers[2][4] = {{LLVMIntEQ, LLVMIntNE, LLVMIntULT, LLVMIntULE},
+                                                    {LLVMIntEQ, LLVMIntNE, LLVMIntSLT, LLVMIntSLE}};
+    if (af_is_float(type))
+        return LLVMBuildFCmp(e->b, reals[prim - AF_EQ], x, y, "");
+    return LLVMBuildICmp(e->b, integers[af_is_signed(type)][prim - AF_EQ], x, y, "");
+}
+
+LlValue af_combine(AfEmitter *e, AfPrim prim, AfType type, LlValue x, LlValue y)
+{
+    static const LLVMOpcode opcodes[2][7] = {{LLVMAdd, LLVMSub, LLVMMul, LLVMSDiv, LLVMAnd, LLVMOr, LLVMXor},
+                                             {LLVMFAdd, LLVMFSub, LLVMFMul, LLVMFDiv}};
+    if (prim != AF_MIN && prim != AF_MAX)
+        return LLVMBuildBinOp(e->b, opcodes[af_is_float(type)][prim - AF_ADD], x, y, "");
+    LlValue best = LLVMBuildSelect(e->b, prim == AF_MIN ? compare(e, AF_LT, type, x, y) : compare(e, AF_LT, type, y, x), x, y, "");
+    return af_is_float(type) ? LLVMBuildSelect(e->b, LLVMBuildFCmp(e->b, LLVMRealUNO, x, x, ""), x, best, "") : best;
+}
+
+LlValue af_lower_arithmetic(AfEmitter *e, const AfNode *n)
+{
+    Operands o = operands_of(e, n);
+    return af_combine(e, n->prim, o.type, o.x, o.y);
+}
+
+LlValue af_lower_comparison(AfEmitter *e, const AfNode *n)
+{
+    Operands o = operands_of(e, n);
+    return compare(e, n->prim, o.type, o.x, o.y);
+}
+
+LlValue af_lower_negation(AfEmitter *e, const AfNode *n)
+{
+    LlValue x = af_in(e, n, 0);
+    return (n->prim == AF_NOT ? LLVMBuildNot : af_is_float(n->type) ? LLVMBuildFNeg : LLVMBuildNeg)(e->b, x, "");
+}
+
+LlValue af_lower_magnitude(AfEmitter *e, const AfNode *n)
+{
+    LlValue x = af_in(e, n, 0);
+    return af_is_float(n->type) ? ll_intrinsic1(e, "llvm.fabs", 1, &x) : ll_intrinsic1(e, "llvm.abs", LL_VALUES(x, ll_int(e->i1, 0)));
+}
+
+LlValue af_lower_shift(AfEmitter *e, const AfNode *n)
+{
+    Operands o = operands_of(e, n);
+    LlValue most = ll_int(o.ll, 8 * af_types[o.type].bytes - 1);
+    LlValue in_range = LLVMBuildICmp(e->b, LLVMIntULE, o.y, most, "");
+    if (n->prim == AF_SHR && af_is_signed(o.type))
+        return LLVMBuildAShr(e->b, o.x, LLVMBuildSelect(e->b, in_range, o.y, most, ""), "");
+    LlValue shifted = LLVMBuildBinOp(e->b, n->prim == AF_SHL ? LLVMShl : LLVMLShr, o.x, o.y, "");
+    return LLVMBuildSelect(e->b, in_range, shifted, ll_int(o.ll, 0), "");
+}
+
+/* The processor traps on a divisor of 0, and on one of -1 if the quotient overflows. Both divide by 1 here. */
+LlValue af_lower_division(AfEmitter *e, const AfNode *n)
+{
+    LLVMBuilderRef b = e->b;
+    Operands o = operands_of(e, n);
+    bool is_quotient = n->prim == AF_FLOORDIV;
+    LlValue zero = ll_int(o.ll, 0), one = ll_int(o.ll, 1), by_zero = LLVMBuildIsNull(b, o.y, "");
+    if (!af_is_signed(o.type) || (af_is_natural(n->in[0]) && af_is_natural(n->in[1]))) {
+        LlValue result = LLVMBuildBinOp(b, is_quotient ? LLVMUDiv : LLVMURem, o.x, LLVMBuildSelect(b, by_zero, one, o.y, ""), "");
+        return is_quotient ? LLVMBuildSelect(b, by_zero, zero, result, "") : result;
+    }
+    LlValue is_special = LLVMBuildICmp(b, LLVMIntULE, LLVMBuildAdd(b, o.y, one, ""), one, "");
+    LlValue divisor = LLVMBuildSelect(b, is_special, one, o.y, ""), rest = LLVMBuildSRem(b, o.x, divisor, "");
+    if (n->prim == AF_REM)
+        return rest;
+    LlValue is_negative = LLVMBuildICmp(b, LLVMIntSLT, rest, zero, ""), is_positive = LLVMBuildICmp(b, LLVMIntSGT, rest, zero, "");
+    LlValue is_off = LLVMBuildSelect(b, LLVMBuildICmp(b, LLVMIntSLT, o.y, zero, ""), is_positive, is_negative, "");
+    if (!is_quotient)
+        return LLVMBuildAdd(b, rest, LLVMBuildSelect(b, is_off, o.y, zero, ""), "");
+    LlValue truncated = LLVMBuildSDiv(b, o.x, divisor, "");
+    LlValue floored = LLVMBuildSub(b, truncated, LLVMBuildZExt(b, is_off, o.ll, ""), "");
+    return LLVMBuildSelect(b, is_special, LLVMBuildMul(b, o.x, o.y, ""), floored, "");
+}
+
+LlValue af_lower_overflow(AfEmitter *e, const AfNode *n)
+{
+    static const char *const verbs[] = {"add", "sub", "mul"};
+    Operands o = operands_of(e, n);
+    const char *name = af_format(e->cx, "llvm.%c%s.with.overflow", af_is_signed(o.type) ? 's' : 'u', verbs[n->prim - AF_ADD_OVERFLOWS]);
+    return LLVMBuildExtractValue(e->b, ll_intrinsic1(e, name, LL_VALUES(o.x, o.y)), 1, "");
+}
+
+LlValue af_lower_classification(AfEmitter *e, const AfNode *n)
+{
+    LlValue x = af_in(e, n, 0);
+    if (n->prim == AF_ISNAN)
+        return LLVMBuildFCmp(e->b, LLVMRealUNO, x, x, "");
+    LlValue size = ll_intrinsic1(e, "llvm.fabs", 1, &x);
+    return LLVMBuildFCmp(e->b, n->prim == AF_ISINF ? LLVMRealOEQ : LLVMRealOLT, size, ll_real(LLVMTypeOf(x), INFINITY), "");
+}
+
+LlValue af_lower_selection(AfEmitter *e, const AfNode *n)
+{
+    LlValue condition = af_value(e, n->in[0]), x = af_in(e, n, 1);
+    return ll_select(e, condition, x, af_in(e, n, 2));
+}
+
+LlValue af_lower_conversion(AfEmitter *e, const AfNode *n)
+{
+    AfType from = n->in[0]->type, to = n->type;
+    LlValue x = af_in(e, n, 0);
+    LlType type = ll_type(e, to, e->varies[n->id]);
+    if (af_is_float(from) && af_is_float(to))
+        return LLVMBuildFPCast(e->b, x, type, "");
+    if (af_is_float(from))
+        return LLVMBuildFreeze(e->b, LLVMBuildCast(e->b, af_is_signed(to) ? LLVMFPToSI : LLVMFPToUI, x, type, ""), "");
+    if (af_is_float(to))
+        return LLVMBuildCast(e->b, af_is_signed(from) ? LLVMSIToFP : LLVMUIToFP, x, type, "");
+    return LLVMBuildIntCast2(e->b, x, type, af_is_signed(from), "");
+}
+
+LlValue af_lower_assumption(AfEmitter *e, const AfNode *n)
+{
+    return af_in(e, n, 0);
+}
+
+LlValue af_lower_pair(AfEmitter *e, const AfNode *n)
+{
+    Operands o = operands_of(e, n);
+    return ll_pair(e, o.x, o.y);
+}
+
+LlValue af_lower_part(AfEmitter *e, const AfNode *n)
+{
+    return LLVMBuildExtractValue(e->b, af_in(e, n, 0), n->prim == AF_IMAG, "");
+}
+
+LlValue af_lower_address(AfEmitter *e, const AfNode *n)
+{
+    LlValue pointer = af_value(e, n->in[0]), index = af_in(e, n, 1);
+    LlValue bytes = LLVMBuildMul(e->b, index, af_in(e, n, 2), "");
+    return LLVMBuildGEP2(e->b, e->i8, pointer, &bytes, 1, "");
+}
+
+LlValue af_lower_intrinsic(AfEmitter *e, const AfNode *n, const char *name)
+{
+    LlValue args[3];
+    for (uint32_t i = 0; i < n->nin; i++)
+        args[i] = af_in(e, n, i);
+    return ll_intrinsic1(e, name, n->nin, args);
+}

@@ -1,0 +1,132 @@
+/* watches.c - finds NumPy's floating-point errors from the values that operations give.
+ *
+ * Most operations hand a NaN or an infinity on, so one test of an expression's last result covers the ones
+ * before it. Only if that test fails is each operation asked whether it made the value or merely passed it on. */
+#include "codegen/emit.h"
+
+enum { WHEN, SITE, POLE, RESULT, OPERANDS, MOST_OPERANDS = 3, DEEPEST_COVER = 24 };
+
+LlValue af_lower_watch(AfEmitter *e, const AfNode *n)
+{
+    AF_PUSH(e->cx, e->watches, (AfNode *)n);
+    return NULL;
+}
+
+static void add_note(AfEmitter *e, LlValue site, LlValue bits)
+{
+    ll_call_named(e, "af_note", NULL, LL_VALUES(e->f.call, site, bits));
+}
+
+LlValue af_lower_note(AfEmitter *e, const AfNode *n)
+{
+    LlRarely rarely = ll_open_rarely(e, ll_any(e, af_value(e, n->in[0])));
+    add_note(e, af_value(e, n->in[1]), af_value(e, n->in[2]));
+    ll_close_rarely(e, rarely);
+    return NULL;
+}
+
+LlValue af_lower_noted(AfEmitter *e, const AfNode *Py_UNUSED(n))
+{
+    return LLVMBuildIsNotNull(e->b, ll_load(e, e->i8, ll_load(e, e->ptr, e->f.call, offsetof(AfCall, notes)), 0), "");
+}
+
+static LlValue is_nan(AfEmitter *e, LlValue x)
+{
+    return LLVMBuildFCmp(e->b, LLVMRealUNO, x, x, "");
+}
+
+LlValue af_is_not_finite(AfEmitter *e, LlValue x)
+{
+    return is_nan(e, LLVMBuildFSub(e->b, x, x, ""));
+}
+
+static LlValue bit_if(AfEmitter *e, LlValue flags, int bit)
+{
+    return LLVMBuildSelect(e->b, ll_any(e, flags), ll_i64(e, bit), ll_i64(e, 0), "");
+}
+
+void af_report_errors(AfEmitter *e, LlValue site, LlValue when, LlValue pole, LlValue result, unsigned n, LlValue *operands)
+{
+    LLVMBuilderRef b = e->b;
+    LlValue invalid = is_nan(e, result);
+    LlValue infinite = LLVMBuildXor(b, af_is_not_finite(e, result), invalid, "");
+    for (unsigned i = 0; i < n; i++) {
+        invalid = LLVMBuildAnd(b, invalid, LLVMBuildNot(b, is_nan(e, operands[i]), ""), "");
+        infinite = LLVMBuildAnd(b, infinite, LLVMBuildNot(b, af_is_not_finite(e, operands[i]), ""), "");
+    }
+    invalid = LLVMBuildAnd(b, invalid, when, "");
+    infinite = LLVMBuildAnd(b, infinite, when, "");
+    LlRarely rarely = ll_open_rarely(e, ll_any(e, LLVMBuildOr(b, invalid, infinite, "")));
+    LlValue bits = bit_if(e, invalid, AF_NOTE_INVALID);
+    bits = LLVMBuildOr(b, bits, bit_if(e, LLVMBuildAnd(b, infinite, pole, ""), AF_NOTE_DIVIDE), "");
+    bits = LLVMBuildOr(b, bits, bit_if(e, LLVMBuildAnd(b, infinite, LLVMBuildNot(b, pole, ""), ""), AF_NOTE_OVERFLOW), "");
+    add_note(e, site, bits);
+    ll_close_rarely(e, rarely);
+}
+
+/* How many of its first operands are sure to be finite if an application is. */
+static uint32_t vouches_for(const AfNode *n)
+{
+    switch (n->prim) {
+    case AF_ADD:
+    case AF_SUB:
+    case AF_MUL:
+    case AF_FMA:
+    case AF_HYPOT: return n->nin;
+    case AF_CAST:
+    case AF_EXACT: return af_is_float(n->in[0]->type);
+    case AF_DIV:
+    case AF_NEG:
+    case AF_ABS:
+    case AF_SQRT:
+    case AF_FLOOR:
+    case AF_CEIL:
+    case AF_LOG:
+    case AF_LOG2:
+    case AF_LOG10:
+    case AF_LOG1P:
+    case AF_SIN:
+    case AF_COS:
+    case AF_TAN: return 1;
+    default: return 0;
+    }
+}
+
+static void cover(AfEmitter *e, AfMap *covered, const AfNode *n, int patience)
+{
+    if (n->kind != AF_APPLY || !patience || af_map_get(covered, n->id))
+        return;
+    af_map_add(e->cx, covered, n->id, covered);
+    for (uint32_t i = 0; i < vouches_for(n); i++)
+        cover(e, covered, n->in[i], patience - 1);
+}
+
+static void examine(AfEmitter *e, const AfNode *watch)
+{
+    LlValue values[OPERANDS + MOST_OPERANDS];
+    for (uint32_t i = 0; i < watch->nin; i++)
+        values[i] = af_value_as(e, watch->in[i], i != SITE && e->varies[watch->id]);
+    af_report_errors(e, values[SITE], values[WHEN], values[POLE], values[RESULT], watch->nin - OPERANDS, values + OPERANDS);
+}
+
+void af_test_watches(AfEmitter *e)
+{
+    if (!e->watches.n)
+        return;
+    AfMap covered = {0};
+    LlValue suspect[2] = {NULL, NULL}; /* among scalars, and among vectors */
+    for (uint32_t i = e->watches.n; i--;) {
+        const AfNode *result = e->watches.at[i]->in[RESULT];
+        if (af_map_get(&covered, result->id))
+            continue;
+        cover(e, &covered, result, DEEPEST_COVER);
+        LlValue flags = af_is_not_finite(e, af_value(e, result)), *all = &suspect[ll_lanes(flags) > 0];
+        *all = *all ? LLVMBuildOr(e->b, *all, flags, "") : flags;
+    }
+    LlValue any = suspect[1] ? ll_any(e, suspect[1]) : suspect[0];
+    LlRarely rarely = ll_open_rarely(e, suspect[0] && suspect[1] ? LLVMBuildOr(e->b, any, suspect[0], "") : any);
+    AF_EACH (watch, e->watches)
+        examine(e, watch);
+    e->watches.n = 0;
+    ll_close_rarely(e, rarely);
+}
