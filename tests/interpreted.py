@@ -37,5 +37,5 @@ def interpreted(function):
 
 def define(source, **scope):
     """Return the function `f` of a source text."""
-    exec(compile(inspect.cleandoc(source), "<source>", "exec"), scope)
+    exec(compile(source, "<source>", "exec"), scope)
     return scope["f"]

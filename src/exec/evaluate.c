@@ -86,6 +86,24 @@ static PyObject *member(PyObject *item, PyObject *container)
     return boolean(PySequence_Contains(container, item));
 }
 
+/* `text += more` grows a local string in place, as in CPython. A loop of them would otherwise be quadratic.
+ */
+static PyObject *run_iadd(Site s)
+{
+    AfActivation *a = s.activation;
+    const AfNode *left = s.node->in[0], *store = s.node->next;
+    PyObject *text = in(s, 0), *more = in(s, 1);
+    if (!PyUnicode_CheckExact(text) || !PyUnicode_CheckExact(more) || text == more ||
+        a->program->last_use[left->id] != s.node || store->prim != AF_PY_KEEP || store->in[1] != s.node)
+        return PyNumber_InPlaceAdd(text, more);
+    PyObject **local = af_kept(a) + count((Site){a, store}, 0);
+    if (*local == text)
+        Py_CLEAR(*local);
+    a->values[left->id] = NULL;
+    PyUnicode_Append(&text, more);
+    return text;
+}
+
 static PyObject *run_setitem(Site s)
 {
     return done(PyObject_SetItem(in(s, 0), in(s, 1), in(s, 2)));

@@ -1,6 +1,12 @@
 /* lifetimes.c - where each value is last used, and where CPython would let go of it.
- * Needs closed graphs whose applications were numbered in their order. */
+ * Needs closed graphs whose nodes were numbered in their order, beginning with the graph's `self`. */
 #include "front/stages.h"
+
+typedef struct {
+    AfProgram *program;
+    const AfNode **end; /* by node id: what the value is released after; NULL once that is listed */
+    bool *is_held;      /* by node id: its end is a pop, and not a use */
+} Lifetimes;
 
 static void find_last_uses(AfProgram *p)
 {
@@ -12,44 +18,53 @@ static void find_last_uses(AfProgram *p)
                     p->last_use[n->in[i]->id] = n;
 }
 
-/* Lists `value` for release after `n` if that is its end, and only once. */
-static void release(AfProgram *p, AfNode *end[], const AfNode *value, const AfNode *n)
+static void find_ends(Lifetimes *l, const AfFront *f)
 {
-    if (end[value->id] == n) {
-        end[value->id] = NULL;
-        AF_PUSH(p->module->cx, p->released[n->id], (AfNode *)value);
+    AfNode *const *last_use = l->program->last_use;
+    AF_EACH (g, l->program->module->graphs) {
+        AF_EACH (param, g->params)
+            l->end[param->id] = last_use[param->id] ? last_use[param->id] : g->self;
+        AF_EACH_NODE (n, g)
+            l->end[n->id] = last_use[n->id] ? last_use[n->id] : n;
+    }
+    AF_EACH (hold, f->holds) {
+        if (hold.until->id >= l->end[hold.value->id]->id) {
+            l->end[hold.value->id] = hold.until;
+            l->is_held[hold.value->id] = true;
+        }
+    }
+}
+
+/* Lists `value` for release after `n`, if that is its end. */
+static void release(Lifetimes *l, AfNode *value, const AfNode *n, bool by_pop)
+{
+    if (l->end[value->id] == n && l->is_held[value->id] == by_pop) {
+        l->end[value->id] = NULL;
+        AF_PUSH(l->program->module->cx, l->program->released[n->id], value);
     }
 }
 
 void af_find_lifetimes(AfFront *f)
 {
     AfProgram *p = f->program;
+    uint32_t nnodes = p->module->nnodes;
+    Lifetimes l = {p, AF_NEW(f->cx, const AfNode *, nnodes), AF_NEW(f->cx, bool, nnodes)};
     find_last_uses(p);
+    find_ends(&l, f);
 
-    AfNode **end = AF_NEW(f->cx, AfNode *, p->module->nnodes);
+    p->released = AF_NEW(p->module->cx, AfNodes, nnodes);
     AF_EACH (g, p->module->graphs) {
         AF_EACH (param, g->params)
-            end[param->id] = p->last_use[param->id] ? p->last_use[param->id] : g->self;
-        AF_EACH_NODE (n, g)
-            end[n->id] = p->last_use[n->id] ? p->last_use[n->id] : n;
-    }
-    AF_EACH (hold, f->holds)
-        if (hold.until->id > end[hold.value->id]->id)
-            end[hold.value->id] = hold.until;
-
-    p->released = AF_NEW(p->module->cx, AfNodes, p->module->nnodes);
-    AF_EACH (g, p->module->graphs) {
-        AF_EACH (param, g->params)
-            release(p, end, param, g->self);
+            release(&l, param, g->self, false);
         AF_EACH_NODE (n, g) {
             /* Operands go in the order in which they were computed. */
             if (n->prim == AF_PY_SETITEM || n->prim == AF_PY_SETATTR)
-                release(p, end, n->in[2], n);
+                release(&l, n->in[2], n, false);
             for (uint32_t i = 0; i < n->nin; i++)
-                release(p, end, n->in[i], n);
-            release(p, end, n, n);
+                release(&l, n->in[i], n, false);
+            release(&l, n, n, false);
         }
     }
     AF_EACH (hold, f->holds)
-        release(p, end, hold.value, hold.until);
+        release(&l, hold.value, hold.until, true);
 }

@@ -67,7 +67,7 @@ typedef struct AfBlock {
     struct AfStart *join;
 } AfBlock;
 
-/* A value that stays on CPython's stack until an application has run, whether that uses it or not. */
+/* A value that CPython pops after an application, or after a graph's `self` if none has run. */
 typedef struct {
     AfNode *value, *until;
 } AfHold;

@@ -98,8 +98,8 @@ static AfNode *pop(Translator *t)
 static void discard(Translator *t)
 {
     AfNode *x = pop(t);
-    if (x->kind != AF_CONST && t->graph->last)
-        AF_PUSH(t->f->cx, t->f->holds, (AfHold){x, t->graph->last});
+    if (x->kind != AF_CONST)
+        AF_PUSH(t->f->cx, t->f->holds, (AfHold){x, t->graph->last ? t->graph->last : t->graph->self});
 }
 
 static void swap(Translator *t, uint32_t depth)
