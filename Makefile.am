@@ -15,6 +15,7 @@ libruntime_a_SOURCES = \
 	runtime/buffers.c \
 	runtime/cpus.c \
 	runtime/integers.c \
+	runtime/notes.c \
 	runtime/runtime.h \
 	runtime/strided.c \
 	runtime/threads.c \
@@ -30,9 +31,12 @@ libbase_a_SOURCES = \
 	src/base/vector.h
 
 libir_a_SOURCES = \
+	src/ir/build.c \
+	src/ir/build.h \
 	src/ir/dump.c \
 	src/ir/flow.c \
 	src/ir/flow.h \
+	src/ir/fold.c \
 	src/ir/graph.c \
 	src/ir/graph.h \
 	src/ir/machine.def \
@@ -59,14 +63,67 @@ libfront_a_SOURCES = \
 	src/front/stages.h \
 	src/front/translate.c
 
-libinfer_a_SOURCES =
+libinfer_a_SOURCES = \
+	src/infer/arrays.c \
+	src/infer/builtins.c \
+	src/infer/calls.c \
+	src/infer/casts.c \
+	src/infer/constructors.c \
+	src/infer/elements.c \
+	src/infer/exits.c \
+	src/infer/forms.c \
+	src/infer/frames.c \
+	src/infer/guard.c \
+	src/infer/indexing.c \
+	src/infer/infer.h \
+	src/infer/inputs.c \
+	src/infer/kernels.c \
+	src/infer/library.c \
+	src/infer/library.def \
+	src/infer/numbers.c \
+	src/infer/numpy_api.h \
+	src/infer/operations.c \
+	src/infer/pytype.c \
+	src/infer/pytype.h \
+	src/infer/reductions.c \
+	src/infer/rules.h \
+	src/infer/sequences.c \
+	src/infer/specialise.c \
+	src/infer/state.h \
+	src/infer/ufuncs.c \
+	src/infer/ufuncs.def \
+	src/infer/values.c \
+	src/infer/versions.c \
+	src/infer/views.c
 
-libopt_a_SOURCES =
+libopt_a_SOURCES = \
+	src/opt/dce.c \
+	src/opt/opt.h \
+	src/opt/ownership.c \
+	src/opt/simplify.c
 
-libloop_a_SOURCES =
+libloop_a_SOURCES = \
+	src/loop/fuse.c \
+	src/loop/loop.h \
+	src/loop/lower.c \
+	src/loop/nest.c \
+	src/loop/nest.h \
+	src/loop/reduce.c
 
 libcodegen_a_CPPFLAGS = $(AM_CPPFLAGS) $(LLVM_CPPFLAGS)
-libcodegen_a_SOURCES =
+libcodegen_a_SOURCES = \
+	src/codegen/codegen.h \
+	src/codegen/emit.h \
+	src/codegen/exits.c \
+	src/codegen/functions.c \
+	src/codegen/jit.c \
+	src/codegen/library.c \
+	src/codegen/ll.c \
+	src/codegen/loops.c \
+	src/codegen/memory.c \
+	src/codegen/nodes.c \
+	src/codegen/scalars.c \
+	src/codegen/watches.c
 
 # The part of src/exec that needs no LLVM.
 libinterpret_a_SOURCES = \
@@ -77,9 +134,23 @@ libinterpret_a_SOURCES = \
 	src/exec/stub.c \
 	src/exec/stub.h
 
-libexec_a_SOURCES =
+libexec_a_SOURCES = \
+	src/exec/arguments.c \
+	src/exec/box.c \
+	src/exec/compile.c \
+	src/exec/dispatch.c \
+	src/exec/errors.c \
+	src/exec/jit.c \
+	src/exec/jit.h \
+	src/exec/loops.c \
+	src/exec/module.c \
+	src/exec/native.c
 
-package_files =
+package_files = \
+	src/anfora/__init__.py \
+	src/anfora/_core.pyi \
+	src/anfora/_jit.py \
+	src/anfora/py.typed
 
 libdriver_a_SOURCES = \
 	tests/driver/driver.h \

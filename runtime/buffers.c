@@ -272,6 +272,7 @@ AfBuffer *af_buffer_new(AfCall *call, int64_t bytes, int64_t zeroed)
     AfBuffer *buffer = &header_of(data)->buffer;
     buffer->references = 1;
     buffer->host = NULL;
+    buffer->bytes = (size_t)bytes;
     buffer->prev = NULL;
     buffer->next = call->buffers;
     if (buffer->next)

@@ -3,6 +3,7 @@
 
 void af_note(AfCall *call, int64_t site, int64_t bits)
 {
+    bits &= ~call->ignored;
     /* Reading first keeps threads that all find the same error from fighting over its cache line. */
     if (bits & ~__atomic_load_n(&call->notes[site], __ATOMIC_RELAXED)) {
         __atomic_fetch_or(&call->notes[site], (uint8_t)bits, __ATOMIC_RELAXED);

@@ -18,7 +18,7 @@ typedef struct AfBuffer {
     char *data;
     void *host; /* the host's object for the whole buffer, if it has one */
     struct AfBuffer *prev, *next;
-    size_t capacity;
+    size_t bytes, capacity;
 } AfBuffer;
 
 /* One call of native code. Only the calling thread touches it, `notes` aside. */
@@ -27,6 +27,7 @@ struct AfCall {
     const uint64_t *inputs; /* arguments and globals, unboxed */
     uint64_t *outputs;      /* where the main function writes its result or its exit */
     uint8_t *notes;         /* floating-point errors by site; notes[0] is set if any is */
+    int64_t ignored;        /* the errors that are not worth a note */
     int64_t budget;         /* of work until the next poll */
     char *stack_limit;
     AfBuffer *buffers; /* allocated by this call, and neither freed nor detached */

@@ -101,8 +101,8 @@ void af_find_hot_nodes(AfEmitter *e);
 void af_emit_nodes(AfEmitter *e, const AfGraph *g); /* all but the tail */
 void af_forget_cold_nodes(AfEmitter *e, uint32_t keep);
 
-LlValue af_value(AfEmitter *e, const AfNode *n);
-LlValue af_value_as(AfEmitter *e, const AfNode *n, bool varies);
+LlValue af_get(AfEmitter *e, const AfNode *n);
+LlValue af_get_as(AfEmitter *e, const AfNode *n, bool varies);
 LlValue af_in(AfEmitter *e, const AfNode *n, uint32_t operand); /* a vector if n is */
 
 /* --- functions.c --- */

@@ -13,7 +13,7 @@ static void write_record(AfEmitter *e, const AfNode *checkpoint)
     LlValue record = e->f.is_main ? ll_load(e, e->ptr, e->f.call, offsetof(AfCall, outputs))
                                   : ll_slot(e, 16 * (uint64_t)checkpoint->nin);
     for (uint32_t i = 0; i < checkpoint->nin; words += checkpoint->in[i++]->type == AF_C128 ? 2 : 1) {
-        LlValue value = af_value(e, checkpoint->in[i]);
+        LlValue value = af_get(e, checkpoint->in[i]);
         if (checkpoint->in[i]->type == AF_BOOL)
             value = LLVMBuildZExt(e->b, value, e->i8, "");
         LLVMBuildStore(e->b, value, ll_at(e, record, 8 * words));
@@ -61,7 +61,7 @@ void af_leave_unless(AfEmitter *e, LlValue condition, const AfNode *checkpoint, 
 
 LlValue af_lower_leave(AfEmitter *e, const AfNode *n)
 {
-    leave(e, n->in[0], af_value(e, n->in[1]));
+    leave(e, n->in[0], af_get(e, n->in[1]));
     return NULL;
 }
 
@@ -69,11 +69,11 @@ LlValue af_lower_check(AfEmitter *e, const AfNode *n)
 {
     const AfNode *condition = n->in[0];
     if (!af_is(condition, AF_OR)) {
-        af_leave_unless(e, af_value(e, condition), n->in[1], af_value(e, n->in[2]));
+        af_leave_unless(e, af_get(e, condition), n->in[1], af_get(e, n->in[2]));
         return NULL;
     }
-    LlRarely rarely = ll_open_rarely(e, LLVMBuildNot(e->b, af_value(e, condition->in[0]), ""));
-    af_leave_unless(e, af_value(e, condition->in[1]), n->in[1], af_value(e, n->in[2]));
+    LlRarely rarely = ll_open_rarely(e, LLVMBuildNot(e->b, af_get(e, condition->in[0]), ""));
+    af_leave_unless(e, af_get(e, condition->in[1]), n->in[1], af_get(e, n->in[2]));
     ll_close_rarely(e, rarely);
     return NULL;
 }
@@ -81,12 +81,12 @@ LlValue af_lower_check(AfEmitter *e, const AfNode *n)
 /* One unsigned test passes the indices that are in range and not negative. */
 LlValue af_lower_index(AfEmitter *e, const AfNode *n)
 {
-    LlValue i = af_value(e, n->in[0]), extent = af_value(e, n->in[1]);
+    LlValue i = af_get(e, n->in[0]), extent = af_get(e, n->in[1]);
     LlValue is_outside = LLVMBuildICmp(e->b, LLVMIntUGE, i, extent, "");
     LlBlock direct = LLVMGetInsertBlock(e->b);
     LlRarely rarely = ll_open_rarely(e, is_outside);
     LlValue wrapped = LLVMBuildAdd(e->b, i, extent, "");
-    af_leave_unless(e, LLVMBuildICmp(e->b, LLVMIntULT, wrapped, extent, ""), n->in[2], af_value(e, n->in[3]));
+    af_leave_unless(e, LLVMBuildICmp(e->b, LLVMIntULT, wrapped, extent, ""), n->in[2], af_get(e, n->in[3]));
     LlBlock from_end = LLVMGetInsertBlock(e->b);
     ll_close_rarely(e, rarely);
     LlValue phi = LLVMBuildPhi(e->b, e->i64, "");
@@ -101,10 +101,10 @@ static LlValue host_agrees(AfEmitter *e, size_t service)
 
 LlValue af_lower_poll(AfEmitter *e, const AfNode *n)
 {
-    LlValue left = LLVMBuildSub(e->b, ll_load(e, e->i64, e->f.budget, 0), af_value(e, n->in[0]), "");
+    LlValue left = LLVMBuildSub(e->b, ll_load(e, e->i64, e->f.budget, 0), af_get(e, n->in[0]), "");
     LLVMBuildStore(e->b, left, e->f.budget);
     LlRarely rarely = ll_open_rarely(e, LLVMBuildICmp(e->b, LLVMIntSLT, left, ll_i64(e, 0), ""));
-    af_leave_unless(e, host_agrees(e, offsetof(AfCall, poll)), n->in[1], af_value(e, n->in[2]));
+    af_leave_unless(e, host_agrees(e, offsetof(AfCall, poll)), n->in[1], af_get(e, n->in[2]));
     af_reload_budget(e);
     ll_close_rarely(e, rarely);
     return NULL;

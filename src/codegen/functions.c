@@ -74,7 +74,7 @@ LlValue af_lower_call(AfEmitter *e, const AfNode *n)
     LlValue callee = e->functions[n->in[0]->callee->id], *args = AF_NEW(e->cx, LlValue, n->nin);
     args[0] = e->f.call;
     for (uint32_t i = 2; i < n->nin; i++)
-        args[i - 1] = af_value(e, n->in[i]);
+        args[i - 1] = af_get(e, n->in[i]);
     af_publish_budget(e);
     LlValue results = LLVMBuildCall2(e->b, LLVMGlobalGetValueType(callee), callee, args, n->nin - 1, "");
     LLVMSetInstructionCallConv(results, LLVMFastCallConv);
@@ -97,7 +97,7 @@ LlValue af_lower_result(AfEmitter *e, const AfNode *n)
 static void pass_arguments(AfEmitter *e, const AfNode *tail, const AfGraph *to)
 {
     AF_EACH (param, to->params)
-        ll_incoming(e, e->values[param->id], af_value(e, tail->in[af_first_argument(tail) + param_index]));
+        ll_incoming(e, e->values[param->id], af_get(e, tail->in[af_first_argument(tail) + param_index]));
 }
 
 static void emit_tail(AfEmitter *e, const AfNode *tail)
@@ -109,14 +109,14 @@ static void emit_tail(AfEmitter *e, const AfNode *tail)
     if (n == 1) {
         LLVMBuildBr(e->b, e->blocks[next[0]->id]);
     } else if (n == 2) {
-        LLVMBuildCondBr(e->b, af_value(e, tail->in[0]), e->blocks[next[0]->id], e->blocks[next[1]->id]);
+        LLVMBuildCondBr(e->b, af_get(e, tail->in[0]), e->blocks[next[0]->id], e->blocks[next[1]->id]);
     } else if (tail->prim == AF_LEAVE) {
         af_lower_leave(e, tail);
     } else {
         LlValue *results = AF_NEW(e->cx, LlValue, tail->nin + 1);
         results[0] = ll_i64(e, AF_SITE_NONE);
         for (uint32_t i = 0; i < tail->nin; i++)
-            results[i + 1] = af_value(e, tail->in[i]);
+            results[i + 1] = af_get(e, tail->in[i]);
         LLVMBuildAggregateRet(e->b, results, tail->nin + 1);
     }
 }

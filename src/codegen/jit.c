@@ -158,7 +158,7 @@ static void optimise(AfContext *cx, LLVMModuleRef module)
     if (af_dump_wanted("llvm"))
         PySys_FormatStderr("# llvm\n%s\n", own_message(cx, LLVMPrintModuleToString(module)));
     if (is_broken)
-        af_fail(cx, AF_NOWHERE, "a fault in anfora: %s", message);
+        af_fail(cx, AF_NOWHERE, "bad IR after codegen: %s", message);
     if (af_dump_wanted("asm")) {
         LLVMMemoryBufferRef text = translate(cx, LLVMCloneModule(module), LLVMAssemblyFile);
         af_defer(cx, (void (*)(void *))LLVMDisposeMemoryBuffer, text);

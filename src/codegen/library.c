@@ -132,7 +132,7 @@ static LlValue spill(AfEmitter *e, const AfNode *bundle)
     LlValue words = ll_slot(e, 8 * (uint64_t)bundle->nin);
     for (uint32_t i = 0; i < bundle->nin; i++) {
         bool is_head = bundle->prim == AF_VIEW && i < 3;
-        LlValue word = is_head && i == 2 ? ll_i64(e, (bundle->nin - 3) / 2) : af_value(e, bundle->in[i + is_head]);
+        LlValue word = is_head && i == 2 ? ll_i64(e, (bundle->nin - 3) / 2) : af_get(e, bundle->in[i + is_head]);
         LLVMBuildStore(e->b, word, ll_at(e, words, 8 * (int64_t)i));
     }
     return words;
@@ -144,6 +144,6 @@ LlValue af_lower_runtime(AfEmitter *e, const AfNode *n, const char *name, bool p
         return call_each_lane(e, call_of(e, n, name));
     LlValue args[MOST_ARGUMENTS] = {e->f.call};
     for (uint32_t i = 0; i < n->nin; i++)
-        args[passes_call + i] = n->in[i]->type == AF_BUNDLE ? spill(e, n->in[i]) : af_value(e, n->in[i]);
+        args[passes_call + i] = n->in[i]->type == AF_BUNDLE ? spill(e, n->in[i]) : af_get(e, n->in[i]);
     return ll_call_named(e, name, n->type == AF_VOID ? NULL : e->i64, passes_call + n->nin, args);
 }

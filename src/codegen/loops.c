@@ -111,7 +111,7 @@ static LlValue emit_loop(AfEmitter *e, const AfNode *n, LlValue start, LlValue s
     }
     af_emit_nodes(e, body);
     for (uint32_t i = 0; i < body->last->nin; i++) {
-        LlValue next = af_value_as(e, body->last->in[i], ll_lanes(carried[i]) > 0);
+        LlValue next = af_get_as(e, body->last->in[i], ll_lanes(carried[i]) > 0);
         ll_incoming(e, carried[i], is_masked ? ll_select(e, e->f.mask, next, carried[i]) : next);
     }
     ll_incoming(e, index, LLVMBuildNSWAdd(e->b, index, ll_i64(e, step), ""));
@@ -127,9 +127,9 @@ static LlValue emit_loop(AfEmitter *e, const AfNode *n, LlValue start, LlValue s
 LlValue af_lower_loop(AfEmitter *e, const AfNode *n)
 {
     const AfGraph *body = n->in[BODY]->callee;
-    LlValue start = af_value(e, n->in[START]), stop = af_value(e, n->in[STOP]), *carried = AF_NEW(e->cx, LlValue, n->nin);
+    LlValue start = af_get(e, n->in[START]), stop = af_get(e, n->in[STOP]), *carried = AF_NEW(e->cx, LlValue, n->nin);
     for (uint32_t i = INITIAL; i < n->nin; i++)
-        carried[i - INITIAL] = af_value_as(e, n->in[i], e->varies[body->params.at[1 + i - INITIAL]->id]);
+        carried[i - INITIAL] = af_get_as(e, n->in[i], e->varies[body->params.at[1 + i - INITIAL]->id]);
     Census census = {0};
     take_census(e, body, &census);
     /* Only the widest instruction set masks for free. */
@@ -148,14 +148,14 @@ static LlValue combine_halves(AfEmitter *e, const AfNode *n, LlValue lanes, bool
         lanes = af_combine(e, (AfPrim)n->in[1]->integer, n->type, low, high);
         LlType flags = LLVMVectorType(e->i1, count);
         if (reports)
-            af_report_errors(e, af_value(e, n->in[2]), ll_int(flags, 1), ll_int(flags, 0), lanes, LL_VALUES(low, high));
+            af_report_errors(e, af_get(e, n->in[2]), ll_int(flags, 1), ll_int(flags, 0), lanes, LL_VALUES(low, high));
     }
     return LLVMBuildExtractElement(e->b, lanes, ll_i64(e, 0), "");
 }
 
 LlValue af_lower_across(AfEmitter *e, const AfNode *n)
 {
-    LlValue lanes = af_value_as(e, n->in[0], true), result = combine_halves(e, n, lanes, false);
+    LlValue lanes = af_get_as(e, n->in[0], true), result = combine_halves(e, n, lanes, false);
     if (!af_equals(n->in[2], AF_SITE_NONE)) {
         LlRarely rarely = ll_open_rarely(e, af_is_not_finite(e, result));
         combine_halves(e, n, lanes, true);
@@ -231,15 +231,15 @@ LlValue af_lower_tiles(AfEmitter *e, const AfNode *n)
     LlValue block = ll_slot(e, CAPTURED_BYTES * (1 + (uint64_t)captured.n)), extents = ll_slot(e, 8 * (uint64_t)rank);
     LLVMBuildStore(e->b, e->f.call, block);
     AF_EACH (used, captured) {
-        LlValue value = af_value(e, used);
+        LlValue value = af_get(e, used);
         LLVMBuildStore(e->b, value, ll_at(e, block, CAPTURED_BYTES * (1 + (int64_t)used_index)));
     }
     for (int64_t axis = 0; axis < rank; axis++) {
-        LlValue extent = af_value(e, n->in[EXTENTS + axis]);
+        LlValue extent = af_get(e, n->in[EXTENTS + axis]);
         LLVMBuildStore(e->b, extent, ll_at(e, extents, 8 * axis));
     }
     af_forget_cold_nodes(e, 0);
-    LlValue body = emit_tile(e, tile, captured), divisible = af_value(e, n->in[DIVISIBLE]), cost = af_value(e, n->in[COST]);
+    LlValue body = emit_tile(e, tile, captured), divisible = af_get(e, n->in[DIVISIBLE]), cost = af_get(e, n->in[COST]);
     af_publish_budget(e);
     LlValue count = ll_call_named(e, "af_run_tiles", e->i64, LL_VALUES(e->f.call, body, block, ll_i64(e, rank), extents, divisible, cost));
     af_reload_budget(e);

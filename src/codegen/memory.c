@@ -5,20 +5,20 @@
 
 LlValue af_lower_allocate(AfEmitter *e, const AfNode *n)
 {
-    LlValue bytes = af_value(e, n->in[0]), zeroed = LLVMBuildZExt(e->b, af_value(e, n->in[1]), e->i64, "");
+    LlValue bytes = af_get(e, n->in[0]), zeroed = LLVMBuildZExt(e->b, af_get(e, n->in[1]), e->i64, "");
     LlValue buffer = ll_call_named(e, "af_buffer_new", e->ptr, LL_VALUES(e->f.call, bytes, zeroed));
-    af_leave_unless(e, LLVMBuildIsNotNull(e->b, buffer, ""), n->in[2], af_value(e, n->in[3]));
+    af_leave_unless(e, LLVMBuildIsNotNull(e->b, buffer, ""), n->in[2], af_get(e, n->in[3]));
     return buffer;
 }
 
 LlValue af_lower_data(AfEmitter *e, const AfNode *n)
 {
-    return ll_load(e, e->ptr, af_value(e, n->in[0]), offsetof(AfBuffer, data));
+    return ll_load(e, e->ptr, af_get(e, n->in[0]), offsetof(AfBuffer, data));
 }
 
 LlValue af_lower_count(AfEmitter *e, const AfNode *n)
 {
-    LlValue owner = af_value(e, n->in[0]), old = ll_load(e, e->i64, owner, offsetof(AfBuffer, references));
+    LlValue owner = af_get(e, n->in[0]), old = ll_load(e, e->i64, owner, offsetof(AfBuffer, references));
     LlValue count = LLVMBuildAdd(e->b, old, ll_i64(e, n->prim == AF_RETAIN ? 1 : -1), "");
     LLVMBuildStore(e->b, count, ll_at(e, owner, offsetof(AfBuffer, references)));
     if (n->prim == AF_RELEASE) {
@@ -153,16 +153,16 @@ static LlValue access_at(AfEmitter *e, Access a, const AfNode *address)
     if (!e->varies[address->id]) {
         /* Only a loop of one point stores lanes to one place. */
         if (a.value && ll_lanes(a.value))
-            return access_dense(e, a, af_value(e, address));
-        return access_one(e, a, ll_type(e, a.type, false), af_value(e, address));
+            return access_dense(e, a, af_get(e, address));
+        return access_one(e, a, ll_type(e, a.type, false), af_get(e, address));
     }
     if (!af_is(address, AF_OFFSET) || address->in[1] != e->f.index || e->varies[address->in[0]->id] ||
         e->varies[address->in[2]->id])
-        return access_scattered(e, a, af_value(e, address));
+        return access_scattered(e, a, af_get(e, address));
 
     const AfNode *step = address->in[2];
-    LlValue stride = af_value(e, step), offset = LLVMBuildMul(e->b, e->values[e->f.index->id], stride, "");
-    LlValue first = LLVMBuildGEP2(e->b, e->i8, af_value(e, address->in[0]), &offset, 1, "");
+    LlValue stride = af_get(e, step), offset = LLVMBuildMul(e->b, e->values[e->f.index->id], stride, "");
+    LlValue first = LLVMBuildGEP2(e->b, e->i8, af_get(e, address->in[0]), &offset, 1, "");
     if (step->kind != AF_CONST)
         return access_by_any_stride(e, a, first, stride);
     if (step->integer == af_types[a.type].bytes)

@@ -96,7 +96,7 @@ static LlValue constant(AfEmitter *e, const AfNode *n)
     return af_is_float(n->type) ? ll_real(type, n->real) : ll_int(type, n->integer);
 }
 
-LlValue af_value(AfEmitter *e, const AfNode *n)
+LlValue af_get(AfEmitter *e, const AfNode *n)
 {
     if (n->kind == AF_CONST)
         return constant(e, n);
@@ -110,14 +110,14 @@ LlValue af_value(AfEmitter *e, const AfNode *n)
     return e->values[n->id];
 }
 
-LlValue af_value_as(AfEmitter *e, const AfNode *n, bool varies)
+LlValue af_get_as(AfEmitter *e, const AfNode *n, bool varies)
 {
-    return varies ? ll_splat(e, af_value(e, n)) : af_value(e, n);
+    return varies ? ll_splat(e, af_get(e, n)) : af_get(e, n);
 }
 
 LlValue af_in(AfEmitter *e, const AfNode *n, uint32_t operand)
 {
-    return af_value_as(e, n->in[operand], e->varies[n->id]);
+    return af_get_as(e, n->in[operand], e->varies[n->id]);
 }
 
 void af_emit_nodes(AfEmitter *e, const AfGraph *g)

@@ -111,7 +111,7 @@ LlValue af_lower_classification(AfEmitter *e, const AfNode *n)
 
 LlValue af_lower_selection(AfEmitter *e, const AfNode *n)
 {
-    LlValue condition = af_value(e, n->in[0]), x = af_in(e, n, 1);
+    LlValue condition = af_get(e, n->in[0]), x = af_in(e, n, 1);
     return ll_select(e, condition, x, af_in(e, n, 2));
 }
 
@@ -147,7 +147,7 @@ LlValue af_lower_part(AfEmitter *e, const AfNode *n)
 
 LlValue af_lower_address(AfEmitter *e, const AfNode *n)
 {
-    LlValue pointer = af_value(e, n->in[0]), index = af_in(e, n, 1);
+    LlValue pointer = af_get(e, n->in[0]), index = af_in(e, n, 1);
     LlValue bytes = LLVMBuildMul(e->b, index, af_in(e, n, 2), "");
     return LLVMBuildGEP2(e->b, e->i8, pointer, &bytes, 1, "");
 }

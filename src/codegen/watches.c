@@ -19,8 +19,8 @@ static void add_note(AfEmitter *e, LlValue site, LlValue bits)
 
 LlValue af_lower_note(AfEmitter *e, const AfNode *n)
 {
-    LlRarely rarely = ll_open_rarely(e, ll_any(e, af_value(e, n->in[0])));
-    add_note(e, af_value(e, n->in[1]), af_value(e, n->in[2]));
+    LlRarely rarely = ll_open_rarely(e, ll_any(e, af_get(e, n->in[0])));
+    add_note(e, af_get(e, n->in[1]), af_get(e, n->in[2]));
     ll_close_rarely(e, rarely);
     return NULL;
 }
@@ -105,7 +105,7 @@ static void examine(AfEmitter *e, const AfNode *watch)
 {
     LlValue values[OPERANDS + MOST_OPERANDS];
     for (uint32_t i = 0; i < watch->nin; i++)
-        values[i] = af_value_as(e, watch->in[i], i != SITE && e->varies[watch->id]);
+        values[i] = af_get_as(e, watch->in[i], i != SITE && e->varies[watch->id]);
     af_report_errors(e, values[SITE], values[WHEN], values[POLE], values[RESULT], watch->nin - OPERANDS, values + OPERANDS);
 }
 
@@ -120,7 +120,7 @@ void af_test_watches(AfEmitter *e)
         if (af_map_get(&covered, result->id))
             continue;
         cover(e, &covered, result, DEEPEST_COVER);
-        LlValue flags = af_is_not_finite(e, af_value(e, result)), *all = &suspect[ll_lanes(flags) > 0];
+        LlValue flags = af_is_not_finite(e, af_get(e, result)), *all = &suspect[ll_lanes(flags) > 0];
         *all = *all ? LLVMBuildOr(e->b, *all, flags, "") : flags;
     }
     LlValue any = suspect[1] ? ll_any(e, suspect[1]) : suspect[0];

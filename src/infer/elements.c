@@ -34,6 +34,7 @@ static AfNode *real_arithmetic(const AfElement *e, AfPrim prim, AfNode *x, AfNod
 {
     AfBuilder *b = &e->in->b;
     AfNode *result = af_op2(b, prim, x, y);
+    e->in->plan->has_notes |= e->name != NULL; /* it may underflow */
     if (is_harmless(prim, y) || (prim != AF_DIV && is_harmless(prim, x)))
         return result;
     return watch(e, result, prim == AF_DIV ? af_op2k(b, AF_EQ, y, 0) : NULL, x, y);

@@ -38,12 +38,9 @@ bool af_is_repeated(const AfInfer *in)
 
 static bool has_loop_ahead(const AfInfer *in)
 {
-    for (const AfFrame *f = in->path.frame; f; f = f->caller) {
-        const AfFlow *flow = &f->scope->program->flow;
-        for (uint32_t rank = flow_at(f)->rank; rank < flow->order.n; rank++)
-            if (flow->of[flow->order.at[rank]->id].loop)
-                return true;
-    }
+    for (const AfFrame *f = in->path.frame; f; f = f->caller)
+        if (flow_at(f)->rank < f->scope->program->flow.past_loops)
+            return true;
     return af_is_repeated(in);
 }
 
@@ -59,7 +56,7 @@ AfNode *af_site(AfInfer *in, AfSiteKind kind, const char *why)
     }
     AfNode *number = af_i64(&in->b, plan->sites.n);
     AfSite site = {kind, frame->next->loc, PyFunction_GET_GLOBALS(frame->scope->function),
-                   af_format(&plan->cx, "%s", why), kind == AF_EXIT_DECLINED && has_loop_ahead(in)};
+                   af_format(&plan->cx, "%s", why), has_loop_ahead(in)};
     AF_PUSH(&plan->cx, plan->sites, site);
     af_map_add(in->cx, &in->sites, key, number);
     return number;

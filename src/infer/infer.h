@@ -80,8 +80,8 @@ typedef struct {
     AF_VECTOR(AfPin) pins;
     AF_VECTOR(AfSite) sites;
     AF_VECTOR(AfRecipe) recipes;
-    uint32_t input_words, output_words;
-    bool has_notes;
+    uint32_t input_words, input_arrays, output_words;
+    bool has_notes; /* or anything else that depends on np.errstate */
     bool has_work; /* a loop, a recursion or an array statement */
 } AfPlan;
 
@@ -90,6 +90,7 @@ typedef struct {
     const AfProgram *program;
     const AfGraph *start;  /* the program's entry, or the head of one of its loops */
     PyObject *const *args; /* one for each of its parameters; NULL if unbound */
+    uint64_t iterators;    /* the set of those that are tuples with the items of an iterator */
     bool exact;            /* stop at the very operation that has a floating-point error */
     uint32_t nwrong;
     const AfLoc *wrong; /* where guesses have failed */
@@ -97,8 +98,8 @@ typedef struct {
     PyObject *(*unwrap)(PyObject *callable);
 } AfRequest;
 
-/* Fills in a zeroed plan, whose guards hold even if this fails, and returns graphs in `cx`. What has no
- * native form becomes an exit. The caller frees `plan->cx` and `plan->types.held`. */
+/* Returns graphs in `cx`, and fills in a plan that has only its `types` so far. Its guards are right even if
+ * this fails. What has no native form becomes an exit. */
 AfModule *af_specialise(AfContext *cx, const AfRequest *request, AfPlan *plan);
 
 #endif

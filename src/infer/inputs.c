@@ -27,8 +27,10 @@ uint32_t af_add_input(AfInfer *in, PyObject *object, const AfPyType **type)
     *type = af_type_of(&in->plan->types, object);
     uint32_t first = in->words.n, most = 2 * (*type)->nleaves;
     uint64_t *words = AF_NEW(in->cx, uint64_t, most);
-    AfUnboxer out = {words, AF_NEW(in->cx, AfBuffer, most)};
+    AfBuffer *owners = AF_NEW(in->cx, AfBuffer, most / AF_LEAF_EXTENTS);
+    AfUnboxer out = {words, owners};
     af_unbox(*type, object, &out);
+    in->plan->input_arrays += (uint32_t)(out.owner - owners);
     while (words < out.word)
         AF_PUSH(in->cx, in->words, *words++);
     in->plan->input_words = in->words.n;

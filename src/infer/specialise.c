@@ -164,8 +164,11 @@ static void begin_main(AfInfer *in, AfRoutine *main, const uint32_t *words)
     AfValue *args = AF_NEW(in->cx, AfValue, start->params.n);
     in->b.graph = main->entry;
     in->b.loc = start->first->loc;
-    for (uint32_t i = 0; i < start->params.n; i++)
+    for (uint32_t i = 0; i < start->params.n; i++) {
         args[i] = af_input(in, in->plan->arguments.at[i], words[i]);
+        if (i < 64 && in->request->iterators >> i & 1)
+            args[i] = af_compound(in, AF_SORT_ITERATOR, 3, af_items(in, args[i]));
+    }
     in->path = (AfPath){.frame = af_enter(in, NULL, main->scope, start, args), .is_start = true};
 }
 
@@ -180,6 +183,7 @@ static void run_pass(AfInfer *in, const uint32_t *words)
     plan->sites.n = plan->recipes.n = m->graphs.n = 0;
     for (size_t i = 0; i < AF_COUNT(fixed); i++)
         AF_PUSH(&plan->cx, plan->sites, fixed[i]);
+    plan->has_notes = plan->has_work = false;
     in->b = af_builder(m);
     in->sites = (AfMap){0};
     in->unsettled = false;
@@ -208,7 +212,6 @@ AfModule *af_specialise(AfContext *cx, const AfRequest *request, AfPlan *plan)
 {
     AfInfer infer = {.cx = cx, .request = request, .plan = plan, .b = af_builder(af_new_module(cx))};
     AfInfer *in = &infer;
-    plan->types = (AfPyTypes){.cx = &plan->cx, .held = Py_NewRef(af_own(cx, PyList_New(0)))};
     af_hold(&plan->types, (PyObject *)request->program->code);
 
     uint32_t nargs = request->start->params.n, *words = AF_NEW(cx, uint32_t, nargs);

@@ -125,6 +125,9 @@ AfFlow af_analyse_flow(AfContext *cx, const AfModule *m)
     number_dominator_tree(cx, &flow);
     for (uint32_t i = flow.order.n; i--;)
         find_loop(cx, &flow, flow.order.at[i]);
+    AF_EACH (g, flow.order)
+        if (flow.of[g->id].loop)
+            flow.past_loops = g_index + 1;
     return flow;
 }
 

@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     AfGraphs order; /* the graphs that can run, bodies aside: function by function, in reverse postorder */
     AfFlowInfo *of; /* by graph id */
+    uint32_t past_loops; /* the rank after the last graph that is in a loop */
 } AfFlow;
 
 /* Allocates in `cx`, which need not be the module's. */

@@ -1,0 +1,47 @@
+"""The `jit` decorator."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar, overload
+
+from ._core import Jitted
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+MODES = ("native", "graph", "eager")
+
+
+@overload
+def jit(function: Callable[P, R], /, *, strict: bool = ..., fastmath: bool = ..., target: str = ...) -> "Jitted[P, R]": ...
+
+
+@overload
+def jit(*, strict: bool = ..., fastmath: bool = ..., target: str = ...) -> Callable[[Callable[P, R]], "Jitted[P, R]"]: ...
+
+
+def jit(function: Any = None, /, *, strict: bool = False, fastmath: bool = False, target: str = "cpu") -> Any:
+    """Compile a function when it is called. It behaves as before, and what has no native form runs in Python.
+
+    With `strict`, a call that would run any Python raises FallbackError instead. `fastmath` allows
+    floating-point sums to be reordered, which no optimisation does yet.
+    """
+    if target != "cpu":
+        raise ValueError(f"target must be 'cpu', not {target!r}")
+    decorate = functools.partial(jit, strict=strict, fastmath=fastmath, target=target)
+    if function is None:
+        return decorate
+    if isinstance(function, classmethod | staticmethod):
+        return type(function)(decorate(function.__func__))
+    if not callable(function):
+        raise TypeError(f"jit takes a function, not {type(function).__name__!r}; options are passed by keyword")
+    mode = os.environ.get("ANFORA_MODE", "").strip().lower() or "native"
+    if mode not in MODES:
+        raise ValueError(f"ANFORA_MODE must be native, graph or eager, not {mode!r}")
+
+    jitted = Jitted(function.__wrapped__ if isinstance(function, Jitted) else function, MODES.index(mode), strict)
+    for name in functools.WRAPPER_ASSIGNMENTS:
+        if hasattr(function, name):
+            setattr(jitted, name, getattr(function, name))
+    return jitted

@@ -1,0 +1,282 @@
+/* box.c - Python objects from the leaves that native code leaves behind.
+ * An array that native code made becomes one that owns its data, as NumPy's own would, with no copy. */
+#include "exec/jit.h"
+#include "infer/numpy_api.h"
+
+enum { NUMPY_TRACE_DOMAIN = 389047 };
+
+/* --- The allocator that NumPy is given with our buffers --- */
+
+static void *allocate(void *Py_UNUSED(context), size_t bytes)
+{
+    return af_block_new(bytes, false);
+}
+
+static void *allocate_zeroed(void *Py_UNUSED(context), size_t count, size_t size)
+{
+    return af_block_new(count * size, true);
+}
+
+static void *resize(void *Py_UNUSED(context), void *data, size_t bytes)
+{
+    return af_block_resize(data, bytes);
+}
+
+static void release(void *Py_UNUSED(context), void *data, size_t Py_UNUSED(bytes))
+{
+    af_block_free(data);
+}
+
+static PyObject *allocator;
+
+bool af_init_boxing(void)
+{
+    static PyDataMem_Handler handler = {"anfora", 1, {NULL, allocate, allocate_zeroed, resize, release}};
+    return (allocator = PyCapsule_New(&handler, "mem_handler", NULL));
+}
+
+/* --- Arrays --- */
+
+typedef struct AfBoxedArray {
+    const uint64_t *leaves;
+    const AfPyType *type;
+    PyObject *array;
+} AfBoxedArray;
+
+static PyObject *new_array(AfType element, uint32_t rank, const uint64_t *extents, const uint64_t *strides, void *data, int flags)
+{
+    return PyArray_NewFromDescr(&PyArray_Type, (PyArray_Descr *)Py_NewRef(af_dtype_of(element)), (int)rank,
+                                (const npy_intp *)extents, (const npy_intp *)strides, data, flags, NULL);
+}
+
+static void hand_over(AfCall *call, AfBuffer *buffer, PyObject *array)
+{
+    af_buffer_detach(call, buffer);
+    buffer->host = array;
+    ((PyArrayObject_fields *)array)->mem_handler = Py_NewRef(allocator);
+    PyArray_ENABLEFLAGS((PyArrayObject *)array, NPY_ARRAY_OWNDATA);
+    PyTraceMalloc_Track(NUMPY_TRACE_DOMAIN, (uintptr_t)buffer->data, buffer->bytes);
+}
+
+static bool remember(AfBoxer *boxer, AfBoxedArray boxed)
+{
+    /* The room doubles whenever the count is a power of two. */
+    size_t n = boxer->narrays;
+    AfBoxedArray *arrays = n & (n - 1) ? boxer->arrays : PyMem_Realloc(boxer->arrays, (2 * n + 1) * sizeof *arrays);
+    if (!arrays)
+        return PyErr_NoMemory();
+    boxer->arrays = arrays;
+    arrays[boxer->narrays++] = boxed;
+    Py_INCREF(boxed.array);
+    return true;
+}
+
+static PyObject *box_array(AfBoxer *boxer, const AfPyType *t)
+{
+    static const uint64_t no_strides[AF_MAX_RANK];
+    const uint64_t *leaves = boxer->word, *extents = leaves + AF_LEAF_EXTENTS;
+    AfBuffer *owner = (AfBuffer *)leaves[AF_LEAF_OWNER];
+    bool is_whole = !leaves[AF_LEAF_IDENTITY];
+    boxer->word += t->nleaves;
+    if (is_whole && owner->host)
+        return Py_NewRef(owner->host);
+    for (size_t i = 0; i < boxer->narrays; i++) {
+        const AfBoxedArray *known = &boxer->arrays[i];
+        if (known->type->rank == t->rank && !memcmp(known->leaves, leaves, t->nleaves * sizeof *leaves))
+            return Py_NewRef(known->array);
+    }
+    py_auto array = new_array(t->element, t->rank, extents, is_whole && !owner->bytes ? no_strides : extents + t->rank,
+                              (void *)leaves[AF_LEAF_DATA], t->writable ? NPY_ARRAY_WRITEABLE : 0);
+    if (!array || !remember(boxer, (AfBoxedArray){leaves, t, array}))
+        return NULL;
+    if (is_whole)
+        hand_over(boxer->call, owner, array);
+    return Py_NewRef(array);
+}
+
+/* If the array that a view was taken of is gone, a flat one stands in for it. */
+static bool tie_to_base(AfBoxer *boxer, AfBoxedArray view)
+{
+    AfBuffer *owner = (AfBuffer *)view.leaves[AF_LEAF_OWNER];
+    PyObject *base = Py_XNewRef(owner->host);
+    if (!base) {
+        uint64_t length = owner->bytes / (uint64_t)af_types[view.type->element].bytes;
+        if (!(base = new_array(view.type->element, 1, &length, NULL, owner->data, NPY_ARRAY_WRITEABLE)))
+            return false;
+        hand_over(boxer->call, owner, base);
+    }
+    return PyArray_SetBaseObject((PyArrayObject *)view.array, base) == 0;
+}
+
+bool af_finish_boxing(AfBoxer *boxer)
+{
+    bool ok = !PyErr_Occurred();
+    for (size_t i = 0; ok && i < boxer->narrays; i++)
+        ok = !boxer->arrays[i].leaves[AF_LEAF_IDENTITY] || tie_to_base(boxer, boxer->arrays[i]);
+    for (size_t i = 0; i < boxer->narrays; i++)
+        Py_DECREF(boxer->arrays[i].array);
+    PyMem_Free(boxer->arrays);
+    return ok;
+}
+
+/* --- Scalars --- */
+
+typedef union {
+    uint8_t u8;
+    int8_t i8;
+    uint16_t u16;
+    int16_t i16;
+    uint32_t u32;
+    int32_t i32;
+    int64_t i64;
+    float f32[2];
+    double f64[2];
+} Number;
+
+/* A carrier holds its number exactly, so this loses nothing. */
+static Number convert(Number n, AfType from, AfType to)
+{
+    int64_t whole = 0;
+    double parts[2] = {0, 0};
+    switch (from) {
+    case AF_BOOL:
+    case AF_U8: whole = n.u8; break;
+    case AF_I8: whole = (int64_t)n.i8; break;
+    case AF_U16: whole = n.u16; break;
+    case AF_I16: whole = n.i16; break;
+    case AF_U32: whole = n.u32; break;
+    case AF_I32: whole = n.i32; break;
+    case AF_U64:
+    case AF_I64: whole = n.i64; break;
+    default:
+        for (int i = 0; i <= af_is_complex(from); i++)
+            parts[i] = af_part_type(from) == AF_F32 ? n.f32[i] : n.f64[i];
+        whole = af_is_inexact(to) ? 0 : (int64_t)parts[0];
+    }
+    if (!af_is_inexact(to))
+        return (Number){.i64 = whole};
+    return af_part_type(to) == AF_F32 ? (Number){.f32 = {(float)parts[0], (float)parts[1]}} : (Number){.f64 = {parts[0], parts[1]}};
+}
+
+static PyObject *box_scalar(AfBoxer *boxer, const AfPyType *t)
+{
+    Number n = {0};
+    if (t->element != AF_VOID) {
+        memcpy(&n, boxer->word, 8 * (size_t)af_words(t->element));
+        boxer->word += af_words(t->element);
+    }
+    AfForm form = af_has_choice(t) ? *(const uint8_t *)boxer->word++ : af_only_form(t);
+    if (form < AF_FORM_NONE && af_form_type(form) != t->element)
+        n = convert(n, t->element, af_form_type(form));
+    switch (form) {
+    case AF_FORM_UNBOUND: return Py_NewRef(af_unbound());
+    case AF_FORM_NONE: return Py_NewRef(Py_None);
+    case AF_FORM_BOOL: return PyBool_FromLong(n.u8);
+    case AF_FORM_INT: return PyLong_FromLongLong(n.i64);
+    case AF_FORM_FLOAT: return PyFloat_FromDouble(n.f64[0]);
+    case AF_FORM_COMPLEX: return PyComplex_FromDoubles(n.f64[0], n.f64[1]);
+    default: return PyArray_Scalar(&n, (PyArray_Descr *)af_dtype_of(form), NULL);
+    }
+}
+
+/* --- Compounds --- */
+
+static PyObject *box_items(AfBoxer *boxer, const AfPyType *t)
+{
+    py_auto items = PyTuple_New(t->nitems);
+    for (uint32_t i = 0; items && i < t->nitems; i++) {
+        PyObject *item = af_box(boxer, t->items[i]);
+        if (!item)
+            return NULL;
+        PyTuple_SET_ITEM(items, i, item);
+    }
+    return Py_XNewRef(items);
+}
+
+static PyObject *call_class(PyTypeObject *class, PyObject *args)
+{
+    return PyObject_Call((PyObject *)class, args, NULL);
+}
+
+/* A range is cut, and anything else has an iterator whose place can be set. */
+static PyObject *iterate_from(PyObject *sequence, Py_ssize_t count, bool backwards)
+{
+    Py_ssize_t length = PyObject_Size(sequence);
+    bool is_range = PyRange_Check(sequence);
+    py_auto rest = length < 0 ? NULL
+                   : is_range ? PySequence_GetSlice(sequence, backwards ? 0 : count, backwards ? length - count : length)
+                              : Py_NewRef(sequence);
+    py_auto iterator = !rest ? NULL : backwards ? PyObject_CallOneArg((PyObject *)&PyReversed_Type, rest) : PyObject_GetIter(rest);
+    if (!iterator || is_range || !count)
+        return Py_XNewRef(iterator);
+    py_auto done = PyObject_CallMethod(iterator, "__setstate__", "n", backwards ? length - 1 - count : count);
+    return done ? Py_NewRef(iterator) : NULL;
+}
+
+/* An iterator over a sequence, which has given `count` items. */
+static PyObject *box_iterator(AfBoxer *boxer, const AfPyType *t, Py_ssize_t count)
+{
+    if (t->sort != AF_SORT_ENUMERATE && t->sort != AF_SORT_ZIP) {
+        py_auto sequence = af_box(boxer, t->sort == AF_SORT_REVERSED ? t->items[0] : t);
+        return sequence ? iterate_from(sequence, count, t->sort == AF_SORT_REVERSED) : NULL;
+    }
+    py_auto args = PyTuple_New(t->nitems);
+    for (uint32_t i = 0; args && i < t->nitems; i++) {
+        bool is_start = t->sort == AF_SORT_ENUMERATE && i == 1;
+        PyObject *item = is_start ? PyLong_FromLongLong((int64_t)*boxer->word++ + count) : box_iterator(boxer, t->items[i], count);
+        if (!item)
+            return NULL;
+        PyTuple_SET_ITEM(args, i, item);
+    }
+    return args ? call_class(t->sort == AF_SORT_ZIP ? &PyZip_Type : &PyEnum_Type, args) : NULL;
+}
+
+static uint32_t count_words(const AfPyType *t)
+{
+    uint32_t words = t->nleaves + (t->sort == AF_SORT_SCALAR && t->element == AF_C128);
+    for (uint32_t i = 0; i < t->nitems; i++)
+        words += count_words(t->items[i]) - t->items[i]->nleaves;
+    return words;
+}
+
+static PyObject *box_keywords(PyObject *items)
+{
+    py_auto dict = PyDict_New();
+    for (Py_ssize_t i = 0; dict && i < PyTuple_GET_SIZE(items); i += 2)
+        if (PyDict_SetItem(dict, PyTuple_GET_ITEM(items, i), PyTuple_GET_ITEM(items, i + 1)) < 0)
+            return NULL;
+    return Py_XNewRef(dict);
+}
+
+PyObject *af_box(AfBoxer *boxer, const AfPyType *t)
+{
+    switch (t->sort) {
+    case AF_SORT_SCALAR: return box_scalar(boxer, t);
+    case AF_SORT_ARRAY: return box_array(boxer, t);
+    case AF_SORT_CONSTANT: return Py_NewRef(t->object);
+    case AF_SORT_OPAQUE: return Py_NewRef((PyObject *)*boxer->word++);
+    case AF_SORT_ENUMERATE:
+    case AF_SORT_ZIP:
+    case AF_SORT_REVERSED: return box_iterator(boxer, t, 0);
+    case AF_SORT_ITERATOR: {
+        PyObject *iterator = box_iterator(boxer, t->items[0], (Py_ssize_t)boxer->word[count_words(t->items[0])]);
+        boxer->word += 2;
+        return iterator;
+    }
+    default: break;
+    }
+    py_auto items = box_items(boxer, t);
+    if (!items)
+        return NULL;
+    switch (t->sort) {
+    case AF_SORT_SLICE: return call_class(&PySlice_Type, items);
+    case AF_SORT_RANGE: return call_class(&PyRange_Type, items);
+    case AF_SORT_METHOD: return PyObject_GetAttr(PyTuple_GET_ITEM(items, 0), PyTuple_GET_ITEM(items, 1));
+    case AF_SORT_LIST: return PySequence_List(items);
+    case AF_SORT_KEYWORDS: return box_keywords(items);
+    default: {
+        PyObject *original = (PyObject *)*boxer->word++;
+        return Py_NewRef(original ? original : items);
+    }
+    }
+}

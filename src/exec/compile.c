@@ -1,0 +1,110 @@
+/* compile.c - the pipeline, from a request to a version. */
+#include "exec/jit.h"
+#include "ir/text.h"
+#include "loop/loop.h"
+#include "opt/opt.h"
+
+static const struct {
+    const char *name;
+    void (*run)(AfModule *m);
+} passes[] = {
+    {"simplify", af_simplify}, {"dce", af_dce},     {"fuse", af_fuse}, {"dce", af_dce}, {"ownership", af_count_references},
+    {"lower", af_lower},       {"dce", af_dce},
+};
+
+typedef struct {
+    AfContext cx;
+    const AfJit *jit;
+    AfRequest request;
+    AfVersion *version;
+} Compilation;
+
+static PyObject *unwrap(PyObject *callable)
+{
+    if (Py_IS_TYPE(callable, &af_jit_type))
+        callable = ((AfJit *)callable)->function;
+    return callable && PyFunction_Check(callable) ? callable : NULL;
+}
+
+/* Code with no loop of its own gains nothing if it has to leave, or if it leaves a loop to the interpreter. */
+static const AfSite *reason_to_hand_back(const AfPlan *plan)
+{
+    const AfSite *declined = NULL;
+    bool returns = false;
+    for (const AfSite *site = plan->sites.at; !plan->has_work && site < plan->sites.at + plan->sites.n; site++) {
+        if (site->kind == AF_EXIT_DECLINED && site->has_loop_ahead)
+            return site;
+        returns |= site->kind == AF_EXIT_RETURN;
+        if (site->kind == AF_EXIT_DECLINED && !declined)
+            declined = site;
+    }
+    return returns ? NULL : declined;
+}
+
+static void run_pipeline(void *data)
+{
+    Compilation *c = data;
+    AfPlan *plan = &c->version->plan;
+    AfModule *m = af_specialise(&c->cx, &c->request, plan);
+    af_stage_done(&c->cx, m, "infer");
+    const AfSite *reason = c->jit->is_strict ? NULL : reason_to_hand_back(plan);
+    if (reason)
+        af_fail(&c->cx, reason->loc, "%s", reason->why);
+    for (size_t i = 0; i < AF_COUNT(passes); i++) {
+        passes[i].run(m);
+        af_stage_done(&c->cx, m, passes[i].name);
+    }
+    c->version->code = af_generate(m, &plan->cx);
+}
+
+/* The plan has an arena of its own, and so a door of its own for when that runs out of memory. */
+static void try_pipeline(void *data)
+{
+    Compilation *c = data;
+    AfVersion *v = c->version;
+    if (!af_try(&c->cx, run_pipeline, c)) {
+        v->where = c->cx.where.code ? c->cx.where : c->request.start->first->loc;
+        v->why = af_format(&v->plan.cx, "%s", c->cx.why);
+    }
+    af_hold(&v->plan.types, v->function);
+}
+
+AfVersion *af_compile(AfJit *jit, AfRequest request)
+{
+    AfVersion *v = PyMem_Calloc(1, sizeof *v);
+    if (!v)
+        return (AfVersion *)PyErr_NoMemory();
+    *v = (AfVersion){.function = request.function, .start = request.start, .iterators = request.iterators, .exact = request.exact};
+    v->plan.types = (AfPyTypes){.cx = &v->plan.cx, .held = PyList_New(0)};
+    request.unwrap = unwrap;
+    request.wrong = jit->wrong;
+    request.nwrong = jit->nwrong;
+    Compilation c = {.jit = jit, .request = request, .version = v};
+    /* A collection could run any finaliser, which could change what is being read. */
+    int collected = PyGC_Disable();
+    bool has_guards = v->plan.types.held && af_try(&v->plan.cx, try_pipeline, &c) && v->plan.arguments.n == request.start->params.n;
+    af_context_clear(&c.cx);
+    if (collected)
+        PyGC_Enable();
+    if (!has_guards) {
+        af_free_version(v);
+        return (AfVersion *)PyErr_NoMemory();
+    }
+    /* Faults of the compiler itself are hidden from users, and must not be from tests. */
+    if (v->why && getenv("ANFORA_VERIFY") && (strstr(v->why, "bad IR after") || strstr(v->why, "LLVM failed"))) {
+        PyErr_SetString(PyExc_SystemError, v->why);
+        af_free_version(v);
+        return NULL;
+    }
+    jit->stats.compiles += v->code != NULL;
+    jit->nversions++;
+    v->older = jit->versions;
+    return jit->versions = v;
+}
+
+void af_free_version(AfVersion *version)
+{
+    Py_XDECREF(version->plan.types.held);
+    af_context_clear(&version->plan.cx);
+    PyMem_Free(version);
+}

@@ -1,0 +1,118 @@
+/* jit.h - the object that `@jit` returns, and its compiled versions. */
+#ifndef AF_EXEC_JIT_H
+#define AF_EXEC_JIT_H
+
+#include "codegen/codegen.h"
+#include "exec/interpret.h"
+#include "infer/infer.h"
+
+typedef enum { AF_MODE_NATIVE, AF_MODE_GRAPH, AF_MODE_EAGER } AfMode;
+
+/* Code for one set of guards. Once made it lives as long as its function, as a thread may be inside it. */
+typedef struct AfVersion {
+    struct AfVersion *older;
+    AfPlan plan;
+    PyObject *function;
+    const AfGraph *start;
+    uint64_t iterators;
+    bool exact;
+    AfEntryPoint *code; /* NULL if calls with these guards go to Python, for the reason below */
+    AfLoc where;
+    const char *why;
+    bool is_retired;
+    uint64_t runs, exits;
+} AfVersion;
+
+typedef struct {
+    uint64_t calls, compiles, cache_hits, exits, fallbacks;
+} AfStats;
+
+typedef struct {
+    PyObject ob_base;
+    vectorcallfunc vectorcall;
+    PyObject *function, *dict, *weak_references;
+    AfMode mode;
+    bool is_strict;
+    AfVersion *versions;
+    uint32_t nversions;
+    AfLoc *wrong; /* where guesses have failed */
+    uint32_t nwrong;
+    AfStats stats;
+} AfJit;
+
+extern PyTypeObject af_jit_type;
+extern PyObject *af_fallback_error;
+
+/* --- dispatch.c --- */
+
+PyObject *af_dispatch(PyObject *jit, PyObject *const *args, size_t nargsf, PyObject *kwnames);
+
+/* --- arguments.c --- */
+
+/* Sets the parameters of a function, in the order of co_varnames. They are borrowed, from `packed` in the case
+ * of *args and **kwargs. False if CPython would raise; it has to be asked why. */
+bool af_bind_arguments(PyObject *function, PyObject *const *args, size_t nargs, PyObject *kwnames, PyObject **params,
+                       PyObject *packed[2]);
+
+/* --- compile.c --- */
+
+/* NULL with an exception set if not even the guards could be made. */
+AfVersion *af_compile(AfJit *jit, AfRequest request);
+void af_free_version(AfVersion *version);
+
+/* --- errors.c --- */
+
+/* What np.errstate and the warning filters ask of native code. */
+typedef struct {
+    bool exact;     /* an error may raise or call back */
+    bool underflow; /* which only NumPy can detect */
+    int ignored;    /* bits of a note */
+} AfErrorState;
+
+bool af_init_errors(void);
+bool af_read_error_state(AfErrorState *state);
+
+/* Gives the warnings that the notes stand for, or only the merged ones, and clears them. */
+bool af_give_warnings(const AfPlan *plan, uint8_t *notes, bool merged_only);
+
+/* --- native.c --- */
+
+/* How native code ended. With neither a result nor activations, an exception is set, unless it can start again. */
+typedef struct {
+    const AfSite *site;
+    PyObject *result;
+    AfActivation *stack; /* from PyMem_Malloc, innermost first */
+    size_t depth;
+    bool can_restart;
+    bool did_work; /* enough to have been worth entering */
+} AfOutcome;
+
+/* Returns false, having done nothing, unless the guards hold. A version with no code leaves no site. */
+bool af_try_version(const AfVersion *version, PyObject *const *args, AfOutcome *outcome);
+
+/* Whether this thread's stack is all but used up. */
+bool af_stack_is_short(void);
+
+/* --- loops.c --- */
+
+/* A tuple of the parameters of the loop head at which an activation stands. Sets the bits of those that were
+ * iterators. NULL, perhaps with an exception set, if there is none. */
+PyObject *af_loop_arguments(const AfActivation *a, uint64_t *iterators);
+
+/* --- box.c --- */
+
+/* Makes Python objects from leaves, and one object for each array however often it comes up. */
+typedef struct {
+    AfCall *call;
+    const uint64_t *word;
+    struct AfBoxedArray *arrays;
+    size_t narrays;
+} AfBoxer;
+
+bool af_init_boxing(void);
+PyObject *af_box(AfBoxer *boxer, const AfPyType *type);
+
+/* Ties the views to their bases. To be called even after a failure. */
+bool af_finish_boxing(AfBoxer *boxer);
+
+#endif
