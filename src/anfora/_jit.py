@@ -14,11 +14,15 @@ MODES = ("native", "graph", "eager")
 
 
 @overload
-def jit(function: Callable[P, R], /, *, strict: bool = ..., fastmath: bool = ..., target: str = ...) -> "Jitted[P, R]": ...
+def jit(
+    function: Callable[P, R], /, *, strict: bool = ..., fastmath: bool = ..., target: str = ...
+) -> "Jitted[P, R]": ...
 
 
 @overload
-def jit(*, strict: bool = ..., fastmath: bool = ..., target: str = ...) -> Callable[[Callable[P, R]], "Jitted[P, R]"]: ...
+def jit(
+    *, strict: bool = ..., fastmath: bool = ..., target: str = ...
+) -> Callable[[Callable[P, R]], "Jitted[P, R]"]: ...
 
 
 def jit(function: Any = None, /, *, strict: bool = False, fastmath: bool = False, target: str = "cpu") -> Any:
@@ -35,12 +39,16 @@ def jit(function: Any = None, /, *, strict: bool = False, fastmath: bool = False
     if isinstance(function, classmethod | staticmethod):
         return type(function)(decorate(function.__func__))
     if not callable(function):
-        raise TypeError(f"jit takes a function, not {type(function).__name__!r}; options are passed by keyword")
+        raise TypeError(
+            f"jit takes a function, not {type(function).__name__!r}; options are passed by keyword"
+        )
     mode = os.environ.get("ANFORA_MODE", "").strip().lower() or "native"
     if mode not in MODES:
         raise ValueError(f"ANFORA_MODE must be native, graph or eager, not {mode!r}")
 
-    jitted = Jitted(function.__wrapped__ if isinstance(function, Jitted) else function, MODES.index(mode), strict)
+    jitted = Jitted(
+        function.__wrapped__ if isinstance(function, Jitted) else function, MODES.index(mode), strict
+    )
     for name in functools.WRAPPER_ASSIGNMENTS:
         if hasattr(function, name):
             setattr(jitted, name, getattr(function, name))

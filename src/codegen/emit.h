@@ -77,7 +77,8 @@ LlValue ll_call_named(AfEmitter *e, const char *name, LlType result, unsigned n,
 LlValue ll_call_pure(AfEmitter *e, const char *name, LlType result, unsigned n, LlValue *args);
 
 /* Calls an intrinsic whose overloaded types follow from `result` and the arguments' types. */
-LlValue ll_intrinsic(AfEmitter *e, const char *name, unsigned ntypes, LlType *types, unsigned n, LlValue *args);
+LlValue ll_intrinsic(AfEmitter *e, const char *name, unsigned ntypes, LlType *types, unsigned n,
+                     LlValue *args);
 LlValue ll_intrinsic1(AfEmitter *e, const char *name, unsigned n, LlValue *args); /* on the first's type */
 void ll_attribute(AfEmitter *e, LlValue function, const char *name, uint64_t value);
 
@@ -126,16 +127,17 @@ AfLowering af_lower_check, af_lower_index, af_lower_leave, af_lower_poll, af_low
 /* --- watches.c --- */
 
 void af_test_watches(AfEmitter *e);
-void af_report_errors(AfEmitter *e, LlValue site, LlValue when, LlValue pole, LlValue result, unsigned n, LlValue *operands);
+void af_report_errors(AfEmitter *e, LlValue site, LlValue when, LlValue pole, LlValue result, unsigned n,
+                      LlValue *operands);
 LlValue af_is_not_finite(AfEmitter *e, LlValue x);
 AfLowering af_lower_note, af_lower_noted, af_lower_watch;
 
 /* --- scalars.c and library.c --- */
 
 LlValue af_combine(AfEmitter *e, AfPrim prim, AfType type, LlValue x, LlValue y);
-AfLowering af_lower_address, af_lower_arithmetic, af_lower_assumption, af_lower_classification, af_lower_comparison,
-    af_lower_conversion, af_lower_division, af_lower_magnitude, af_lower_negation, af_lower_overflow, af_lower_pair,
-    af_lower_part, af_lower_selection, af_lower_shift;
+AfLowering af_lower_address, af_lower_arithmetic, af_lower_assumption, af_lower_classification,
+    af_lower_comparison, af_lower_conversion, af_lower_division, af_lower_magnitude, af_lower_negation,
+    af_lower_overflow, af_lower_pair, af_lower_part, af_lower_selection, af_lower_shift;
 LlValue af_lower_intrinsic(AfEmitter *e, const AfNode *n, const char *name);
 LlValue af_lower_math(AfEmitter *e, const AfNode *n, const char *name, const char *accuracy, double limit);
 LlValue af_lower_runtime(AfEmitter *e, const AfNode *n, const char *name, bool passes_call);

@@ -1,5 +1,6 @@
 /* exits.c - checks and polls, and the blocks that leave native code.
- * All the checks of one checkpoint share one block, which writes its recipe and its values as 64-bit words. */
+ * All the checks of one checkpoint share one block, which writes its recipe and its values as 64-bit words.
+ */
 #include "codegen/emit.h"
 
 static LlValue call_host(AfEmitter *e, size_t service, LlType result, unsigned n, LlValue *args)

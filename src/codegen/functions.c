@@ -1,6 +1,6 @@
 /* functions.c - entries become LLVM functions, graphs their blocks, and parameters phis.
- * The main function takes the AfCall. A recursive one also takes the depth that is left and its arguments, and
- * returns a struct of a site, which is 0 unless it is leaving, and its results. */
+ * The main function takes the AfCall. A recursive one also takes the depth that is left and its arguments,
+ * and returns a struct of a site, which is 0 unless it is leaving, and its results. */
 #include "codegen/emit.h"
 
 AfFunction af_open_function(AfEmitter *e, LlValue function)
@@ -27,7 +27,8 @@ void af_close_function(AfEmitter *e, AfFunction outer)
 void af_publish_budget(AfEmitter *e)
 {
     if (e->f.is_main)
-        LLVMBuildStore(e->b, ll_load(e, e->i64, e->f.budget, 0), ll_at(e, e->f.call, offsetof(AfCall, budget)));
+        LLVMBuildStore(e->b, ll_load(e, e->i64, e->f.budget, 0),
+                       ll_at(e, e->f.call, offsetof(AfCall, budget)));
 }
 
 void af_reload_budget(AfEmitter *e)
@@ -66,7 +67,8 @@ LlValue af_lower_depth(AfEmitter *e, const AfNode *Py_UNUSED(n))
 LlValue af_lower_has_stack(AfEmitter *e, const AfNode *Py_UNUSED(n))
 {
     LlValue here = ll_intrinsic(e, "llvm.stacksave", 1, &e->ptr, 0, NULL);
-    return LLVMBuildICmp(e->b, LLVMIntUGT, here, load_fixed(e, e->ptr, e->f.call, offsetof(AfCall, stack_limit)), "");
+    return LLVMBuildICmp(e->b, LLVMIntUGT, here,
+                         load_fixed(e, e->ptr, e->f.call, offsetof(AfCall, stack_limit)), "");
 }
 
 LlValue af_lower_call(AfEmitter *e, const AfNode *n)
@@ -144,7 +146,8 @@ static LlValue declare_routine(AfEmitter *e, uint32_t first)
     for (uint32_t i = 0; i < nparams; i++)
         params[i] = i == 0 ? e->ptr : i == 1 ? e->i64 : ll_type(e, entry->params.at[i - 2]->type, false);
     LlType result = LLVMStructTypeInContext(e->llvm, results, nresults, false);
-    LlValue function = LLVMAddFunction(e->module, "routine", LLVMFunctionType(result, params, nparams, false));
+    LlValue function =
+        LLVMAddFunction(e->module, "routine", LLVMFunctionType(result, params, nparams, false));
     LLVMSetLinkage(function, LLVMInternalLinkage);
     LLVMSetFunctionCallConv(function, LLVMFastCallConv);
     return function;
@@ -177,7 +180,8 @@ static void emit_function(AfEmitter *e, uint32_t first)
 void af_emit_module(AfEmitter *e, const char *name)
 {
     af_find_hot_nodes(e);
-    e->functions[e->flow.order.at[0]->id] = LLVMAddFunction(e->module, name, LLVMFunctionType(e->i64, &e->ptr, 1, false));
+    e->functions[e->flow.order.at[0]->id] =
+        LLVMAddFunction(e->module, name, LLVMFunctionType(e->i64, &e->ptr, 1, false));
     for (uint32_t first = end_of_function(e, 0); first < e->flow.order.n; first = end_of_function(e, first))
         e->functions[e->flow.order.at[first]->id] = declare_routine(e, first);
     for (uint32_t first = 0; first < e->flow.order.n; first = end_of_function(e, first))

@@ -56,7 +56,8 @@ static void start_llvm(AfContext *cx)
 {
     LLVMInitializeNativeTarget();
     LLVMInitializeNativeAsmPrinter();
-    const char *triple = own_message(cx, LLVMGetDefaultTargetTriple()), *cpu = getenv("ANFORA_CPU"), *features;
+    const char *triple = own_message(cx, LLVMGetDefaultTargetTriple()), *cpu = getenv("ANFORA_CPU"),
+               *features;
     if (!cpu || !*cpu) {
         cpu = own_message(cx, LLVMGetHostCPUName());
         features = own_message(cx, LLVMGetHostCPUFeatures());
@@ -71,7 +72,8 @@ static void start_llvm(AfContext *cx)
         af_fail(cx, AF_NOWHERE, "LLVM failed: %s", own_message(cx, message));
     check(cx, LLVMOrcCreateLLJIT(&jit.linker, NULL));
     jit.target = describe_target(triple, features);
-    jit.machine = LLVMCreateTargetMachine(target, triple, cpu, features, LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+    jit.machine = LLVMCreateTargetMachine(target, triple, cpu, features, LLVMCodeGenLevelDefault,
+                                          LLVMRelocPIC, LLVMCodeModelSmall);
 }
 
 /* --- Symbols --- */
@@ -103,7 +105,8 @@ static void define_symbol(AfContext *cx, const char *name)
         return;
     LLVMJITSymbolFlags flags = {LLVMJITSymbolGenericFlagsExported | LLVMJITSymbolGenericFlagsCallable, 0};
     LLVMOrcCSymbolMapPair pair = {LLVMOrcLLJITMangleAndIntern(jit.linker, name), {(uintptr_t)address, flags}};
-    check(cx, LLVMOrcJITDylibDefine(LLVMOrcLLJITGetMainJITDylib(jit.linker), LLVMOrcAbsoluteSymbols(&pair, 1)));
+    check(cx,
+          LLVMOrcJITDylibDefine(LLVMOrcLLJITGetMainJITDylib(jit.linker), LLVMOrcAbsoluteSymbols(&pair, 1)));
     jit.cx.door = cx->door;
     af_map_add(&jit.cx, &jit.defined, key, address);
 }
@@ -113,7 +116,8 @@ static void define_symbol(AfContext *cx, const char *name)
 static AfEmitter new_emitter(const AfModule *m)
 {
     AfContext *cx = m->cx;
-    AfEmitter e = {.cx = cx, .target = &jit.target, .flow = af_analyse_flow(cx, m), .llvm = LLVMContextCreate()};
+    AfEmitter e = {
+        .cx = cx, .target = &jit.target, .flow = af_analyse_flow(cx, m), .llvm = LLVMContextCreate()};
     af_defer(cx, (void (*)(void *))LLVMContextDispose, e.llvm);
     LLVMContextSetDiscardValueNames(e.llvm, !af_dump_wanted("llvm"));
     e.module = LLVMModuleCreateWithNameInContext("anfora", e.llvm);
@@ -162,7 +166,8 @@ static void optimise(AfContext *cx, LLVMModuleRef module)
     if (af_dump_wanted("asm")) {
         LLVMMemoryBufferRef text = translate(cx, LLVMCloneModule(module), LLVMAssemblyFile);
         af_defer(cx, (void (*)(void *))LLVMDisposeMemoryBuffer, text);
-        PySys_FormatStderr("# asm\n%s\n", af_format(cx, "%.*s", (int)LLVMGetBufferSize(text), LLVMGetBufferStart(text)));
+        PySys_FormatStderr("# asm\n%s\n",
+                           af_format(cx, "%.*s", (int)LLVMGetBufferSize(text), LLVMGetBufferStart(text)));
     }
 }
 
@@ -185,7 +190,8 @@ AfEntryPoint *af_generate(const AfModule *m, AfContext *owner)
         if (LLVMIsDeclaration(f) && !LLVMGetIntrinsicID(f))
             define_symbol(cx, LLVMGetValueName2(f, &(size_t){0}));
 
-    LLVMOrcResourceTrackerRef tracker = LLVMOrcJITDylibCreateResourceTracker(LLVMOrcLLJITGetMainJITDylib(jit.linker));
+    LLVMOrcResourceTrackerRef tracker =
+        LLVMOrcJITDylibCreateResourceTracker(LLVMOrcLLJITGetMainJITDylib(jit.linker));
     af_defer(owner, unload, tracker);
     check(cx, LLVMOrcLLJITAddObjectFileWithRT(jit.linker, tracker, translate(cx, e.module, LLVMObjectFile)));
     LLVMOrcExecutorAddress address;

@@ -44,7 +44,8 @@ static LlValue set_lane(AfEmitter *e, AfType type, LlValue v, LlValue lane, LlVa
         return LLVMBuildInsertElement(e->b, v, x, lane, "");
     for (unsigned i = 0; i < 2; i++) {
         LlValue part = LLVMBuildExtractValue(e->b, v, i, "");
-        v = LLVMBuildInsertValue(e->b, v, set_lane(e, AF_F64, part, lane, LLVMBuildExtractValue(e->b, x, i, "")), i, "");
+        v = LLVMBuildInsertValue(
+            e->b, v, set_lane(e, AF_F64, part, lane, LLVMBuildExtractValue(e->b, x, i, "")), i, "");
     }
     return v;
 }
@@ -70,12 +71,14 @@ static LlValue call_each_lane(AfEmitter *e, Call call)
 }
 
 /* For floats, 3.5 ULP are allowed, and some functions have a faster form that needs them. */
-static const char *sleef_name(AfEmitter *e, const char *name, const char *accuracy, AfType type, uint32_t lanes)
+static const char *sleef_name(AfEmitter *e, const char *name, const char *accuracy, AfType type,
+                              uint32_t lanes)
 {
     uint32_t bytes = lanes * (uint32_t)af_types[type].bytes;
     const char *set = bytes >= 16 ? e->target->sleef_names[__builtin_ctz(bytes / 16)] : NULL;
     for (int exact = type == AF_F64; set && accuracy && exact < 2; exact++) {
-        const char *symbol = af_format(e->cx, "Sleef_%s%c%u%s%s", name, type == AF_F64 ? 'd' : 'f', lanes, exact ? accuracy : "_u35", set);
+        const char *symbol = af_format(e->cx, "Sleef_%s%c%u%s%s", name, type == AF_F64 ? 'd' : 'f', lanes,
+                                       exact ? accuracy : "_u35", set);
         if (af_find_symbol(symbol))
             return symbol;
     }
@@ -116,10 +119,13 @@ static LlValue mend_large_lanes(AfEmitter *e, Call libm, LlValue results, double
 
 LlValue af_lower_math(AfEmitter *e, const AfNode *n, const char *name, const char *accuracy, double limit)
 {
-    Call libm = call_of(e, n, af_format(e->cx, "%s%s%s", af_is_complex(n->type) ? "c" : "", name, n->type == AF_F32 ? "f" : ""));
+    Call libm = call_of(
+        e, n,
+        af_format(e->cx, "%s%s%s", af_is_complex(n->type) ? "c" : "", name, n->type == AF_F32 ? "f" : ""));
     Call sleef = libm;
     uint32_t width = Py_MIN(e->f.lanes, e->target->vector_bytes / (uint32_t)af_types[n->type].bytes);
-    sleef.name = e->varies[n->id] && af_is_float(n->type) ? sleef_name(e, name, accuracy, n->type, width) : NULL;
+    sleef.name =
+        e->varies[n->id] && af_is_float(n->type) ? sleef_name(e, name, accuracy, n->type, width) : NULL;
     if (!sleef.name)
         return call_each_lane(e, libm);
     LlValue results = call_in_pieces(e, sleef, width);
@@ -132,7 +138,8 @@ static LlValue spill(AfEmitter *e, const AfNode *bundle)
     LlValue words = ll_slot(e, 8 * (uint64_t)bundle->nin);
     for (uint32_t i = 0; i < bundle->nin; i++) {
         bool is_head = bundle->prim == AF_VIEW && i < 3;
-        LlValue word = is_head && i == 2 ? ll_i64(e, (bundle->nin - 3) / 2) : af_get(e, bundle->in[i + is_head]);
+        LlValue word =
+            is_head && i == 2 ? ll_i64(e, (bundle->nin - 3) / 2) : af_get(e, bundle->in[i + is_head]);
         LLVMBuildStore(e->b, word, ll_at(e, words, 8 * (int64_t)i));
     }
     return words;

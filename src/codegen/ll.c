@@ -9,11 +9,12 @@ LlType ll_type(AfEmitter *e, AfType type, bool varies)
         LlType part = ll_type(e, af_part_type(type), varies);
         return LLVMStructTypeInContext(e->llvm, (LlType[]){part, part}, 2, false);
     }
-    LlType scalar = type == AF_BOOL              ? e->i1
-                    : type == AF_F32             ? LLVMFloatTypeInContext(e->llvm)
-                    : type == AF_F64             ? LLVMDoubleTypeInContext(e->llvm)
-                    : af_types[type].kind == 'p' ? e->ptr
-                                                 : LLVMIntTypeInContext(e->llvm, 8 * (unsigned)af_types[type].bytes);
+    LlType scalar = type == AF_BOOL  ? e->i1
+                    : type == AF_F32 ? LLVMFloatTypeInContext(e->llvm)
+                    : type == AF_F64 ? LLVMDoubleTypeInContext(e->llvm)
+                    : af_types[type].kind == 'p'
+                        ? e->ptr
+                        : LLVMIntTypeInContext(e->llvm, 8 * (unsigned)af_types[type].bytes);
     return varies ? LLVMVectorType(scalar, e->f.lanes) : scalar;
 }
 
@@ -49,7 +50,8 @@ LlValue ll_i64(AfEmitter *e, int64_t value)
 
 LlValue ll_real(LlType type, double value)
 {
-    return is_vector(type) ? repeat(type, LLVMConstReal(LLVMGetElementType(type), value)) : LLVMConstReal(type, value);
+    return is_vector(type) ? repeat(type, LLVMConstReal(LLVMGetElementType(type), value))
+                           : LLVMConstReal(type, value);
 }
 
 uint32_t ll_lanes(LlValue v)
@@ -75,7 +77,8 @@ LlValue ll_shuffle(AfEmitter *e, LlValue x, LlValue y, uint32_t count, int first
     LlValue lanes[MOST_LANES];
     for (int i = 0; i < (int)count; i++)
         lanes[i] = ll_int(e->i32, first + i * step);
-    return LLVMBuildShuffleVector(e->b, x, y ? y : LLVMGetPoison(LLVMTypeOf(x)), LLVMConstVector(lanes, count), "");
+    return LLVMBuildShuffleVector(e->b, x, y ? y : LLVMGetPoison(LLVMTypeOf(x)),
+                                  LLVMConstVector(lanes, count), "");
 }
 
 LlValue ll_splat(AfEmitter *e, LlValue v)
@@ -86,7 +89,8 @@ LlValue ll_splat(AfEmitter *e, LlValue v)
         LlValue re = ll_splat(e, part(e, v, 0));
         return ll_pair(e, re, ll_splat(e, part(e, v, 1)));
     }
-    LlValue one = LLVMBuildInsertElement(e->b, LLVMGetPoison(LLVMVectorType(LLVMTypeOf(v), e->f.lanes)), v, ll_i64(e, 0), "");
+    LlValue one = LLVMBuildInsertElement(e->b, LLVMGetPoison(LLVMVectorType(LLVMTypeOf(v), e->f.lanes)), v,
+                                         ll_i64(e, 0), "");
     return ll_shuffle(e, one, NULL, e->f.lanes, 0, 0);
 }
 
@@ -104,7 +108,8 @@ LlValue ll_any(AfEmitter *e, LlValue flags)
         return flags;
     if (e->f.mask)
         flags = LLVMBuildAnd(e->b, flags, e->f.mask, "");
-    return LLVMBuildIsNotNull(e->b, LLVMBuildBitCast(e->b, flags, LLVMIntTypeInContext(e->llvm, ll_lanes(flags)), ""), "");
+    return LLVMBuildIsNotNull(
+        e->b, LLVMBuildBitCast(e->b, flags, LLVMIntTypeInContext(e->llvm, ll_lanes(flags)), ""), "");
 }
 
 LlValue ll_select(AfEmitter *e, LlValue condition, LlValue x, LlValue y)
@@ -153,7 +158,8 @@ static LlType signature(AfEmitter *e, LlType result, unsigned n, LlValue *args)
 void ll_attribute(AfEmitter *e, LlValue function, const char *name, uint64_t value)
 {
     unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
-    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, LLVMCreateEnumAttribute(e->llvm, kind, value));
+    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                            LLVMCreateEnumAttribute(e->llvm, kind, value));
 }
 
 LlValue ll_call(AfEmitter *e, LlValue callee, LlType result, unsigned n, LlValue *args)
@@ -180,9 +186,11 @@ LlValue ll_call_pure(AfEmitter *e, const char *name, LlType result, unsigned n, 
     return call;
 }
 
-LlValue ll_intrinsic(AfEmitter *e, const char *name, unsigned ntypes, LlType *types, unsigned n, LlValue *args)
+LlValue ll_intrinsic(AfEmitter *e, const char *name, unsigned ntypes, LlType *types, unsigned n,
+                     LlValue *args)
 {
-    LlValue callee = LLVMGetIntrinsicDeclaration(e->module, LLVMLookupIntrinsicID(name, strlen(name)), types, ntypes);
+    LlValue callee =
+        LLVMGetIntrinsicDeclaration(e->module, LLVMLookupIntrinsicID(name, strlen(name)), types, ntypes);
     return LLVMBuildCall2(e->b, LLVMGlobalGetValueType(callee), callee, args, n, "");
 }
 
@@ -211,8 +219,10 @@ void ll_incoming(AfEmitter *e, LlValue phi, LlValue value)
 void ll_branch_likely(AfEmitter *e, LlValue condition, LlBlock likely, LlBlock otherwise)
 {
     LLVMMetadataRef weights[] = {LLVMMDStringInContext2(e->llvm, "branch_weights", 14),
-                                 LLVMValueAsMetadata(ll_int(e->i32, 1 << 20)), LLVMValueAsMetadata(ll_int(e->i32, 1))};
-    LLVMSetMetadata(LLVMBuildCondBr(e->b, condition, likely, otherwise), LLVMGetMDKindIDInContext(e->llvm, "prof", 4),
+                                 LLVMValueAsMetadata(ll_int(e->i32, 1 << 20)),
+                                 LLVMValueAsMetadata(ll_int(e->i32, 1))};
+    LLVMSetMetadata(LLVMBuildCondBr(e->b, condition, likely, otherwise),
+                    LLVMGetMDKindIDInContext(e->llvm, "prof", 4),
                     LLVMMetadataAsValue(e->llvm, LLVMMDNodeInContext2(e->llvm, weights, AF_COUNT(weights))));
 }
 

@@ -28,7 +28,8 @@ static bool find_varying_in_loop(AfEmitter *e, const AfNode *loop)
     AF_EACH (param, body->params) {
         bool varies = loop->prim == AF_VECTOR;
         if (param_index)
-            varies |= e->varies[loop->in[INITIAL + param_index - 1]->id] || e->varies[body->last->in[param_index - 1]->id];
+            varies |= e->varies[loop->in[INITIAL + param_index - 1]->id] ||
+                      e->varies[body->last->in[param_index - 1]->id];
         changed |= set_varies(e, param, varies);
     }
     return find_varying(e, body) || changed;
@@ -84,11 +85,13 @@ static uint32_t choose_lanes(const AfEmitter *e, const AfGraph *tile)
 
 /* Runs the body from `start` while a whole step fits below `stop`, or with a mask while any of one does.
  * Returns the index that it stopped at. `carried` goes from the values before the loop to those after it. */
-static LlValue emit_loop(AfEmitter *e, const AfNode *n, LlValue start, LlValue stop, LlValue *carried, bool is_masked)
+static LlValue emit_loop(AfEmitter *e, const AfNode *n, LlValue start, LlValue stop, LlValue *carried,
+                         bool is_masked)
 {
     const AfGraph *body = n->in[BODY]->callee;
     int64_t step = n->prim == AF_VECTOR ? e->f.lanes : 1;
-    LlBlock before = LLVMGetInsertBlock(e->b), head = ll_block(e, body->name), inside = ll_block(e, ""), after = ll_block(e, "");
+    LlBlock before = LLVMGetInsertBlock(e->b), head = ll_block(e, body->name), inside = ll_block(e, ""),
+            after = ll_block(e, "");
     LlValue limit = is_masked ? stop : LLVMBuildNSWSub(e->b, stop, ll_i64(e, step - 1), "");
     LLVMBuildBr(e->b, head);
     ll_move(e, head);
@@ -107,7 +110,8 @@ static LlValue emit_loop(AfEmitter *e, const AfNode *n, LlValue start, LlValue s
     if (is_masked) {
         LlValue left = af_combine(e, AF_MIN, AF_I64, LLVMBuildNSWSub(e->b, stop, index, ""), ll_i64(e, step));
         LlType narrow = step > 16 ? e->i8 : e->i32;
-        e->f.mask = LLVMBuildICmp(e->b, LLVMIntSLT, ll_iota(e, narrow), ll_splat(e, LLVMBuildTrunc(e->b, left, narrow, "")), "");
+        e->f.mask = LLVMBuildICmp(e->b, LLVMIntSLT, ll_iota(e, narrow),
+                                  ll_splat(e, LLVMBuildTrunc(e->b, left, narrow, "")), "");
     }
     af_emit_nodes(e, body);
     for (uint32_t i = 0; i < body->last->nin; i++) {
@@ -127,7 +131,8 @@ static LlValue emit_loop(AfEmitter *e, const AfNode *n, LlValue start, LlValue s
 LlValue af_lower_loop(AfEmitter *e, const AfNode *n)
 {
     const AfGraph *body = n->in[BODY]->callee;
-    LlValue start = af_get(e, n->in[START]), stop = af_get(e, n->in[STOP]), *carried = AF_NEW(e->cx, LlValue, n->nin);
+    LlValue start = af_get(e, n->in[START]), stop = af_get(e, n->in[STOP]),
+            *carried = AF_NEW(e->cx, LlValue, n->nin);
     for (uint32_t i = INITIAL; i < n->nin; i++)
         carried[i - INITIAL] = af_get_as(e, n->in[i], e->varies[body->params.at[1 + i - INITIAL]->id]);
     Census census = {0};
@@ -144,11 +149,13 @@ LlValue af_lower_loop(AfEmitter *e, const AfNode *n)
 static LlValue combine_halves(AfEmitter *e, const AfNode *n, LlValue lanes, bool reports)
 {
     for (uint32_t count = e->f.lanes / 2; count; count /= 2) {
-        LlValue low = ll_shuffle(e, lanes, NULL, count, 0, 1), high = ll_shuffle(e, lanes, NULL, count, (int)count, 1);
+        LlValue low = ll_shuffle(e, lanes, NULL, count, 0, 1),
+                high = ll_shuffle(e, lanes, NULL, count, (int)count, 1);
         lanes = af_combine(e, (AfPrim)n->in[1]->integer, n->type, low, high);
         LlType flags = LLVMVectorType(e->i1, count);
         if (reports)
-            af_report_errors(e, af_get(e, n->in[2]), ll_int(flags, 1), ll_int(flags, 0), lanes, LL_VALUES(low, high));
+            af_report_errors(e, af_get(e, n->in[2]), ll_int(flags, 1), ll_int(flags, 0), lanes,
+                             LL_VALUES(low, high));
     }
     return LLVMBuildExtractElement(e->b, lanes, ll_i64(e, 0), "");
 }
@@ -196,7 +203,8 @@ enum { CAPTURED_BYTES = 16 };
 /* The block of captured values starts with the call. */
 static LlValue emit_tile(AfEmitter *e, const AfGraph *tile, AfNodes captured)
 {
-    LlType type = LLVMFunctionType(LLVMVoidTypeInContext(e->llvm), (LlType[]){e->ptr, e->i64, e->ptr}, 3, false);
+    LlType type =
+        LLVMFunctionType(LLVMVoidTypeInContext(e->llvm), (LlType[]){e->ptr, e->i64, e->ptr}, 3, false);
     LlValue function = LLVMAddFunction(e->module, "tile", type), block = LLVMGetParam(function, 0);
     LlValue *outside = AF_NEW(e->cx, LlValue, captured.n);
     LlBlock here = LLVMGetInsertBlock(e->b);
@@ -208,11 +216,13 @@ static LlValue emit_tile(AfEmitter *e, const AfGraph *tile, AfNodes captured)
     e->f.call = ll_load(e, e->ptr, block, 0);
     AF_EACH (n, captured) {
         outside[n_index] = e->values[n->id];
-        e->values[n->id] = ll_load(e, ll_type(e, n->type, false), block, CAPTURED_BYTES * (1 + (int64_t)n_index));
+        e->values[n->id] =
+            ll_load(e, ll_type(e, n->type, false), block, CAPTURED_BYTES * (1 + (int64_t)n_index));
     }
     AF_EACH (param, tile->params)
-        e->values[param->id] = param_index ? ll_load(e, e->i64, LLVMGetParam(function, 2), 8 * ((int64_t)param_index - 1))
-                                           : LLVMGetParam(function, 1);
+        e->values[param->id] =
+            param_index ? ll_load(e, e->i64, LLVMGetParam(function, 2), 8 * ((int64_t)param_index - 1))
+                        : LLVMGetParam(function, 1);
     af_emit_nodes(e, tile);
     LLVMBuildRetVoid(e->b);
     AF_EACH (n, captured)
@@ -228,7 +238,8 @@ LlValue af_lower_tiles(AfEmitter *e, const AfNode *n)
     AfNodes captured = {0};
     find_captured(e, tile, tile, &(AfMap){0}, &captured);
     int64_t rank = n->nin - EXTENTS;
-    LlValue block = ll_slot(e, CAPTURED_BYTES * (1 + (uint64_t)captured.n)), extents = ll_slot(e, 8 * (uint64_t)rank);
+    LlValue block = ll_slot(e, CAPTURED_BYTES * (1 + (uint64_t)captured.n)),
+            extents = ll_slot(e, 8 * (uint64_t)rank);
     LLVMBuildStore(e->b, e->f.call, block);
     AF_EACH (used, captured) {
         LlValue value = af_get(e, used);
@@ -239,9 +250,12 @@ LlValue af_lower_tiles(AfEmitter *e, const AfNode *n)
         LLVMBuildStore(e->b, extent, ll_at(e, extents, 8 * axis));
     }
     af_forget_cold_nodes(e, 0);
-    LlValue body = emit_tile(e, tile, captured), divisible = af_get(e, n->in[DIVISIBLE]), cost = af_get(e, n->in[COST]);
+    LlValue body = emit_tile(e, tile, captured), divisible = af_get(e, n->in[DIVISIBLE]),
+            cost = af_get(e, n->in[COST]);
     af_publish_budget(e);
-    LlValue count = ll_call_named(e, "af_run_tiles", e->i64, LL_VALUES(e->f.call, body, block, ll_i64(e, rank), extents, divisible, cost));
+    LlValue count =
+        ll_call_named(e, "af_run_tiles", e->i64,
+                      LL_VALUES(e->f.call, body, block, ll_i64(e, rank), extents, divisible, cost));
     af_reload_budget(e);
     return count;
 }

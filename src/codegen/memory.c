@@ -44,7 +44,8 @@ typedef struct {
 
 static LlValue access_one(AfEmitter *e, Access a, LlType type, LlValue pointer)
 {
-    LlValue instruction = a.value ? LLVMBuildStore(e->b, a.value, pointer) : LLVMBuildLoad2(e->b, type, pointer, "");
+    LlValue instruction =
+        a.value ? LLVMBuildStore(e->b, a.value, pointer) : LLVMBuildLoad2(e->b, type, pointer, "");
     LLVMSetAlignment(instruction, (unsigned)af_types[af_part_type(a.type)].bytes);
     return instruction;
 }
@@ -52,7 +53,8 @@ static LlValue access_one(AfEmitter *e, Access a, LlType type, LlValue pointer)
 /* Lanes that are masked off read as 1, which no operation finds fault with or is slow on. */
 static LlValue access_masked(AfEmitter *e, Access a, LlType type, LlValue where, LlValue mask)
 {
-    static const char *const names[2][2] = {{"llvm.masked.load", "llvm.masked.store"}, {"llvm.masked.gather", "llvm.masked.scatter"}};
+    static const char *const names[2][2] = {{"llvm.masked.load", "llvm.masked.store"},
+                                            {"llvm.masked.gather", "llvm.masked.scatter"}};
     LlValue args[4];
     unsigned n = 0;
     if (a.value)
@@ -63,7 +65,8 @@ static LlValue access_masked(AfEmitter *e, Access a, LlType type, LlValue where,
     args[n++] = mask;
     if (!a.value)
         args[n++] = af_is_inexact(a.type) ? ll_real(type, 1) : ll_int(type, 1);
-    return ll_intrinsic(e, names[ll_lanes(where) > 0][a.value != NULL], 2, (LlType[]){type, LLVMTypeOf(where)}, n, args);
+    return ll_intrinsic(e, names[ll_lanes(where) > 0][a.value != NULL], 2,
+                        (LlType[]){type, LLVMTypeOf(where)}, n, args);
 }
 
 static LlValue access_scattered(AfEmitter *e, Access a, LlValue pointers)
@@ -124,10 +127,12 @@ static LlValue access_by_stride(AfEmitter *e, Access a, LlValue first, LlValue s
     return access_scattered(e, a, LLVMBuildGEP2(e->b, e->i8, first, &offsets, 1, ""));
 }
 
-/* A stride that is not known is often dense all the same, or zero. The branch goes one way all along a row. */
+/* A stride that is not known is often dense all the same, or zero. The branch goes one way all along a row.
+ */
 static LlValue access_by_any_stride(AfEmitter *e, Access a, LlValue first, LlValue stride)
 {
-    LlBlock blocks[] = {ll_block(e, "strided"), ll_block(e, "dense"), a.value ? NULL : ll_block(e, "repeated")};
+    LlBlock blocks[] = {ll_block(e, "strided"), ll_block(e, "dense"),
+                        a.value ? NULL : ll_block(e, "repeated")};
     LlBlock after = ll_block(e, "");
     LlValue choice = LLVMBuildSwitch(e->b, stride, blocks[0], 2), results[3];
     unsigned n = a.value ? 2 : 3;

@@ -53,7 +53,8 @@ static void mark(AfEmitter *e, uint8_t *distances, const AfNode *n, int distance
 
 static bool reads_when_cold(const AfNode *n, uint32_t operand)
 {
-    return n->prim == AF_CHECKPOINT || (n->prim == AF_WATCH && operand != 3) || (n->prim == AF_CHECK && af_is(n->in[0], AF_OR));
+    return n->prim == AF_CHECKPOINT || (n->prim == AF_WATCH && operand != 3) ||
+           (n->prim == AF_CHECK && af_is(n->in[0], AF_OR));
 }
 
 /* Users come first, since the walk is backwards. */

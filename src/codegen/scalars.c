@@ -29,8 +29,10 @@ LlValue af_combine(AfEmitter *e, AfPrim prim, AfType type, LlValue x, LlValue y)
                                              {LLVMFAdd, LLVMFSub, LLVMFMul, LLVMFDiv}};
     if (prim != AF_MIN && prim != AF_MAX)
         return LLVMBuildBinOp(e->b, opcodes[af_is_float(type)][prim - AF_ADD], x, y, "");
-    LlValue best = LLVMBuildSelect(e->b, prim == AF_MIN ? compare(e, AF_LT, type, x, y) : compare(e, AF_LT, type, y, x), x, y, "");
-    return af_is_float(type) ? LLVMBuildSelect(e->b, LLVMBuildFCmp(e->b, LLVMRealUNO, x, x, ""), x, best, "") : best;
+    LlValue best = LLVMBuildSelect(
+        e->b, prim == AF_MIN ? compare(e, AF_LT, type, x, y) : compare(e, AF_LT, type, y, x), x, y, "");
+    return af_is_float(type) ? LLVMBuildSelect(e->b, LLVMBuildFCmp(e->b, LLVMRealUNO, x, x, ""), x, best, "")
+                             : best;
 }
 
 LlValue af_lower_arithmetic(AfEmitter *e, const AfNode *n)
@@ -48,13 +50,16 @@ LlValue af_lower_comparison(AfEmitter *e, const AfNode *n)
 LlValue af_lower_negation(AfEmitter *e, const AfNode *n)
 {
     LlValue x = af_in(e, n, 0);
-    return (n->prim == AF_NOT ? LLVMBuildNot : af_is_float(n->type) ? LLVMBuildFNeg : LLVMBuildNeg)(e->b, x, "");
+    return (n->prim == AF_NOT      ? LLVMBuildNot
+            : af_is_float(n->type) ? LLVMBuildFNeg
+                                   : LLVMBuildNeg)(e->b, x, "");
 }
 
 LlValue af_lower_magnitude(AfEmitter *e, const AfNode *n)
 {
     LlValue x = af_in(e, n, 0);
-    return af_is_float(n->type) ? ll_intrinsic1(e, "llvm.fabs", 1, &x) : ll_intrinsic1(e, "llvm.abs", LL_VALUES(x, ll_int(e->i1, 0)));
+    return af_is_float(n->type) ? ll_intrinsic1(e, "llvm.fabs", 1, &x)
+                                : ll_intrinsic1(e, "llvm.abs", LL_VALUES(x, ll_int(e->i1, 0)));
 }
 
 LlValue af_lower_shift(AfEmitter *e, const AfNode *n)
@@ -68,7 +73,8 @@ LlValue af_lower_shift(AfEmitter *e, const AfNode *n)
     return LLVMBuildSelect(e->b, in_range, shifted, ll_int(o.ll, 0), "");
 }
 
-/* The processor traps on a divisor of 0, and on one of -1 if the quotient overflows. Both divide by 1 here. */
+/* The processor traps on a divisor of 0, and on one of -1 if the quotient overflows. Both divide by 1 here.
+ */
 LlValue af_lower_division(AfEmitter *e, const AfNode *n)
 {
     LLVMBuilderRef b = e->b;
@@ -76,15 +82,18 @@ LlValue af_lower_division(AfEmitter *e, const AfNode *n)
     bool is_quotient = n->prim == AF_FLOORDIV;
     LlValue zero = ll_int(o.ll, 0), one = ll_int(o.ll, 1), by_zero = LLVMBuildIsNull(b, o.y, "");
     if (!af_is_signed(o.type) || (af_is_natural(n->in[0]) && af_is_natural(n->in[1]))) {
-        LlValue result = LLVMBuildBinOp(b, is_quotient ? LLVMUDiv : LLVMURem, o.x, LLVMBuildSelect(b, by_zero, one, o.y, ""), "");
+        LlValue result = LLVMBuildBinOp(b, is_quotient ? LLVMUDiv : LLVMURem, o.x,
+                                        LLVMBuildSelect(b, by_zero, one, o.y, ""), "");
         return is_quotient ? LLVMBuildSelect(b, by_zero, zero, result, "") : result;
     }
     LlValue is_special = LLVMBuildICmp(b, LLVMIntULE, LLVMBuildAdd(b, o.y, one, ""), one, "");
     LlValue divisor = LLVMBuildSelect(b, is_special, one, o.y, ""), rest = LLVMBuildSRem(b, o.x, divisor, "");
     if (n->prim == AF_REM)
         return rest;
-    LlValue is_negative = LLVMBuildICmp(b, LLVMIntSLT, rest, zero, ""), is_positive = LLVMBuildICmp(b, LLVMIntSGT, rest, zero, "");
-    LlValue is_off = LLVMBuildSelect(b, LLVMBuildICmp(b, LLVMIntSLT, o.y, zero, ""), is_positive, is_negative, "");
+    LlValue is_negative = LLVMBuildICmp(b, LLVMIntSLT, rest, zero, ""),
+            is_positive = LLVMBuildICmp(b, LLVMIntSGT, rest, zero, "");
+    LlValue is_off =
+        LLVMBuildSelect(b, LLVMBuildICmp(b, LLVMIntSLT, o.y, zero, ""), is_positive, is_negative, "");
     if (!is_quotient)
         return LLVMBuildAdd(b, rest, LLVMBuildSelect(b, is_off, o.y, zero, ""), "");
     LlValue truncated = LLVMBuildSDiv(b, o.x, divisor, "");
@@ -96,7 +105,8 @@ LlValue af_lower_overflow(AfEmitter *e, const AfNode *n)
 {
     static const char *const verbs[] = {"add", "sub", "mul"};
     Operands o = operands_of(e, n);
-    const char *name = af_format(e->cx, "llvm.%c%s.with.overflow", af_is_signed(o.type) ? 's' : 'u', verbs[n->prim - AF_ADD_OVERFLOWS]);
+    const char *name = af_format(e->cx, "llvm.%c%s.with.overflow", af_is_signed(o.type) ? 's' : 'u',
+                                 verbs[n->prim - AF_ADD_OVERFLOWS]);
     return LLVMBuildExtractValue(e->b, ll_intrinsic1(e, name, LL_VALUES(o.x, o.y)), 1, "");
 }
 
@@ -106,7 +116,8 @@ LlValue af_lower_classification(AfEmitter *e, const AfNode *n)
     if (n->prim == AF_ISNAN)
         return LLVMBuildFCmp(e->b, LLVMRealUNO, x, x, "");
     LlValue size = ll_intrinsic1(e, "llvm.fabs", 1, &x);
-    return LLVMBuildFCmp(e->b, n->prim == AF_ISINF ? LLVMRealOEQ : LLVMRealOLT, size, ll_real(LLVMTypeOf(x), INFINITY), "");
+    return LLVMBuildFCmp(e->b, n->prim == AF_ISINF ? LLVMRealOEQ : LLVMRealOLT, size,
+                         ll_real(LLVMTypeOf(x), INFINITY), "");
 }
 
 LlValue af_lower_selection(AfEmitter *e, const AfNode *n)
@@ -123,7 +134,8 @@ LlValue af_lower_conversion(AfEmitter *e, const AfNode *n)
     if (af_is_float(from) && af_is_float(to))
         return LLVMBuildFPCast(e->b, x, type, "");
     if (af_is_float(from))
-        return LLVMBuildFreeze(e->b, LLVMBuildCast(e->b, af_is_signed(to) ? LLVMFPToSI : LLVMFPToUI, x, type, ""), "");
+        return LLVMBuildFreeze(
+            e->b, LLVMBuildCast(e->b, af_is_signed(to) ? LLVMFPToSI : LLVMFPToUI, x, type, ""), "");
     if (af_is_float(to))
         return LLVMBuildCast(e->b, af_is_signed(from) ? LLVMSIToFP : LLVMUIToFP, x, type, "");
     return LLVMBuildIntCast2(e->b, x, type, af_is_signed(from), "");

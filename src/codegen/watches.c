@@ -1,7 +1,8 @@
 /* watches.c - finds NumPy's floating-point errors from the values that operations give.
  *
  * Most operations hand a NaN or an infinity on, so one test of an expression's last result covers the ones
- * before it. Only if that test fails is each operation asked whether it made the value or merely passed it on. */
+ * before it. Only if that test fails is each operation asked whether it made the value or merely passed it
+ * on. */
 #include "codegen/emit.h"
 
 enum { WHEN, SITE, POLE, RESULT, OPERANDS, MOST_OPERANDS = 3, DEEPEST_COVER = 24 };
@@ -27,7 +28,8 @@ LlValue af_lower_note(AfEmitter *e, const AfNode *n)
 
 LlValue af_lower_noted(AfEmitter *e, const AfNode *Py_UNUSED(n))
 {
-    return LLVMBuildIsNotNull(e->b, ll_load(e, e->i8, ll_load(e, e->ptr, e->f.call, offsetof(AfCall, notes)), 0), "");
+    return LLVMBuildIsNotNull(
+        e->b, ll_load(e, e->i8, ll_load(e, e->ptr, e->f.call, offsetof(AfCall, notes)), 0), "");
 }
 
 static LlValue is_nan(AfEmitter *e, LlValue x)
@@ -45,7 +47,8 @@ static LlValue bit_if(AfEmitter *e, LlValue flags, int bit)
     return LLVMBuildSelect(e->b, ll_any(e, flags), ll_i64(e, bit), ll_i64(e, 0), "");
 }
 
-void af_report_errors(AfEmitter *e, LlValue site, LlValue when, LlValue pole, LlValue result, unsigned n, LlValue *operands)
+void af_report_errors(AfEmitter *e, LlValue site, LlValue when, LlValue pole, LlValue result, unsigned n,
+                      LlValue *operands)
 {
     LLVMBuilderRef b = e->b;
     LlValue invalid = is_nan(e, result);
@@ -59,7 +62,8 @@ void af_report_errors(AfEmitter *e, LlValue site, LlValue when, LlValue pole, Ll
     LlRarely rarely = ll_open_rarely(e, ll_any(e, LLVMBuildOr(b, invalid, infinite, "")));
     LlValue bits = bit_if(e, invalid, AF_NOTE_INVALID);
     bits = LLVMBuildOr(b, bits, bit_if(e, LLVMBuildAnd(b, infinite, pole, ""), AF_NOTE_DIVIDE), "");
-    bits = LLVMBuildOr(b, bits, bit_if(e, LLVMBuildAnd(b, infinite, LLVMBuildNot(b, pole, ""), ""), AF_NOTE_OVERFLOW), "");
+    bits = LLVMBuildOr(
+        b, bits, bit_if(e, LLVMBuildAnd(b, infinite, LLVMBuildNot(b, pole, ""), ""), AF_NOTE_OVERFLOW), "");
     add_note(e, site, bits);
     ll_close_rarely(e, rarely);
 }
@@ -106,7 +110,8 @@ static void examine(AfEmitter *e, const AfNode *watch)
     LlValue values[OPERANDS + MOST_OPERANDS];
     for (uint32_t i = 0; i < watch->nin; i++)
         values[i] = af_get_as(e, watch->in[i], i != SITE && e->varies[watch->id]);
-    af_report_errors(e, values[SITE], values[WHEN], values[POLE], values[RESULT], watch->nin - OPERANDS, values + OPERANDS);
+    af_report_errors(e, values[SITE], values[WHEN], values[POLE], values[RESULT], watch->nin - OPERANDS,
+                     values + OPERANDS);
 }
 
 void af_test_watches(AfEmitter *e)
@@ -124,7 +129,8 @@ void af_test_watches(AfEmitter *e)
         *all = *all ? LLVMBuildOr(e->b, *all, flags, "") : flags;
     }
     LlValue any = suspect[1] ? ll_any(e, suspect[1]) : suspect[0];
-    LlRarely rarely = ll_open_rarely(e, suspect[0] && suspect[1] ? LLVMBuildOr(e->b, any, suspect[0], "") : any);
+    LlRarely rarely =
+        ll_open_rarely(e, suspect[0] && suspect[1] ? LLVMBuildOr(e->b, any, suspect[0], "") : any);
     AF_EACH (watch, e->watches)
         examine(e, watch);
     e->watches.n = 0;

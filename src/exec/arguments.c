@@ -25,8 +25,8 @@ static PyObject *default_for(PyObject *function, const PyCodeObject *code, int i
     return at < 0 ? NULL : PyTuple_GET_ITEM(defaults, at);
 }
 
-bool af_bind_arguments(PyObject *function, PyObject *const *args, size_t nargs, PyObject *kwnames, PyObject **params,
-                       PyObject *packed[2])
+bool af_bind_arguments(PyObject *function, PyObject *const *args, size_t nargs, PyObject *kwnames,
+                       PyObject **params, PyObject *packed[2])
 {
     const PyCodeObject *code = (PyCodeObject *)PyFunction_GET_CODE(function);
     int count = code->co_argcount + code->co_kwonlyargcount, next = count;

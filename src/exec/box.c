@@ -43,7 +43,8 @@ typedef struct AfBoxedArray {
     PyObject *array;
 } AfBoxedArray;
 
-static PyObject *new_array(AfType element, uint32_t rank, const uint64_t *extents, const uint64_t *strides, void *data, int flags)
+static PyObject *new_array(AfType element, uint32_t rank, const uint64_t *extents, const uint64_t *strides,
+                           void *data, int flags)
 {
     return PyArray_NewFromDescr(&PyArray_Type, (PyArray_Descr *)Py_NewRef(af_dtype_of(element)), (int)rank,
                                 (const npy_intp *)extents, (const npy_intp *)strides, data, flags, NULL);
@@ -62,7 +63,8 @@ static bool remember(AfBoxer *boxer, AfBoxedArray boxed)
 {
     /* The room doubles whenever the count is a power of two. */
     size_t n = boxer->narrays;
-    AfBoxedArray *arrays = n & (n - 1) ? boxer->arrays : PyMem_Realloc(boxer->arrays, (2 * n + 1) * sizeof *arrays);
+    AfBoxedArray *arrays =
+        n & (n - 1) ? boxer->arrays : PyMem_Realloc(boxer->arrays, (2 * n + 1) * sizeof *arrays);
     if (!arrays)
         return PyErr_NoMemory();
     boxer->arrays = arrays;
@@ -85,8 +87,9 @@ static PyObject *box_array(AfBoxer *boxer, const AfPyType *t)
         if (known->type->rank == t->rank && !memcmp(known->leaves, leaves, t->nleaves * sizeof *leaves))
             return Py_NewRef(known->array);
     }
-    py_auto array = new_array(t->element, t->rank, extents, is_whole && !owner->bytes ? no_strides : extents + t->rank,
-                              (void *)leaves[AF_LEAF_DATA], t->writable ? NPY_ARRAY_WRITEABLE : 0);
+    py_auto array =
+        new_array(t->element, t->rank, extents, is_whole && !owner->bytes ? no_strides : extents + t->rank,
+                  (void *)leaves[AF_LEAF_DATA], t->writable ? NPY_ARRAY_WRITEABLE : 0);
     if (!array || !remember(boxer, (AfBoxedArray){leaves, t, array}))
         return NULL;
     if (is_whole)
@@ -155,7 +158,8 @@ static Number convert(Number n, AfType from, AfType to)
     }
     if (!af_is_inexact(to))
         return (Number){.i64 = whole};
-    return af_part_type(to) == AF_F32 ? (Number){.f32 = {(float)parts[0], (float)parts[1]}} : (Number){.f64 = {parts[0], parts[1]}};
+    return af_part_type(to) == AF_F32 ? (Number){.f32 = {(float)parts[0], (float)parts[1]}}
+                                      : (Number){.f64 = {parts[0], parts[1]}};
 }
 
 static PyObject *box_scalar(AfBoxer *boxer, const AfPyType *t)
@@ -203,10 +207,13 @@ static PyObject *iterate_from(PyObject *sequence, Py_ssize_t count, bool backwar
 {
     Py_ssize_t length = PyObject_Size(sequence);
     bool is_range = PyRange_Check(sequence);
-    py_auto rest = length < 0 ? NULL
-                   : is_range ? PySequence_GetSlice(sequence, backwards ? 0 : count, backwards ? length - count : length)
-                              : Py_NewRef(sequence);
-    py_auto iterator = !rest ? NULL : backwards ? PyObject_CallOneArg((PyObject *)&PyReversed_Type, rest) : PyObject_GetIter(rest);
+    py_auto rest =
+        length < 0 ? NULL
+        : is_range ? PySequence_GetSlice(sequence, backwards ? 0 : count, backwards ? length - count : length)
+                   : Py_NewRef(sequence);
+    py_auto iterator = !rest       ? NULL
+                       : backwards ? PyObject_CallOneArg((PyObject *)&PyReversed_Type, rest)
+                                   : PyObject_GetIter(rest);
     if (!iterator || is_range || !count)
         return Py_XNewRef(iterator);
     py_auto done = PyObject_CallMethod(iterator, "__setstate__", "n", backwards ? length - 1 - count : count);
@@ -223,7 +230,8 @@ static PyObject *box_iterator(AfBoxer *boxer, const AfPyType *t, Py_ssize_t coun
     py_auto args = PyTuple_New(t->nitems);
     for (uint32_t i = 0; args && i < t->nitems; i++) {
         bool is_start = t->sort == AF_SORT_ENUMERATE && i == 1;
-        PyObject *item = is_start ? PyLong_FromLongLong((int64_t)*boxer->word++ + count) : box_iterator(boxer, t->items[i], count);
+        PyObject *item = is_start ? PyLong_FromLongLong((int64_t)*boxer->word++ + count)
+                                  : box_iterator(boxer, t->items[i], count);
         if (!item)
             return NULL;
         PyTuple_SET_ITEM(args, i, item);
@@ -259,7 +267,8 @@ PyObject *af_box(AfBoxer *boxer, const AfPyType *t)
     case AF_SORT_ZIP:
     case AF_SORT_REVERSED: return box_iterator(boxer, t, 0);
     case AF_SORT_ITERATOR: {
-        PyObject *iterator = box_iterator(boxer, t->items[0], (Py_ssize_t)boxer->word[count_words(t->items[0])]);
+        PyObject *iterator =
+            box_iterator(boxer, t->items[0], (Py_ssize_t)boxer->word[count_words(t->items[0])]);
         boxer->word += 2;
         return iterator;
     }

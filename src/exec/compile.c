@@ -8,8 +8,8 @@ static const struct {
     const char *name;
     void (*run)(AfModule *m);
 } passes[] = {
-    {"simplify", af_simplify}, {"dce", af_dce},     {"fuse", af_fuse}, {"dce", af_dce}, {"ownership", af_count_references},
-    {"lower", af_lower},       {"dce", af_dce},
+    {"simplify", af_simplify},          {"dce", af_dce},     {"fuse", af_fuse}, {"dce", af_dce},
+    {"ownership", af_count_references}, {"lower", af_lower}, {"dce", af_dce},
 };
 
 typedef struct {
@@ -26,12 +26,14 @@ static PyObject *unwrap(PyObject *callable)
     return callable && PyFunction_Check(callable) ? callable : NULL;
 }
 
-/* Code with no loop of its own gains nothing if it has to leave, or if it leaves a loop to the interpreter. */
+/* Code with no loop of its own gains nothing if it has to leave, or if it leaves a loop to the interpreter.
+ */
 static const AfSite *reason_to_hand_back(const AfPlan *plan)
 {
     const AfSite *declined = NULL;
     bool returns = false;
-    for (const AfSite *site = plan->sites.at; !plan->has_work && site < plan->sites.at + plan->sites.n; site++) {
+    for (const AfSite *site = plan->sites.at; !plan->has_work && site < plan->sites.at + plan->sites.n;
+         site++) {
         if (site->kind == AF_EXIT_DECLINED && site->has_loop_ahead)
             return site;
         returns |= site->kind == AF_EXIT_RETURN;
@@ -74,7 +76,10 @@ AfVersion *af_compile(AfJit *jit, AfRequest request)
     AfVersion *v = PyMem_Calloc(1, sizeof *v);
     if (!v)
         return (AfVersion *)PyErr_NoMemory();
-    *v = (AfVersion){.function = request.function, .start = request.start, .iterators = request.iterators, .exact = request.exact};
+    *v = (AfVersion){.function = request.function,
+                     .start = request.start,
+                     .iterators = request.iterators,
+                     .exact = request.exact};
     v->plan.types = (AfPyTypes){.cx = &v->plan.cx, .held = PyList_New(0)};
     request.unwrap = unwrap;
     request.wrong = jit->wrong;
@@ -82,7 +87,8 @@ AfVersion *af_compile(AfJit *jit, AfRequest request)
     Compilation c = {.jit = jit, .request = request, .version = v};
     /* A collection could run any finaliser, which could change what is being read. */
     int collected = PyGC_Disable();
-    bool has_guards = v->plan.types.held && af_try(&v->plan.cx, try_pipeline, &c) && v->plan.arguments.n == request.start->params.n;
+    bool has_guards = v->plan.types.held && af_try(&v->plan.cx, try_pipeline, &c) &&
+                      v->plan.arguments.n == request.start->params.n;
     af_context_clear(&c.cx);
     if (collected)
         PyGC_Enable();
@@ -91,7 +97,8 @@ AfVersion *af_compile(AfJit *jit, AfRequest request)
         return (AfVersion *)PyErr_NoMemory();
     }
     /* Faults of the compiler itself are hidden from users, and must not be from tests. */
-    if (v->why && getenv("ANFORA_VERIFY") && (strstr(v->why, "bad IR after") || strstr(v->why, "LLVM failed"))) {
+    if (v->why && getenv("ANFORA_VERIFY") &&
+        (strstr(v->why, "bad IR after") || strstr(v->why, "LLVM failed"))) {
         PyErr_SetString(PyExc_SystemError, v->why);
         af_free_version(v);
         return NULL;

@@ -11,8 +11,8 @@ enum {
 
 static PyObject *refuse(AfLoc where, const char *why)
 {
-    return PyErr_Format(af_fallback_error, "%U:%d: in %U: %s needs Python", where.code->co_filename, where.line,
-                        where.code->co_qualname, why);
+    return PyErr_Format(af_fallback_error, "%U:%d: in %U: %s needs Python", where.code->co_filename,
+                        where.line, where.code->co_qualname, why);
 }
 
 static AfLoc start_of(PyObject *function)
@@ -38,7 +38,8 @@ static void learn_from_exit(AfJit *jit, AfVersion *version, const AfOutcome *out
     jit->stats.exits++;
     if (site->kind == AF_EXIT_GUESS)
         forget_guess(jit, version, site->loc);
-    if (jit->is_strict || outcome->did_work || (site->kind != AF_EXIT_DECLINED && site->kind != AF_EXIT_PYTHON))
+    if (jit->is_strict || outcome->did_work ||
+        (site->kind != AF_EXIT_DECLINED && site->kind != AF_EXIT_PYTHON))
         return;
     version->exits += site->has_loop_ahead ? EXITS_TO_JUDGE / 2 : 1;
     if (version->exits >= EXITS_TO_JUDGE && 4 * version->exits > version->runs) {
@@ -51,8 +52,8 @@ static void learn_from_exit(AfJit *jit, AfVersion *version, const AfOutcome *out
 static AfVersion *run_known_version(AfJit *jit, const AfRequest *request, AfOutcome *outcome)
 {
     for (AfVersion *v = jit->versions; v; v = v->older)
-        if (v->start == request->start && v->function == request->function && v->iterators == request->iterators &&
-            !v->is_retired && af_try_version(v, request->args, outcome))
+        if (v->start == request->start && v->function == request->function &&
+            v->iterators == request->iterators && !v->is_retired && af_try_version(v, request->args, outcome))
             return v;
     return NULL;
 }
@@ -108,7 +109,8 @@ static bool call_with(AfJit *jit, const AfProgram *program, PyObject *const *par
         return true;
     }
     AfOutcome outcome;
-    AfVersion *v = run_natively(jit, (AfRequest){jit->function, program, program->module->graphs.at[0], .args = params}, &outcome);
+    AfVersion *v = run_natively(
+        jit, (AfRequest){jit->function, program, program->module->graphs.at[0], .args = params}, &outcome);
     if (outcome.site)
         *result = resume(jit, &outcome);
     else if (!PyErr_Occurred() && jit->is_strict && v)
@@ -116,13 +118,15 @@ static bool call_with(AfJit *jit, const AfProgram *program, PyObject *const *par
     return outcome.site || PyErr_Occurred();
 }
 
-static bool call_program(AfJit *jit, const AfProgram *program, PyObject *const *args, size_t nargs, PyObject *kwnames, PyObject **result)
+static bool call_program(AfJit *jit, const AfProgram *program, PyObject *const *args, size_t nargs,
+                         PyObject *kwnames, PyObject **result)
 {
     uint32_t n = af_count_params(program->code);
     if (!kwnames && nargs == n && n == (uint32_t)program->code->co_argcount)
         return call_with(jit, program, args, result);
 
-    PyObject *few[FEW_PARAMETERS], **params = n <= FEW_PARAMETERS ? few : PyMem_Calloc(n, sizeof *params), *packed[2] = {0};
+    PyObject *few[FEW_PARAMETERS], **params = n <= FEW_PARAMETERS ? few : PyMem_Calloc(n, sizeof *params),
+                                   *packed[2] = {0};
     bool done = params && af_bind_arguments(jit->function, args, nargs, kwnames, params, packed);
     if (done) {
         /* The defaults could be replaced while they are in use. */

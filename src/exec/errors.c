@@ -1,4 +1,5 @@
-/* errors.c - NumPy's floating-point errors: what the caller wants done about them, and giving the warnings. */
+/* errors.c - NumPy's floating-point errors: what the caller wants done about them, and giving the warnings.
+ */
 #include "exec/jit.h"
 #include "exec/stub.h"
 #include "infer/numpy_api.h"
@@ -75,7 +76,8 @@ bool af_read_error_state(AfErrorState *state)
         Py_XSETREF(errors.seen, Py_NewRef(current));
     }
     *state = errors.state;
-    state->exact |= state->ignored != (AF_NOTE_DIVIDE | AF_NOTE_OVERFLOW | AF_NOTE_INVALID) && filters_may_raise();
+    state->exact |=
+        state->ignored != (AF_NOTE_DIVIDE | AF_NOTE_OVERFLOW | AF_NOTE_INVALID) && filters_may_raise();
     return true;
 }
 

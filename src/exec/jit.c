@@ -1,4 +1,5 @@
-/* jit.c - the class of jitted functions. To Python code, one looks and binds like the function that it wraps. */
+/* jit.c - the class of jitted functions. To Python code, one looks and binds like the function that it wraps.
+ */
 #include "exec/jit.h"
 
 #include <structmember.h>
@@ -88,8 +89,8 @@ static PyObject *describe(PyObject *self)
 static PyObject *stats(PyObject *self, PyObject *Py_UNUSED(ignored))
 {
     const AfStats *s = &((AfJit *)self)->stats;
-    return Py_BuildValue("{sKsKsKsKsK}", "calls", s->calls, "compiles", s->compiles, "cache_hits", s->cache_hits, "exits",
-                         s->exits, "fallbacks", s->fallbacks);
+    return Py_BuildValue("{sKsKsKsKsK}", "calls", s->calls, "compiles", s->compiles, "cache_hits",
+                         s->cache_hits, "exits", s->exits, "fallbacks", s->fallbacks);
 }
 
 /* Like a function, it is pickled by name and copied as itself. */
@@ -106,13 +107,15 @@ static PyMethodDef methods[] = {
 
 static PyMemberDef members[] = {{"__wrapped__", T_OBJECT, offsetof(AfJit, function), READONLY, NULL}, {0}};
 
-static PyGetSetDef properties[] = {{"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict, NULL, NULL}, {0}};
+static PyGetSetDef properties[] = {{"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict, NULL, NULL},
+                                   {0}};
 
 PyTypeObject af_jit_type = {
     .ob_base = {.ob_base = {.ob_refcnt = 1}},
     .tp_name = "anfora.Jitted",
     .tp_basicsize = sizeof(AfJit),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR,
+    .tp_flags =
+        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR,
     .tp_new = new_jit,
     .tp_dealloc = deallocate,
     .tp_traverse = traverse,

@@ -49,10 +49,10 @@ PyObject *af_dispatch(PyObject *jit, PyObject *const *args, size_t nargsf, PyObj
 
 /* --- arguments.c --- */
 
-/* Sets the parameters of a function, in the order of co_varnames. They are borrowed, from `packed` in the case
- * of *args and **kwargs. False if CPython would raise; it has to be asked why. */
-bool af_bind_arguments(PyObject *function, PyObject *const *args, size_t nargs, PyObject *kwnames, PyObject **params,
-                       PyObject *packed[2]);
+/* Sets the parameters of a function, in the order of co_varnames. They are borrowed, from `packed` in the
+ * case of *args and **kwargs. False if CPython would raise; it has to be asked why. */
+bool af_bind_arguments(PyObject *function, PyObject *const *args, size_t nargs, PyObject *kwnames,
+                       PyObject **params, PyObject *packed[2]);
 
 /* --- compile.c --- */
 
@@ -77,7 +77,8 @@ bool af_give_warnings(const AfPlan *plan, uint8_t *notes, bool merged_only);
 
 /* --- native.c --- */
 
-/* How native code ended. With neither a result nor activations, an exception is set, unless it can start again. */
+/* How native code ended. With neither a result nor activations, an exception is set, unless it can start
+ * again. */
 typedef struct {
     const AfSite *site;
     PyObject *result;

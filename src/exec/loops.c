@@ -1,11 +1,13 @@
 /* loops.c - the state of an interpreted loop, in a form that native code can be entered with.
- * An iterator becomes the tuple (sequence, items given so far, length), which is how native code holds one. */
+ * An iterator becomes the tuple (sequence, items given so far, length), which is how native code holds one.
+ */
 #include "exec/jit.h"
 #include "infer/numpy_api.h"
 
 static bool is_named(PyObject *object, const char *name)
 {
-    return !PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE) && !strcmp(Py_TYPE(object)->tp_name, name);
+    return !PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE) &&
+           !strcmp(Py_TYPE(object)->tp_name, name);
 }
 
 /* Its pickle is (iter, (sequence,), count), where a range may have been cut short instead. */
@@ -14,7 +16,8 @@ static PyObject *take_apart(PyObject *iterator)
     py_auto pickle = PyObject_CallMethod(iterator, "__reduce__", NULL);
     if (!pickle || PyTuple_GET_SIZE(pickle) < 3)
         return NULL;
-    PyObject *sequence = PyTuple_GET_ITEM(PyTuple_GET_ITEM(pickle, 1), 0), *count = PyTuple_GET_ITEM(pickle, 2);
+    PyObject *sequence = PyTuple_GET_ITEM(PyTuple_GET_ITEM(pickle, 1), 0),
+             *count = PyTuple_GET_ITEM(pickle, 2);
     if (!PyRange_Check(sequence) && !PyTuple_CheckExact(sequence) && !PyArray_CheckExact(sequence))
         return NULL;
     Py_ssize_t length = PyObject_Size(sequence), given = count == Py_None ? 0 : PyLong_AsSsize_t(count);
@@ -29,7 +32,8 @@ PyObject *af_loop_arguments(const AfActivation *a, uint64_t *iterators)
         PyObject *value = a->values[head->params.at[i]->id];
         /* An iterator that anything else holds would have to be seen to move. */
         bool is_ours = value && i < 64 && Py_REFCNT(value) == 1 &&
-                       (is_named(value, "range_iterator") || is_named(value, "tuple_iterator") || is_named(value, "iterator"));
+                       (is_named(value, "range_iterator") || is_named(value, "tuple_iterator") ||
+                        is_named(value, "iterator"));
         PyObject *arg = is_ours ? take_apart(value) : Py_NewRef(value ? value : Py_None);
         if (!arg)
             return NULL;

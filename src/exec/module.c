@@ -13,21 +13,26 @@ static PyObject *memory_usage(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(i
 }
 
 static PyMethodDef functions[] = {
-    {"memory_usage", memory_usage, METH_NOARGS, "Return the bytes in native buffers now, and the most since the last call."},
+    {"memory_usage", memory_usage, METH_NOARGS,
+     "Return the bytes in native buffers now, and the most since the last call."},
     {0},
 };
 
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "anfora._core", .m_size = -1, .m_methods = functions};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "anfora._core", .m_size = -1,
+                                 .m_methods = functions};
 
 PyMODINIT_FUNC PyInit__core(void);
 
 PyMODINIT_FUNC PyInit__core(void)
 {
-    if (PyArray_ImportNumPyAPI() < 0 || PyUFunc_ImportUFuncAPI() < 0 || !af_init_errors() || !af_init_boxing())
+    if (PyArray_ImportNumPyAPI() < 0 || PyUFunc_ImportUFuncAPI() < 0 || !af_init_errors() ||
+        !af_init_boxing())
         return NULL;
-    af_fallback_error = PyErr_NewExceptionWithDoc("anfora.FallbackError", "A strict function would have had to run Python.", NULL, NULL);
+    af_fallback_error = PyErr_NewExceptionWithDoc(
+        "anfora.FallbackError", "A strict function would have had to run Python.", NULL, NULL);
     py_auto module = af_fallback_error ? PyModule_Create(&definition) : NULL;
-    if (!module || PyModule_AddType(module, &af_jit_type) < 0 || PyModule_AddObjectRef(module, "FallbackError", af_fallback_error) < 0)
+    if (!module || PyModule_AddType(module, &af_jit_type) < 0 ||
+        PyModule_AddObjectRef(module, "FallbackError", af_fallback_error) < 0)
         return NULL;
     return Py_NewRef(module);
 }

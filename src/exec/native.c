@@ -108,7 +108,8 @@ static void save(AfCall *call, const uint64_t *record, int64_t words)
 {
     Run *run = (Run *)call;
     size_t needed = run->nwords + (size_t)words;
-    uint64_t *records = needed <= run->room ? run->records : realloc(run->records, 2 * needed * sizeof *records);
+    uint64_t *records =
+        needed <= run->room ? run->records : realloc(run->records, 2 * needed * sizeof *records);
     run->lost_record |= !records;
     if (!records)
         return;
@@ -124,7 +125,8 @@ static bool add_activations(const AfFrameRecipe *frame, PyObject *values, AfOutc
 {
     for (PyObject **value = PySequence_Fast_ITEMS(values); frame; frame = frame->caller) {
         size_t n = outcome->depth;
-        AfActivation *stack = n & (n - 1) ? outcome->stack : PyMem_Realloc(outcome->stack, (2 * n + 1) * sizeof *stack);
+        AfActivation *stack =
+            n & (n - 1) ? outcome->stack : PyMem_Realloc(outcome->stack, (2 * n + 1) * sizeof *stack);
         if (!stack)
             return PyErr_NoMemory();
         outcome->stack = stack;
@@ -174,7 +176,8 @@ static void finish(Run *run, AfOutcome *outcome)
             af_add_traceback(site->loc, site->globals, NULL);
         return;
     }
-    outcome->can_restart = site->kind == AF_EXIT_GUESS && run->plan->recipes.at[run->call.outputs[0]].is_start;
+    outcome->can_restart =
+        site->kind == AF_EXIT_GUESS && run->plan->recipes.at[run->call.outputs[0]].is_start;
     if (!outcome->can_restart && af_give_warnings(run->plan, run->call.notes, site->kind != AF_EXIT_RETURN))
         read_records(run, outcome);
 }
@@ -235,9 +238,11 @@ bool af_try_version(const AfVersion *version, PyObject *const *args, AfOutcome *
     if (plan->has_notes && errors.exact != version->exact)
         return false;
 
-    size_t owner_words = plan->input_arrays * sizeof(AfBuffer) / 8, note_words = plan->has_notes ? plan->sites.n / 8 + 1 : 1;
+    size_t owner_words = plan->input_arrays * sizeof(AfBuffer) / 8,
+           note_words = plan->has_notes ? plan->sites.n / 8 + 1 : 1;
     size_t words = plan->input_words + plan->output_words + plan->bindings.n + owner_words + note_words;
-    uint64_t small[SMALL_FRAME], *inputs = words <= SMALL_FRAME ? small : PyMem_Malloc(words * sizeof *inputs);
+    uint64_t small[SMALL_FRAME],
+        *inputs = words <= SMALL_FRAME ? small : PyMem_Malloc(words * sizeof *inputs);
     if (!inputs)
         return !PyErr_NoMemory();
     uint64_t *outputs = inputs + plan->input_words, *bound = outputs + plan->output_words;
@@ -247,7 +252,9 @@ bool af_try_version(const AfVersion *version, PyObject *const *args, AfOutcome *
         inputs[AF_WORD_DEPTH] = (uint64_t)frames_left();
         for (size_t i = 0; i < note_words; i++)
             notes[i] = 0;
-        Run run = {{inputs, outputs, (uint8_t *)notes, .ignored = errors.ignored}, plan, .bound = (PyObject **)bound};
+        Run run = {{inputs, outputs, (uint8_t *)notes, .ignored = errors.ignored},
+                   plan,
+                   .bound = (PyObject **)bound};
         run_code(version, &run, outcome);
     }
     if (inputs != small)

@@ -24,7 +24,8 @@ static AfValue value_of(AfInfer *in, const AfArray *a, AfNode *identity)
     type.rank = a->shape.rank;
     if (type.rank < 2)
         type.order = AF_ORDER_C;
-    AfValue v = {af_intern(&in->plan->types, type), AF_NEW(in->cx, AfNode *, AF_LEAF_EXTENTS + 2 * type.rank)};
+    AfValue v = {af_intern(&in->plan->types, type),
+                 AF_NEW(in->cx, AfNode *, AF_LEAF_EXTENTS + 2 * type.rank)};
     v.leaves[AF_LEAF_OWNER] = a->owner;
     v.leaves[AF_LEAF_DATA] = a->data;
     v.leaves[AF_LEAF_IDENTITY] = identity;
@@ -156,7 +157,8 @@ static AfNode *pack_layout(AfInfer *in, const AfArray *result, uint32_t n, const
         for (uint32_t axis = a.shape.rank; axis < rank; axis++)
             AF_PUSH(in->cx, words, af_i64(b, 0));
         for (uint32_t axis = 0; axis < a.shape.rank; axis++)
-            AF_PUSH(in->cx, words, af_select(b, af_op2k(b, AF_EQ, a.shape.extents[axis], 1), af_i64(b, 0), a.strides[axis]));
+            AF_PUSH(in->cx, words,
+                    af_select(b, af_op2k(b, AF_EQ, a.shape.extents[axis], 1), af_i64(b, 0), a.strides[axis]));
     }
     return af_emit(b, AF_PACK, AF_BUNDLE, words.n, words.at);
 }
@@ -175,7 +177,8 @@ AfValue af_new_result(AfInfer *in, AfType element, const AfShape *shape, uint32_
 
 AfValue af_load(AfInfer *in, const AfArray *a)
 {
-    return af_scalar(in, a->type.element, af_emit(&in->b, AF_LOAD, a->type.element, AF_NODES(a->owner, a->data)));
+    return af_scalar(in, a->type.element,
+                     af_emit(&in->b, AF_LOAD, a->type.element, AF_NODES(a->owner, a->data)));
 }
 
 AfValue af_scalar_if_0d(AfInfer *in, AfValue v)

@@ -138,7 +138,8 @@ AfValue af_extreme(AfInfer *in, int beats, const AfValue *args)
 
 AfValue af_sum(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
-    AfValue all = af_unpack(in, args[0], -1), *items = af_items(in, all), total = af_int(in, af_i64(&in->b, 0));
+    AfValue all = af_unpack(in, args[0], -1), *items = af_items(in, all),
+            total = af_int(in, af_i64(&in->b, 0));
     for (uint32_t i = 0; i < all.type->nitems; i++) {
         if (PY_VERSION_HEX >= 0x030c0000 && af_forms(items[i]) >> AF_FORM_FLOAT & 1)
             af_decline(in, "sum() of floats, which is compensated");
@@ -161,8 +162,10 @@ static PyTypeObject *class_of(AfInfer *in, AfValue v)
         af_decline(in, "the class of %s", af_describe(in, v));
     }
     AfForm form = af_form(in, v);
-    PyTypeObject *const python[] = {&PyBool_Type, &PyLong_Type, &PyFloat_Type, &PyComplex_Type, Py_TYPE(Py_None)};
-    return af_is_numpy_form(form) ? ((PyArray_Descr *)af_dtype_of(form))->typeobj : python[form - AF_FORM_BOOL];
+    PyTypeObject *const python[] = {&PyBool_Type, &PyLong_Type, &PyFloat_Type, &PyComplex_Type,
+                                    Py_TYPE(Py_None)};
+    return af_is_numpy_form(form) ? ((PyArray_Descr *)af_dtype_of(form))->typeobj
+                                  : python[form - AF_FORM_BOOL];
 }
 
 AfValue af_type(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)

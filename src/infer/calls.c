@@ -120,9 +120,11 @@ static AfValue call_routine(AfInfer *in, AfRoutine *routine, AfValue args)
         af_decline(in, "a recursion that never returns from native code");
     /* If the callee leaves, this frame resumes with its result, so the checkpoint has to be right here. */
     af_commit(in);
-    AfNode *depth = af_emit(b, AF_DEPTH, AF_I64, 0, NULL), *has_stack = af_emit(b, AF_HAS_STACK, AF_BOOL, 0, NULL);
+    AfNode *depth = af_emit(b, AF_DEPTH, AF_I64, 0, NULL),
+           *has_stack = af_emit(b, AF_HAS_STACK, AF_BOOL, 0, NULL);
     depth = af_op2k(b, AF_SUB, depth, in->path.frame->scope->depth + 1);
-    af_check(in, af_op2(b, AF_AND, af_op2(b, AF_LT, af_i64(b, 0), depth), has_stack), AF_EXIT_DEPTH, "recursion");
+    af_check(in, af_op2(b, AF_AND, af_op2(b, AF_LT, af_i64(b, 0), depth), has_stack), AF_EXIT_DEPTH,
+             "recursion");
     AfNode *checkpoint = af_checkpoint(in), *site = af_site(in, AF_EXIT_POLL, "a global or a cell changed");
     af_emit(b, AF_POLL, AF_VOID, AF_NODES(af_i64(b, 1), checkpoint, site));
 
@@ -178,7 +180,8 @@ static AfValue call_function(AfInfer *in, AfValue callee, PyObject *function, Af
 
 AfValue af_call(AfInfer *in, AfValue callee, AfValue args, AfValue kwargs)
 {
-    AfArguments unpacked = {args.type->nitems, kwargs.type->nitems / 2, af_items(in, args), af_items(in, kwargs)};
+    AfArguments unpacked = {args.type->nitems, kwargs.type->nitems / 2, af_items(in, args),
+                            af_items(in, kwargs)};
     if (af_is_sort(callee, AF_SORT_METHOD)) {
         AfValue *parts = af_items(in, callee);
         return af_call_method(in, parts[0], af_text_of(parts[1]), unpacked);

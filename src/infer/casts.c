@@ -74,8 +74,9 @@ AfType af_dtype_argument(AfInfer *in, AfValue dtype, AfType otherwise)
     if (af_is_absent(dtype))
         return otherwise;
     PyObject *object = dtype.type->object;
-    bool is_plain = object && (af_text_of(dtype) || PyArray_DescrCheck(object) ||
-                               (PyType_Check(object) && !PyType_HasFeature((PyTypeObject *)object, Py_TPFLAGS_HEAPTYPE)));
+    bool is_plain =
+        object && (af_text_of(dtype) || PyArray_DescrCheck(object) ||
+                   (PyType_Check(object) && !PyType_HasFeature((PyTypeObject *)object, Py_TPFLAGS_HEAPTYPE)));
     AfType element = AF_VOID;
     if (is_plain)
         element = af_element_of(af_own(in->cx, PyObject_CallOneArg((PyObject *)&PyArrayDescr_Type, object)));
@@ -108,7 +109,8 @@ AfValue af_astype(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
         AfElement e = {in, "cast", .is_scalar = true};
         return af_scalar(in, to, af_cast_element(&e, af_number_in(in, args[0]), to));
     }
-    if (to == args[0].type->element && !af_is_unbound(args[2]) && !af_known(in, af_truth(in, args[2]), "`copy`"))
+    if (to == args[0].type->element && !af_is_unbound(args[2]) &&
+        !af_known(in, af_truth(in, args[2]), "`copy`"))
         return args[0];
     AfArray a = af_array(in, args[0]);
     AfValue result = af_new_result(in, to, &a.shape, 1, args);
@@ -121,7 +123,8 @@ AfValue af_item(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     AfValue v = args[0];
     if (af_is_sort(v, AF_SORT_ARRAY)) {
         AfArray a = af_array(in, v);
-        af_check(in, af_op2k(&in->b, AF_EQ, af_size(in, &a.shape), 1), AF_EXIT_RAISES, "item() of several elements");
+        af_check(in, af_op2k(&in->b, AF_EQ, af_size(in, &a.shape), 1), AF_EXIT_RAISES,
+                 "item() of several elements");
         v = af_load(in, &a);
     }
     AfNode *x = af_number_in(in, v);

@@ -70,7 +70,8 @@ static AfType natural_element(AfInfer *in, AfValue v)
     AfType element = v.type->nitems ? natural_element(in, items[0]) : AF_F64;
     for (uint32_t i = 1; i < v.type->nitems; i++) {
         PyArray_Descr *next = (PyArray_Descr *)af_dtype_of(natural_element(in, items[i]));
-        element = af_element_of(af_own(in->cx, (PyObject *)PyArray_PromoteTypes((PyArray_Descr *)af_dtype_of(element), next)));
+        element = af_element_of(
+            af_own(in->cx, (PyObject *)PyArray_PromoteTypes((PyArray_Descr *)af_dtype_of(element), next)));
     }
     return element;
 }
@@ -78,7 +79,8 @@ static AfType natural_element(AfInfer *in, AfValue v)
 /* (shape, value, dtype, order) */
 AfValue af_full(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
-    AfValue dtype = af_is_absent(args[2]) ? af_constant(in, af_dtype_of(natural_element(in, args[1]))) : args[2];
+    AfValue dtype =
+        af_is_absent(args[2]) ? af_constant(in, af_dtype_of(natural_element(in, args[1]))) : args[2];
     AfValue result = af_filled(in, AF_FILL_EMPTY, (AfValue[]){args[0], dtype, args[3]});
     af_assign(in, result, args[1]);
     return result;
@@ -103,7 +105,8 @@ AfValue af_fill(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 /* (a, order) */
 AfValue af_copy_of(AfInfer *in, int order, const AfValue *args)
 {
-    AfValue copy = new_like(in, args[0], args[0].type->element, order_argument(in, args[1], order, true), false);
+    AfValue copy =
+        new_like(in, args[0], args[0].type->element, order_argument(in, args[1], order, true), false);
     af_assign(in, copy, args[0]);
     return copy;
 }
@@ -169,7 +172,8 @@ AfValue af_arange(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
         bounds[i] = is_float ? af_as_double(in, given[i]) : af_as_index(in, given[i]);
     af_check(in, af_cast(b, bounds[2], AF_BOOL), AF_EXIT_RAISES, "a step of zero");
     AfShape shape = {.rank = 1};
-    shape.extents[0] = is_float ? float_range_length(in, bounds) : af_range_length(in, bounds[0], bounds[1], bounds[2]);
+    shape.extents[0] =
+        is_float ? float_range_length(in, bounds) : af_range_length(in, bounds[0], bounds[1], bounds[2]);
 
     /* NumPy stores two elements, and goes on by their difference. */
     AfNode *first = af_as_element(in, given[0], element);
@@ -179,7 +183,8 @@ AfValue af_arange(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     AfNode *i = af_kernel_index(in, &k, &shape, 0), *delta = af_op2(b, AF_SUB, second, first);
     AfNode *item = af_op2(b, AF_ADD, first, af_op2(b, AF_MUL, af_cast(b, i, element), delta));
     if (af_is_float(element))
-        item = af_select(b, af_op2k(b, AF_LE, i, 1), af_select(b, af_op2k(b, AF_EQ, i, 0), first, second), item);
+        item =
+            af_select(b, af_op2k(b, AF_LE, i, 1), af_select(b, af_op2k(b, AF_EQ, i, 0), first, second), item);
     af_close_kernel_into(in, &k, result, item);
     return result;
 }
@@ -198,7 +203,8 @@ AfValue af_linspace(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     AfNode *gaps = af_op2k(b, AF_MAX, af_op2(b, AF_SUB, count, af_cast(b, ends, AF_I64)), 1);
     AfNode *span = af_op2(b, AF_SUB, stop, start), *step = af_op2(b, AF_DIV, span, af_cast(b, gaps, AF_F64));
     AfNode *is_ordinary = af_op2(b, AF_EQ, af_op2k(b, AF_EQ, step, 0), af_op2k(b, AF_EQ, span, 0));
-    af_check(in, af_op2(b, AF_AND, is_ordinary, af_op1(b, AF_ISFINITE, span)), AF_EXIT_PYTHON, "extreme bounds");
+    af_check(in, af_op2(b, AF_AND, is_ordinary, af_op1(b, AF_ISFINITE, span)), AF_EXIT_PYTHON,
+             "extreme bounds");
 
     AfValue result = af_new_array(in, AF_F64, &shape, AF_ORDER_C, false);
     AfKernel k = af_open_kernel(in, &shape);
@@ -219,6 +225,7 @@ AfValue af_eye(AfInfer *in, int is_identity, const AfValue *args)
     AfValue result = af_new_array(in, element, &shape, AF_ORDER_C, false);
     AfKernel k = af_open_kernel(in, &shape);
     AfNode *row = af_kernel_index(in, &k, &shape, 0), *column = af_kernel_index(in, &k, &shape, 1);
-    af_close_kernel_into(in, &k, result, af_cast(b, af_op2(b, AF_EQ, af_op2(b, AF_SUB, column, row), diagonal), element));
+    af_close_kernel_into(in, &k, result,
+                         af_cast(b, af_op2(b, AF_EQ, af_op2(b, AF_SUB, column, row), diagonal), element));
     return result;
 }

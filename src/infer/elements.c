@@ -1,5 +1,6 @@
 /* elements.c - what each ufunc does to one element, with the floating-point errors that NumPy reports.
- * Errors are found from values and not from the processor's flags, which vector math libraries do not keep. */
+ * Errors are found from values and not from the processor's flags, which vector math libraries do not keep.
+ */
 #include "infer/rules.h"
 
 static AfNode *site_of(const AfElement *e)
@@ -17,7 +18,8 @@ static AfNode *watch(const AfElement *e, AfNode *result, AfNode *pole, AfNode *x
 {
     AfBuilder *b = &e->in->b;
     if (e->name)
-        af_guard(e->in, AF_WATCH, AF_NODES(af_bool(b, true), site_of(e), pole ? pole : af_bool(b, false), result, x, y));
+        af_guard(e->in, AF_WATCH,
+                 AF_NODES(af_bool(b, true), site_of(e), pole ? pole : af_bool(b, false), result, x, y));
     return result;
 }
 
@@ -118,8 +120,10 @@ static AfNode *product(const AfElement *e, AfPrim prim, AfNode *x, AfNode *y)
 static AfNode *complex_quotient(const AfElement *e, Parts p, Parts q)
 {
     AfBuilder *b = &e->in->b;
-    AfNode *real_size = af_op1(b, AF_ABS, q.re), *is_flat = af_op2(b, AF_LE, af_op1(b, AF_ABS, q.im), real_size);
-    AfNode *is_zero = af_op2(b, AF_AND, is_flat, af_op2k(b, AF_EQ, q.re, 0)), *one = af_number(b, q.re->type, 1);
+    AfNode *real_size = af_op1(b, AF_ABS, q.re),
+           *is_flat = af_op2(b, AF_LE, af_op1(b, AF_ABS, q.im), real_size);
+    AfNode *is_zero = af_op2(b, AF_AND, is_flat, af_op2k(b, AF_EQ, q.re, 0)),
+           *one = af_number(b, q.re->type, 1);
     AfNode *large = af_select(b, is_zero, one, af_select(b, is_flat, q.re, q.im));
     AfNode *small = af_select(b, is_flat, q.im, q.re), *ratio = real_arithmetic(e, AF_DIV, small, large);
     AfNode *divisor = real_arithmetic(e, AF_ADD, large, real_arithmetic(e, AF_MUL, small, ratio));
@@ -334,7 +338,8 @@ static AfNode *complex_function(const AfElement *e, AfPrim prim, AfNode *z)
     AfBuilder *b = &e->in->b;
     if (prim == AF_EXP2 || prim == AF_EXPM1 || (prim >= AF_LOG2 && prim <= AF_LOG1P))
         need_real(e, z);
-    AfNode *result = af_cast(b, af_op1(b, prim == AF_SQRT ? AF_CSQRT : prim, af_cast(b, z, AF_C128)), z->type);
+    AfNode *result =
+        af_cast(b, af_op1(b, prim == AF_SQRT ? AF_CSQRT : prim, af_cast(b, z, AF_C128)), z->type);
     AfNode *pole = pole_of(b, prim, z);
     Parts p = parts_of(b, z), r = parts_of(b, result);
     watch(e, r.re, pole, p.re, p.im);

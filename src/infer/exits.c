@@ -1,8 +1,8 @@
 /* exits.c - sites, checkpoints, and when floating-point errors become warnings.
  *
  * A checkpoint is taken when a check first needs one, and serves until something happens that must not happen
- * twice: a write that Python could see, or a warning. So an exit in the middle of `a * b + c` runs all of that
- * expression again, and its temporaries need never exist. */
+ * twice: a write that Python could see, or a warning. So an exit in the middle of `a * b + c` runs all of
+ * that expression again, and its temporaries need never exist. */
 #include "infer/state.h"
 
 #include <stdarg.h>
@@ -70,8 +70,12 @@ static const AfFrameRecipe *describe_frame(AfContext *cx, const AfFrame *frame)
     for (uint32_t i = 0; i < frame->live.n; i++)
         live[i] = frame->live.at[i].node;
     AfFrameRecipe *recipe = AF_NEW(cx, AfFrameRecipe, 1);
-    *recipe = (AfFrameRecipe){describe_frame(cx, frame->caller), frame->scope->function,
-                              frame->scope->program, frame->next, frame->live.n, live};
+    *recipe = (AfFrameRecipe){describe_frame(cx, frame->caller),
+                              frame->scope->function,
+                              frame->scope->program,
+                              frame->next,
+                              frame->live.n,
+                              live};
     return recipe;
 }
 
@@ -86,7 +90,8 @@ static AfNode *record(AfInfer *in, AfValue v, const AfFrame *frame)
         words += af_words(operands[i]->type);
     }
     plan->output_words = Py_MAX(plan->output_words, words);
-    AF_PUSH(&plan->cx, plan->recipes, (AfRecipe){v.type, describe_frame(&plan->cx, frame), in->path.is_start});
+    AF_PUSH(&plan->cx, plan->recipes,
+            (AfRecipe){v.type, describe_frame(&plan->cx, frame), in->path.is_start});
     return af_emit(&in->b, AF_CHECKPOINT, AF_BUNDLE, nin, operands);
 }
 

@@ -82,7 +82,7 @@ typedef struct {
     AF_VECTOR(AfRecipe) recipes;
     uint32_t input_words, input_arrays, output_words;
     bool has_notes; /* or anything else that depends on np.errstate */
-    bool has_work; /* a loop, a recursion or an array statement */
+    bool has_work;  /* a loop, a recursion or an array statement */
 } AfPlan;
 
 typedef struct {

@@ -85,8 +85,9 @@ AfValue af_input(AfInfer *in, const AfPyType *type, uint32_t word)
 AfValue af_bound_value(AfInfer *in, AfBinding binding)
 {
     AfPlan *plan = in->plan;
-    if (binding.kind == AF_BIND_GLOBAL && (!PyDict_CheckExact(PyFunction_GET_GLOBALS(binding.owner)) ||
-                                           !PyDict_CheckExact(((PyFunctionObject *)binding.owner)->func_builtins)))
+    if (binding.kind == AF_BIND_GLOBAL &&
+        (!PyDict_CheckExact(PyFunction_GET_GLOBALS(binding.owner)) ||
+         !PyDict_CheckExact(((PyFunctionObject *)binding.owner)->func_builtins)))
         af_decline(in, "globals that are not a plain dict");
     PyObject *home = binding.kind == AF_BIND_GLOBAL ? PyFunction_GET_GLOBALS(binding.owner) : binding.owner;
     uint64_t key = af_hash(af_hash((uintptr_t)home, (uintptr_t)binding.name), binding.kind);

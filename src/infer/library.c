@@ -12,7 +12,8 @@ typedef struct {
 
 static const Row rows[] = {
 #define ROW(home, name, signature, rule, datum) {home, name, signature, rule, datum},
-#define UFUNC(id, name, n, ...) ROW("numpy", name, (n) == 1 ? "x, /, out=, *, dtype=" : "x, y, /, out=, *, dtype=", af_ufunc, AF_U_##id)
+#define UFUNC(id, name, n, ...) \
+    ROW("numpy", name, (n) == 1 ? "x, /, out=, *, dtype=" : "x, y, /, out=, *, dtype=", af_ufunc, AF_U_##id)
 #include "infer/library.def"
 #include "infer/ufuncs.def"
 #undef UFUNC
@@ -45,7 +46,8 @@ static uint32_t read_signature(const char *text, Parameter *params)
             for (uint32_t i = 0; i < n; i++)
                 params[i].by_name = false;
         else if (!is_starred || length > 1)
-            params[n++] = (Parameter){text, length - is_optional, is_optional, by_position, !is_starred, is_starred};
+            params[n++] =
+                (Parameter){text, length - is_optional, is_optional, by_position, !is_starred, is_starred};
         by_position &= !is_starred;
         text += length;
     }
@@ -93,7 +95,8 @@ static AfValue call_row(AfInfer *in, const Row *row, AfArguments args)
 bool af_is_in_numpy(PyObject *function)
 {
     PyObject *module = PyDict_GetItemString(PyFunction_GET_GLOBALS(function), "__name__");
-    return module && PyUnicode_Check(module) && PyUnicode_IS_ASCII(module) && !strncmp(PyUnicode_DATA(module), "numpy.", 6);
+    return module && PyUnicode_Check(module) && PyUnicode_IS_ASCII(module) &&
+           !strncmp(PyUnicode_DATA(module), "numpy.", 6);
 }
 
 static bool is_array_function(PyObject *object)
@@ -132,7 +135,8 @@ static bool is_genuine(PyObject *callable, const Row *row)
     if (callable != member_of(row->home, row->name))
         return false;
     if (PyCFunction_Check(callable)) {
-        const char *module = PyCFunction_GET_SELF(callable) ? PyModule_GetName(PyCFunction_GET_SELF(callable)) : NULL;
+        const char *module =
+            PyCFunction_GET_SELF(callable) ? PyModule_GetName(PyCFunction_GET_SELF(callable)) : NULL;
         PyErr_Clear();
         return module && !strncmp(module, row->home, strlen(row->home));
     }
@@ -170,10 +174,12 @@ AfValue af_call_method(AfInfer *in, AfValue self, const char *name, AfArguments 
     AfValue *all = AF_NEW(in->cx, AfValue, args.n + 1);
     all[0] = self;
     memcpy(all + 1, args.at, args.n * sizeof *all);
-    return call_row(in, member_row(in, self, name), (AfArguments){args.n + 1, args.nkeywords, all, args.keywords});
+    return call_row(in, member_row(in, self, name),
+                    (AfArguments){args.n + 1, args.nkeywords, all, args.keywords});
 }
 
-static bool is_one_of(const char *name, const char *first, const char *second, const char *third, uint32_t *which)
+static bool is_one_of(const char *name, const char *first, const char *second, const char *third,
+                      uint32_t *which)
 {
     *which = !strcmp(name, first) ? 0 : !strcmp(name, second) ? 1 : 2;
     return *which < 2 || !strcmp(name, third);
@@ -185,13 +191,15 @@ AfValue af_attribute(AfInfer *in, AfValue self, AfValue name)
     PyObject *object = self.type->object;
     uint32_t which;
     if (object && PyModule_CheckExact(object) && strncmp(text, "__", 2) != 0) {
-        AfValue member = af_bound_value(in, (AfBinding){AF_BIND_ATTRIBUTE, object, name.type->object, .word = 0});
+        AfValue member =
+            af_bound_value(in, (AfBinding){AF_BIND_ATTRIBUTE, object, name.type->object, .word = 0});
         if (!af_is_unbound(member))
             return member;
     }
     if (object && PyArray_DescrCheck(object) && is_one_of(text, "type", "kind", "itemsize", &which))
         return af_literal(in, af_own(in->cx, PyObject_GetAttr(object, name.type->object)));
-    if ((af_is_sort(self, AF_SORT_SLICE) || af_is_sort(self, AF_SORT_RANGE)) && is_one_of(text, "start", "stop", "step", &which))
+    if ((af_is_sort(self, AF_SORT_SLICE) || af_is_sort(self, AF_SORT_RANGE)) &&
+        is_one_of(text, "start", "stop", "step", &which))
         return af_items(in, self)[which];
     const Row *row = member_row(in, self, text);
     if (!row)

@@ -125,13 +125,15 @@ static AfNode *complex_power(AfInfer *in, AfNode *z, AfNode *exponent)
 {
     AfBuilder *b = &in->b;
     AfElement e = {.in = in};
-    if (exponent->kind != AF_CONST || exponent->type != AF_I64 || exponent->integer < 0 || exponent->integer > 100)
+    if (exponent->kind != AF_CONST || exponent->type != AF_I64 || exponent->integer < 0 ||
+        exponent->integer > 100)
         af_decline(in, "this power of a complex number");
     AfNode *result = af_number(b, AF_C128, 1);
     for (int64_t bits = exponent->integer; bits; bits >>= 1, z = af_compute(&e, AF_U_MULTIPLY, z, z))
         if (bits & 1)
             result = af_compute(&e, AF_U_MULTIPLY, result, z);
-    af_check_not(in, af_compute(&e, AF_U_ISINF, result, result), AF_EXIT_RAISES, "a result that is out of range");
+    af_check_not(in, af_compute(&e, AF_U_ISINF, result, result), AF_EXIT_RAISES,
+                 "a result that is out of range");
     return result;
 }
 
@@ -194,7 +196,8 @@ AfValue af_python_operator(AfInfer *in, int datum, const AfValue *args)
         return af_scalar(in, AF_FORM_BOOL, compare_numbers(in, prim, x, y));
     if (x->type == AF_I64 && y->type == AF_I64) {
         if (prim == AF_PY_DIV) {
-            AfNode *x_fits = af_fits_double(b, x), *both_fit = af_op2(b, AF_AND, x_fits, af_fits_double(b, y));
+            AfNode *x_fits = af_fits_double(b, x),
+                   *both_fit = af_op2(b, AF_AND, x_fits, af_fits_double(b, y));
             af_check(in, both_fit, AF_EXIT_PYTHON, "a true division of ints above 2**53");
         } else if (prim != AF_PY_POW || y->kind != AF_CONST || y->integer >= 0) {
             return af_int(in, int_operator(in, prim, x, y));

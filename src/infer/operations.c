@@ -79,7 +79,8 @@ static AfValue scalar_operator(AfInfer *in, int prim, const AfValue *args)
         return af_scalar(in, AF_FORM_BOOL, af_bool(&in->b, (left == right) == (prim == AF_PY_EQ)));
     }
     /* np.float64 is a float, so a complex number on its left does not give way to it. */
-    bool is_pythons = !af_is_numpy_form(left) && (!af_is_numpy_form(right) || (left == AF_FORM_COMPLEX && right == AF_F64));
+    bool is_pythons =
+        !af_is_numpy_form(left) && (!af_is_numpy_form(right) || (left == AF_FORM_COMPLEX && right == AF_F64));
     if (is_pythons)
         return af_python_operator(in, prim, args);
     return af_numpy_operator(in, af_ufunc_of(prim), args[0], args[1], af_absent(in));
@@ -89,8 +90,9 @@ static AfValue scalar_operator(AfInfer *in, int prim, const AfValue *args)
 static bool is_plain_constant(AfValue v)
 {
     PyObject *object = v.type->object;
-    return object && (PyUnicode_CheckExact(object) || PyArray_DescrCheck(object) ||
-                      (PyType_Check(object) && !PyType_HasFeature((PyTypeObject *)object, Py_TPFLAGS_HEAPTYPE)));
+    return object &&
+           (PyUnicode_CheckExact(object) || PyArray_DescrCheck(object) ||
+            (PyType_Check(object) && !PyType_HasFeature((PyTypeObject *)object, Py_TPFLAGS_HEAPTYPE)));
 }
 
 static bool is_numeric(AfValue v)
@@ -108,7 +110,8 @@ AfValue af_operate(AfInfer *in, AfPrim prim, AfValue x, AfValue y)
     if (af_is_sort(x, AF_SORT_SCALAR) && af_is_sort(y, AF_SORT_SCALAR))
         return af_distribute(in, scalar_operator, prim, AF_VALUES(x, y));
     if (is_numeric(x) && is_numeric(y))
-        return af_numpy_operator(in, af_ufunc_of(prim), x, y, in_place && af_is_sort(x, AF_SORT_ARRAY) ? x : af_absent(in));
+        return af_numpy_operator(in, af_ufunc_of(prim), x, y,
+                                 in_place && af_is_sort(x, AF_SORT_ARRAY) ? x : af_absent(in));
     if (af_is_sort(x, AF_SORT_TUPLE) && af_is_sort(y, AF_SORT_TUPLE)) {
         if (prim == AF_PY_ADD)
             return af_concatenate(in, AF_SORT_TUPLE, x, y);
@@ -218,7 +221,8 @@ AfValue af_apply(AfInfer *in, const AfNode *n)
     case AF_PY_CALL: return af_call(in, x[0], x[1], x[2]);
 
     case AF_PY_GLOBAL: return read_name(in, AF_BIND_GLOBAL, function, x[0].type->object);
-    case AF_PY_FREE: return af_constant(in, PyTuple_GET_ITEM(PyFunction_GET_CLOSURE(function), x[0].leaves[0]->integer));
+    case AF_PY_FREE:
+        return af_constant(in, PyTuple_GET_ITEM(PyFunction_GET_CLOSURE(function), x[0].leaves[0]->integer));
     case AF_PY_DEREF:
         if (!x[0].type->object)
             break;

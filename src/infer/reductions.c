@@ -38,7 +38,8 @@ static AfValue make_target(AfInfer *in, const Reduction *r, AfType element, AfAr
     kept.shape.rank = 0;
     for (uint32_t i = 0; i < whole.shape.rank; i++)
         if (!(r->axes >> i & 1) || r->keeps_axes)
-            af_add_axis(in, &kept, r->axes >> i & 1 ? af_i64(b, 1) : whole.shape.extents[i], whole.strides[i]);
+            af_add_axis(in, &kept, r->axes >> i & 1 ? af_i64(b, 1) : whole.shape.extents[i],
+                        whole.strides[i]);
     if (kept.shape.rank) {
         AfValue model = af_view_of(in, &kept);
         result = af_new_result(in, element, &kept.shape, 1, &model);
@@ -106,7 +107,8 @@ AfValue af_reduce(AfInfer *in, int prim, const AfValue *args)
 AfValue af_mean(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
     Reduction r = read_arguments(in, args[0], args[1], args[4]);
-    AfType element = af_dtype_argument(in, args[2], af_is_inexact(args[0].type->element) ? args[0].type->element : AF_F64);
+    AfType element =
+        af_dtype_argument(in, args[2], af_is_inexact(args[0].type->element) ? args[0].type->element : AF_F64);
     if (!af_is_inexact(element))
         af_decline(in, "a mean in integers");
     af_check(in, af_cast(&in->b, r.count, AF_BOOL), AF_EXIT_RAISES, "the mean of nothing");

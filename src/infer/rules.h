@@ -79,7 +79,8 @@ void af_check_result(AfInfer *in, AfNode *result, AfNode *x, AfNode *y);
 AfNode *af_as_index(AfInfer *in, AfValue v); /* operator.index(v) */
 AfNode *af_as_double(AfInfer *in, AfValue v);
 AfRule af_abs, af_bool_of, af_complex, af_divmod, af_extreme, af_float, af_int_of, af_isinstance, af_math,
-    af_math_integer, af_math_log, af_math_rounding, af_math_test, af_math_ufunc, af_pow, af_round, af_sum, af_type;
+    af_math_integer, af_math_log, af_math_rounding, af_math_test, af_math_ufunc, af_pow, af_round, af_sum,
+    af_type;
 
 /* --- elements.c --- */
 
@@ -198,10 +199,10 @@ void af_set_in_array(AfInfer *in, AfValue array, AfValue key, AfValue value);
 enum { AF_SHAPE, AF_STRIDES, AF_NDIM, AF_SIZE, AF_ITEMSIZE, AF_NBYTES, AF_DTYPE };
 enum { AF_FILL_EMPTY, AF_FILL_ZEROS, AF_FILL_ONES };
 
-AfRule af_array_property, af_conjugate, af_expand_dims, af_flatten, af_part, af_ravel, af_reshape, af_swapaxes,
-    af_transpose;
-AfRule af_arange, af_array_from, af_copy_of, af_eye, af_fill, af_filled, af_filled_like, af_full, af_full_like,
-    af_linspace;
+AfRule af_array_property, af_conjugate, af_expand_dims, af_flatten, af_part, af_ravel, af_reshape,
+    af_swapaxes, af_transpose;
+AfRule af_arange, af_array_from, af_copy_of, af_eye, af_fill, af_filled, af_filled_like, af_full,
+    af_full_like, af_linspace;
 AfRule af_mean, af_reduce, af_reduce_extreme, af_reduce_truth;
 
 #endif

@@ -181,7 +181,8 @@ AfValue af_range(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
     AfBuilder *b = &in->b;
     bool has_start = !af_is_unbound(args[1]);
-    AfNode *start = has_start ? af_as_index(in, args[0]) : af_i64(b, 0), *stop = af_as_index(in, args[has_start]);
+    AfNode *start = has_start ? af_as_index(in, args[0]) : af_i64(b, 0),
+           *stop = af_as_index(in, args[has_start]);
     AfNode *step = af_is_unbound(args[2]) ? af_i64(b, 1) : af_as_index(in, args[2]);
     af_check(in, af_op2k(b, AF_NE, step, 0), AF_EXIT_RAISES, "a step of zero");
     return af_compound(in, AF_SORT_RANGE, AF_VALUES(af_int(in, start), af_int(in, stop), af_int(in, step)));
@@ -192,7 +193,8 @@ AfValue af_slice(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     AfValue none = af_none(in);
     if (af_is_unbound(args[1]))
         return af_compound(in, AF_SORT_SLICE, AF_VALUES(none, args[0], none));
-    return af_compound(in, AF_SORT_SLICE, AF_VALUES(args[0], args[1], af_is_unbound(args[2]) ? none : args[2]));
+    return af_compound(in, AF_SORT_SLICE,
+                       AF_VALUES(args[0], args[1], af_is_unbound(args[2]) ? none : args[2]));
 }
 
 AfValue af_tuple(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
@@ -203,8 +205,10 @@ AfValue af_tuple(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 AfValue af_enumerate(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
     AfBuilder *b = &in->b;
-    AfNode *length = af_length(in, args[0]), *start = af_is_unbound(args[1]) ? af_i64(b, 0) : af_as_index(in, args[1]);
-    af_check_not(in, af_op2(b, AF_ADD_OVERFLOWS, length, start), AF_EXIT_PYTHON, "an int of more than 64 bits");
+    AfNode *length = af_length(in, args[0]),
+           *start = af_is_unbound(args[1]) ? af_i64(b, 0) : af_as_index(in, args[1]);
+    af_check_not(in, af_op2(b, AF_ADD_OVERFLOWS, length, start), AF_EXIT_PYTHON,
+                 "an int of more than 64 bits");
     return af_compound(in, AF_SORT_ENUMERATE, AF_VALUES(args[0], af_int(in, start)));
 }
 
@@ -218,7 +222,8 @@ AfValue af_zip(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     AfNode *length = af_length(in, zip);
     if (!af_is_unbound(args[1]) && af_known(in, af_truth(in, args[1]), "`strict`"))
         for (uint32_t i = 0; i < n; i++)
-            af_check(in, af_op2(&in->b, AF_EQ, af_length(in, items[i]), length), AF_EXIT_RAISES, "unequal lengths");
+            af_check(in, af_op2(&in->b, AF_EQ, af_length(in, items[i]), length), AF_EXIT_RAISES,
+                     "unequal lengths");
     return zip;
 }
 

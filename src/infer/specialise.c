@@ -38,7 +38,8 @@ static bool split_path(AfInfer *in, AfValue scalar)
     AfNode *tag = scalar.leaves[scalar.type->nleaves - 1];
     AfFrame *undecided = in->path.frame;
     uint32_t left = af_forms(scalar);
-    AF_EACH_FORM (form, af_forms(scalar)) {
+    AF_EACH_FORM(form, af_forms(scalar))
+    {
         AfFrame *decided = substitute(in, tag, af_integer(in->b.module, AF_U8, form));
         if (!decided)
             return false;

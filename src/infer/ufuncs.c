@@ -18,7 +18,9 @@ static PyObject *promotion_key(AfInfer *in, AfValue v, bool may_be_weak)
     AfType element = element_of(in, v);
     if (!may_be_weak || !is_weak(in, v))
         return af_dtype_of(element);
-    return (PyObject *)(element == AF_I64 ? &PyLong_Type : element == AF_F64 ? &PyFloat_Type : &PyComplex_Type);
+    return (PyObject *)(element == AF_I64   ? &PyLong_Type
+                        : element == AF_F64 ? &PyFloat_Type
+                                            : &PyComplex_Type);
 }
 
 static AfType native_element(AfInfer *in, PyObject *dtype)
@@ -30,7 +32,8 @@ static AfType native_element(AfInfer *in, PyObject *dtype)
 }
 
 /* Writes the types in which a ufunc takes its operands. */
-static AfType resolve(AfInfer *in, AfUfunc u, const AfValue *operands, AfValue out, AfValue dtype, AfType *types)
+static AfType resolve(AfInfer *in, AfUfunc u, const AfValue *operands, AfValue out, AfValue dtype,
+                      AfType *types)
 {
     AfContext *cx = in->cx;
     uint32_t n = af_ufuncs[u].operands;
@@ -42,8 +45,10 @@ static AfType resolve(AfInfer *in, AfUfunc u, const AfValue *operands, AfValue o
         PyTuple_SET_ITEM(given, i, Py_NewRef(promotion_key(in, operands[i], may_be_weak)));
         PyTuple_SET_ITEM(wanted, i, Py_NewRef(Py_None));
     }
-    PyTuple_SET_ITEM(given, n, Py_NewRef(af_is_absent(out) ? Py_None : af_dtype_of(af_array(in, out).type.element)));
-    PyTuple_SET_ITEM(wanted, n, Py_NewRef(has_dtype ? af_dtype_of(af_dtype_argument(in, dtype, 0)) : Py_None));
+    PyTuple_SET_ITEM(given, n,
+                     Py_NewRef(af_is_absent(out) ? Py_None : af_dtype_of(af_array(in, out).type.element)));
+    PyTuple_SET_ITEM(wanted, n,
+                     Py_NewRef(has_dtype ? af_dtype_of(af_dtype_argument(in, dtype, 0)) : Py_None));
     PyObject *method = af_own(cx, PyObject_GetAttrString(af_numpy(in, af_ufuncs[u].name), "resolve_dtypes"));
     PyObject *keywords = has_dtype ? af_own(cx, Py_BuildValue("{sO}", "signature", wanted)) : NULL;
     PyObject *resolved = PyObject_VectorcallDict(method, &given, 1, keywords);
@@ -71,7 +76,8 @@ static void widen_comparison(AfInfer *in, const AfValue *operands, AfType *types
 
 static void check_exponent(AfInfer *in, AfValue exponent)
 {
-    AfValue is_negative = af_operate(in, AF_PY_LT, exponent, af_int(in, af_i64(&in->b, 0))), absent = af_absent(in);
+    AfValue is_negative = af_operate(in, AF_PY_LT, exponent, af_int(in, af_i64(&in->b, 0))),
+            absent = af_absent(in);
     if (af_is_sort(is_negative, AF_SORT_ARRAY))
         is_negative = af_reduce_truth(in, AF_OR, (AfValue[]){is_negative, absent, absent, absent});
     af_check_not(in, af_truth(in, is_negative), AF_EXIT_RAISES, "a negative power of an integer");
@@ -111,7 +117,8 @@ static AfValue apply(AfElement e, AfUfunc u, const AfValue *operands, AfValue ou
     for (uint32_t i = 0; i < n; i++)
         if (!x[i])
             x[i] = af_cast_element(&e, af_kernel_source(in, &k, operands[i]), types[i]);
-    af_close_kernel_into(in, &k, target, af_cast_element(&e, af_compute(&e, u, x[0], x[n - 1]), target.type->element));
+    af_close_kernel_into(in, &k, target,
+                         af_cast_element(&e, af_compute(&e, u, x[0], x[n - 1]), target.type->element));
     if (has_out)
         af_unstage(in, out, target);
     return has_out ? out : target;
@@ -142,11 +149,13 @@ static bool is_scalar_math(AfInfer *in, AfValue x, AfValue y)
         return false;
     if (is_weak(in, x) || is_weak(in, y)) {
         AfType strong = element_of(in, is_weak(in, x) ? y : x), weak = element_of(in, is_weak(in, x) ? x : y);
-        return strong != AF_BOOL && (weak == AF_I64 || (weak == AF_F64 ? af_is_inexact(strong) : af_is_complex(strong)));
+        return strong != AF_BOOL &&
+               (weak == AF_I64 || (weak == AF_F64 ? af_is_inexact(strong) : af_is_complex(strong)));
     }
-    PyArray_Descr *s = (PyArray_Descr *)af_dtype_of(element_of(in, x)), *t = (PyArray_Descr *)af_dtype_of(element_of(in, y));
-    return af_form(in, x) != AF_BOOL &&
-           (PyArray_CanCastSafely(s->type_num, t->type_num) || PyArray_CanCastSafely(t->type_num, s->type_num));
+    PyArray_Descr *s = (PyArray_Descr *)af_dtype_of(element_of(in, x)),
+                  *t = (PyArray_Descr *)af_dtype_of(element_of(in, y));
+    return af_form(in, x) != AF_BOOL && (PyArray_CanCastSafely(s->type_num, t->type_num) ||
+                                         PyArray_CanCastSafely(t->type_num, s->type_num));
 }
 
 AfValue af_numpy_operator(AfInfer *in, AfUfunc u, AfValue x, AfValue y, AfValue out)
@@ -168,7 +177,8 @@ static AfValue apply_to_scalars(AfInfer *in, int u, const AfValue *args)
 AfValue af_ufunc(AfInfer *in, int u, const AfValue *args)
 {
     uint32_t n = af_ufuncs[u].operands;
-    AfValue out = args[n].type->nitems == 1 && af_is_sort(args[n], AF_SORT_TUPLE) ? af_items(in, args[n])[0] : args[n];
+    AfValue out =
+        args[n].type->nitems == 1 && af_is_sort(args[n], AF_SORT_TUPLE) ? af_items(in, args[n])[0] : args[n];
     if (af_is_sort(args[0], AF_SORT_SCALAR) && af_is_sort(args[n - 1], AF_SORT_SCALAR) && af_is_absent(out) &&
         af_is_absent(args[n + 1]))
         return af_distribute(in, apply_to_scalars, u, n, args);
@@ -183,7 +193,8 @@ AfValue af_where(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
         if (PyType_Check(samples[i]))
             samples[i] = af_own(in->cx, PyObject_CallNoArgs(samples[i]));
     }
-    AfType type = native_element(in, af_own(in->cx, PyObject_Vectorcall(af_numpy(in, "result_type"), samples, 2, NULL)));
+    AfType type = native_element(
+        in, af_own(in->cx, PyObject_Vectorcall(af_numpy(in, "result_type"), samples, 2, NULL)));
     AfType types[] = {AF_BOOL, type, type};
     AfNode *x[3];
     for (int i = 0; i < 3; i++)

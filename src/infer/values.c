@@ -70,11 +70,9 @@ AfValue *af_items(AfInfer *in, AfValue compound)
 const char *af_describe(AfInfer *in, AfValue v)
 {
     static const char *const sorts[] = {
-        [AF_SORT_SCALAR] = "a number",        [AF_SORT_ARRAY] = "an array",
-        [AF_SORT_OPAQUE] = "a Python object", [AF_SORT_TUPLE] = "a tuple",
-        [AF_SORT_SLICE] = "a slice",          [AF_SORT_RANGE] = "a range",
-        [AF_SORT_METHOD] = "a method",        [AF_SORT_LIST] = "a list",
-        [AF_SORT_KEYWORDS] = "a dict",
+        [AF_SORT_SCALAR] = "a number", [AF_SORT_ARRAY] = "an array", [AF_SORT_OPAQUE] = "a Python object",
+        [AF_SORT_TUPLE] = "a tuple",   [AF_SORT_SLICE] = "a slice",  [AF_SORT_RANGE] = "a range",
+        [AF_SORT_METHOD] = "a method", [AF_SORT_LIST] = "a list",    [AF_SORT_KEYWORDS] = "a dict",
     };
     if (af_is_none(v))
         return "None";

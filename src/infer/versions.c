@@ -1,8 +1,8 @@
 /* versions.c - the places where paths meet: joins, loop heads, and returns from inlined calls.
  *
- * Each has a few versions, and each version a pattern that covers every state that has come to it. What varies
- * in the pattern becomes a parameter of a typed graph. Patterns only widen, and a version runs again whenever
- * its own does, so a pass that widens none has emitted the final graphs. */
+ * Each has a few versions, and each version a pattern that covers every state that has come to it. What
+ * varies in the pattern becomes a parameter of a typed graph. Patterns only widen, and a version runs again
+ * whenever its own does, so a pass that widens none has emitted the final graphs. */
 #include "infer/state.h"
 
 enum { MOST_VERSIONS = 8 };
@@ -113,7 +113,8 @@ void af_begin_version(AfInfer *in, AfVersion *version)
 
     const AfGraph *g = frame->next->graph;
     if (frame->next == g->first && frame->scope->program->flow.of[g->id].is_cycle_end) {
-        AfNode *checkpoint = af_checkpoint(in), *site = af_site(in, AF_EXIT_POLL, "a global or a cell changed");
+        AfNode *checkpoint = af_checkpoint(in),
+               *site = af_site(in, AF_EXIT_POLL, "a global or a cell changed");
         af_emit(&in->b, AF_POLL, AF_VOID, AF_NODES(af_i64(&in->b, 1), checkpoint, site));
         in->plan->has_work = true;
     }

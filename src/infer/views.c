@@ -21,7 +21,8 @@ AfValue af_array_property(AfInfer *in, int which, const AfValue *args)
     switch (which) {
     case AF_SHAPE: return tuple_of_ints(in, a.shape.rank, a.shape.extents);
     case AF_STRIDES:
-        af_check(in, af_cast(b, af_size(in, &a.shape), AF_BOOL), AF_EXIT_PYTHON, "the strides of an empty array");
+        af_check(in, af_cast(b, af_size(in, &a.shape), AF_BOOL), AF_EXIT_PYTHON,
+                 "the strides of an empty array");
         return tuple_of_ints(in, a.shape.rank, a.strides);
     case AF_NDIM: return af_int(in, af_i64(b, a.shape.rank));
     case AF_SIZE: return af_int(in, af_size(in, &a.shape));
@@ -38,7 +39,11 @@ static AfValue part_of_scalar(AfInfer *in, int prim, const AfValue *args)
     if (form == AF_FORM_BOOL)
         return af_int(in, af_op1(&in->b, prim, af_cast(&in->b, x, AF_I64)));
     AfNode *part = af_op1(&in->b, prim, x);
-    return af_scalar(in, af_is_numpy_form(form) ? (AfForm)part->type : form == AF_FORM_INT ? form : AF_FORM_FLOAT, part);
+    return af_scalar(in,
+                     af_is_numpy_form(form) ? (AfForm)part->type
+                     : form == AF_FORM_INT  ? form
+                                            : AF_FORM_FLOAT,
+                     part);
 }
 
 /* .real and .imag */
@@ -53,7 +58,8 @@ AfValue af_part(AfInfer *in, int prim, const AfValue *args)
         return args[0];
     }
     a.type.element = af_part_type(a.type.element);
-    a.data = af_offset(&in->b, a.data, af_i64(&in->b, prim == AF_IMAG), af_i64(&in->b, af_types[a.type.element].bytes));
+    a.data = af_offset(&in->b, a.data, af_i64(&in->b, prim == AF_IMAG),
+                       af_i64(&in->b, af_types[a.type.element].bytes));
     return af_view_of(in, &a);
 }
 
@@ -180,7 +186,8 @@ AfValue af_reshape(AfInfer *in, int is_spread, const AfValue *args)
 AfValue af_flatten(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
     AfArray a = af_array(in, args[0]);
-    AfValue flat = af_new_array(in, a.type.element, &(AfShape){1, .extents = {af_size(in, &a.shape)}}, AF_ORDER_C, false);
+    AfValue flat = af_new_array(in, a.type.element, &(AfShape){1, .extents = {af_size(in, &a.shape)}},
+                                AF_ORDER_C, false);
     af_assign(in, reshape_dense(in, af_array(in, flat), &a.shape), args[0]);
     return flat;
 }

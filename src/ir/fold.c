@@ -1,4 +1,5 @@
-/* fold.c - constant folding and algebra on typed nodes. Every rule is exact, for NaNs and signed zeros too. */
+/* fold.c - constant folding and algebra on typed nodes. Every rule is exact, for NaNs and signed zeros too.
+ */
 #include "ir/build.h"
 
 static bool is_constant(const AfNode *n)
@@ -75,7 +76,8 @@ static AfNode *fold_reals(AfBuilder *b, AfPrim prim, AfType type, double x, doub
     }
 }
 
-/* No sum or product of two 64-bit operands is too large for this, but for u64 squared, which is not folded. */
+/* No sum or product of two 64-bit operands is too large for this, but for u64 squared, which is not folded.
+ */
 __extension__ typedef __int128 Wide;
 
 static Wide wide_value(const AfNode *n)
@@ -212,8 +214,7 @@ static AfNode *fold_constant_operand(AfBuilder *b, AfPrim prim, AfNode *x, AfNod
     case AF_SUB_OVERFLOWS: return k == 0 || (k > 0 && af_is_natural(x)) ? af_bool(b, false) : NULL;
     case AF_ADD_OVERFLOWS: return k == 0 || (k < 0 && af_is_natural(x)) ? af_bool(b, false) : NULL;
     case AF_MUL_OVERFLOWS: return k == 0 || k == 1 ? af_bool(b, false) : NULL;
-    case AF_NE:
-        return k == 0 && af_is(x, AF_CAST) && x->in[0]->type == AF_BOOL ? x->in[0] : NULL;
+    case AF_NE: return k == 0 && af_is(x, AF_CAST) && x->in[0]->type == AF_BOOL ? x->in[0] : NULL;
     default: return NULL;
     }
 }
@@ -259,5 +260,6 @@ AfNode *af_fold(AfBuilder *b, AfPrim prim, AfType type, AfNode *const in[])
         return fold_integers(b, prim, x->type, wide_value(x), wide_value(y));
     if (prim == AF_NOT)
         return af_is(x, AF_NOT) ? x->in[0] : NULL;
-    return af_prims[prim].operands == 2 && !af_is_inexact(x->type) ? fold_integer_algebra(b, prim, x, y) : NULL;
+    return af_prims[prim].operands == 2 && !af_is_inexact(x->type) ? fold_integer_algebra(b, prim, x, y)
+                                                                   : NULL;
 }

@@ -1,8 +1,9 @@
 /* fuse.c - computes temporary arrays where they are read, instead of storing them.
  *
- * A map can be fused if it fills a new buffer that only later maps of its graph read, each as a whole and at its
- * own points. Nothing else may hold the buffer, checkpoints included, and nothing between may write to what
- * the map reads. The maps that remain are *roots*, and get the bodies of all that were fused into them. */
+ * A map can be fused if it fills a new buffer that only later maps of its graph read, each as a whole and at
+ * its own points. Nothing else may hold the buffer, checkpoints included, and nothing between may write to
+ * what the map reads. The maps that remain are *roots*, and get the bodies of all that were fused into them.
+ */
 #include "ir/flow.h"
 #include "loop/loop.h"
 #include "loop/nest.h"
@@ -15,7 +16,7 @@ enum {
 
 typedef struct Statement {
     AfNode *map;
-    AfNodes readers; /* the maps that have its target as a source, once for each time */
+    AfNodes readers;                     /* the maps that have its target as a source, once for each time */
     AF_VECTOR(struct Statement *) roots; /* none for a root */
     uint32_t size;                       /* of a root, in maps */
     AfNode *element;                     /* in the body that is being built */
@@ -24,8 +25,8 @@ typedef struct Statement {
 
 typedef struct {
     AfModule *module;
-    uint32_t *uses;    /* by node */
-    Statement **of;    /* by map */
+    uint32_t *uses;     /* by node */
+    Statement **of;     /* by map */
     Statement **filler; /* by view: the last map that wrote to it */
 } Fuser;
 
@@ -69,7 +70,8 @@ static bool can_move(const Fuser *f, const AfNode *map, const AfNode *to)
 {
     for (const AfNode *n = map->next; n != to; n = n->next) {
         if (n->prim == AF_MAP) {
-            if (!f->of[n->id]->roots.n && reads_from(map, af_view_behind(n->in[AF_MAP_TARGET])->in[AF_VIEW_OWNER]))
+            if (!f->of[n->id]->roots.n &&
+                reads_from(map, af_view_behind(n->in[AF_MAP_TARGET])->in[AF_VIEW_OWNER]))
                 return false;
         } else if (n->prim == AF_STORE) {
             if (reads_from(map, n->in[0]))
@@ -146,7 +148,8 @@ static AfNode *compute(Kernel *k, Statement *s)
     AF_EACH (param, body->params) {
         AfNode *source = s->map->in[AF_MAP_SOURCES + param_index];
         Statement *filler = k->fuser->filler[source->id];
-        args[param_index] = filler && filler->roots.n ? compute(k, filler) : source_parameter(k, source, param);
+        args[param_index] =
+            filler && filler->roots.n ? compute(k, filler) : source_parameter(k, source, param);
     }
     s->element_root = k->root;
     return s->element = af_inline(&k->b, body, args);
@@ -191,7 +194,8 @@ static void fuse_graph(Fuser *f, AfGraph *g)
         if (s->size > 1)
             rebuild(f, s);
     AF_EACH (s, all)
-        if (s->roots.n || (!s->readers.n && is_temporary(f, s) && !has_notes(s->map->in[AF_MAP_BODY]->callee)))
+        if (s->roots.n ||
+            (!s->readers.n && is_temporary(f, s) && !has_notes(s->map->in[AF_MAP_BODY]->callee)))
             af_unlink(s->map);
 }
 
@@ -199,7 +203,8 @@ void af_fuse(AfModule *m)
 {
     AfContext *cx = m->cx;
     AfFlow flow = af_analyse_flow(cx, m);
-    Fuser f = {m, AF_NEW(cx, uint32_t, m->nnodes), AF_NEW(cx, Statement *, m->nnodes), AF_NEW(cx, Statement *, m->nnodes)};
+    Fuser f = {m, AF_NEW(cx, uint32_t, m->nnodes), AF_NEW(cx, Statement *, m->nnodes),
+               AF_NEW(cx, Statement *, m->nnodes)};
     AF_EACH (g, flow.order)
         count_uses(&f, g);
     AF_EACH (g, flow.order)

@@ -1,5 +1,6 @@
 /* lower.c - turns each map into tiles, loops over its outer axes, and a vector loop over its innermost one.
- * If the target may overlap a source, that is tested as the code runs, and only then is a buffer put between. */
+ * If the target may overlap a source, that is tested as the code runs, and only then is a buffer put between.
+ */
 #include "ir/flow.h"
 #include "loop/loop.h"
 #include "loop/nest.h"
@@ -26,7 +27,8 @@ void af_close_loop(AfBuilder *b, AfLoop *loop)
 {
     af_emit(b, AF_RETURN, AF_VOID, loop->n, loop->carried);
     *b = loop->outer;
-    AfNode *whole = af_emit(b, loop->prim, loop->n ? AF_BUNDLE : AF_VOID, loop->operands.n, loop->operands.at);
+    AfNode *whole =
+        af_emit(b, loop->prim, loop->n ? AF_BUNDLE : AF_VOID, loop->operands.n, loop->operands.at);
     for (uint32_t i = 0; i < loop->n; i++)
         loop->carried[i] = af_result(b, whole, loop->carried[i]->type, i);
 }
@@ -93,7 +95,8 @@ void af_store_element(AfBuilder *b, const AfTile *tile, AfNode *value)
 static void fill_from(AfBuilder *b, const AfTile *tile, uint32_t axis)
 {
     bool is_last = axis + 1 == tile->nest->rank;
-    AfLoop loop = af_open_loop(b, is_last ? AF_VECTOR : AF_FOR, tile->starts[axis], tile->stops[axis], 0, NULL);
+    AfLoop loop =
+        af_open_loop(b, is_last ? AF_VECTOR : AF_FOR, tile->starts[axis], tile->stops[axis], 0, NULL);
     AfTile inner = af_step(b, tile, axis, loop.index);
     if (is_last)
         af_store_element(b, &inner, af_element(b, &inner));
@@ -114,7 +117,8 @@ static void fill(AfBuilder *b, AfNest *nest)
 
 static AfNode *view_of(AfBuilder *b, const AfNest *nest, const AfStream *s)
 {
-    AfNode *operands[AF_VIEW_AXES + 2 * AF_MAX_RANK] = {s->owner, s->data, af_i64(b, af_types[s->type].bytes)};
+    AfNode *operands[AF_VIEW_AXES + 2 * AF_MAX_RANK] = {s->owner, s->data,
+                                                        af_i64(b, af_types[s->type].bytes)};
     for (uint32_t axis = 0; axis < nest->rank; axis++) {
         operands[AF_VIEW_AXES + 2 * axis] = nest->extents[axis];
         operands[AF_VIEW_AXES + 2 * axis + 1] = s->strides[axis];
@@ -145,7 +149,8 @@ static void fill_through_buffer(AfBuilder *b, AfNest *nest, AfNode *conflicts)
     }
     AfNode *buffer[] = {target->owner, target->data};
     AfLoop once = af_open_loop(b, AF_FOR, af_i64(b, 0), conflicts, 2, buffer);
-    buffer[0] = af_emit(b, AF_ALLOCATE, AF_REF, AF_NODES(bytes, af_bool(b, false), af_i64(b, 0), af_i64(b, AF_SITE_NO_MEMORY)));
+    buffer[0] = af_emit(b, AF_ALLOCATE, AF_REF,
+                        AF_NODES(bytes, af_bool(b, false), af_i64(b, 0), af_i64(b, AF_SITE_NO_MEMORY)));
     buffer[1] = af_emit(b, AF_DATA, AF_PTR, 1, buffer);
     af_close_loop(b, &once);
     staged.owner = buffer[0];

@@ -7,7 +7,8 @@ bool af_may_alias(const AfNode *a, const AfNode *b)
         return false;
     if (af_is(b, AF_ALLOCATE) && !af_is(a, AF_ALLOCATE))
         return af_may_alias(b, a);
-    bool is_older = af_is(b, AF_INPUT) || (b->kind == AF_PARAM && (b->graph->is_entry || b->graph == a->graph));
+    bool is_older =
+        af_is(b, AF_INPUT) || (b->kind == AF_PARAM && (b->graph->is_entry || b->graph == a->graph));
     return a == b || !af_is(a, AF_ALLOCATE) || !(is_older || af_is(b, AF_ALLOCATE));
 }
 
@@ -38,7 +39,8 @@ static AfStream stream_of(AfBuilder *b, AfNode *operand, AfType type, const AfNo
             continue;
         AfNode *extent = axis < missing ? af_i64(b, 1) : af_view_extent(view, axis - missing);
         AfNode *stride = af_equals(extent, 1) ? zero : view->in[AF_VIEW_AXES + 2 * (axis - missing) + 1];
-        s.strides[kept++] = operand->prim == AF_STRETCH ? af_select(b, af_op2k(b, AF_EQ, extent, 1), zero, stride) : stride;
+        s.strides[kept++] =
+            operand->prim == AF_STRETCH ? af_select(b, af_op2k(b, AF_EQ, extent, 1), zero, stride) : stride;
     }
     if (!kept)
         s.strides[0] = zero;
@@ -49,7 +51,8 @@ void af_sink_axis(AfNest *nest, uint32_t axis)
 {
     for (; axis + 1 < nest->rank; axis++) {
         for (uint32_t i = 0; i <= nest->nstreams; i++) {
-            AfNode **pair = (i < nest->nstreams ? nest->streams[i].strides : nest->extents) + axis, *first = pair[0];
+            AfNode **pair = (i < nest->nstreams ? nest->streams[i].strides : nest->extents) + axis,
+                   *first = pair[0];
             pair[0] = pair[1];
             pair[1] = first;
         }
@@ -103,7 +106,8 @@ AfNest af_nest_of(AfBuilder *b, const AfNode *map)
     nest.streams = AF_NEW(b->module->cx, AfStream, nest.nstreams);
     nest.streams[0] = stream_of(b, target, nest.body->last->in[0]->type, space);
     AF_EACH (param, nest.body->params)
-        nest.streams[1 + param_index] = stream_of(b, map->in[AF_MAP_SOURCES + param_index], param->type, space);
+        nest.streams[1 + param_index] =
+            stream_of(b, map->in[AF_MAP_SOURCES + param_index], param->type, space);
     order_axes(&nest, target->prim == AF_FOLD);
     return nest;
 }
@@ -111,7 +115,8 @@ AfNest af_nest_of(AfBuilder *b, const AfNode *map)
 AfNest af_copy_nest(AfContext *cx, const AfNest *nest)
 {
     AfNest copy = *nest;
-    copy.streams = memcpy(AF_NEW(cx, AfStream, nest->nstreams), nest->streams, nest->nstreams * sizeof(AfStream));
+    copy.streams =
+        memcpy(AF_NEW(cx, AfStream, nest->nstreams), nest->streams, nest->nstreams * sizeof(AfStream));
     return copy;
 }
 
@@ -123,7 +128,8 @@ void af_coalesce(AfBuilder *b, AfNest *nest)
         for (const AfStream *s = nest->streams; s < nest->streams + nest->nstreams; s++) {
             if (af_equals(s->strides[axis], 0) != af_equals(s->strides[inner], 0))
                 return;
-            AfNode *agrees = af_op2(b, AF_EQ, s->strides[axis], af_op2(b, AF_MUL, *length, s->strides[inner]));
+            AfNode *agrees =
+                af_op2(b, AF_EQ, s->strides[axis], af_op2(b, AF_MUL, *length, s->strides[inner]));
             continues = af_op2(b, AF_AND, continues, agrees);
         }
         *length = af_select(b, continues, af_op2(b, AF_MUL, *length, nest->extents[axis]), *length);

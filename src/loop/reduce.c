@@ -45,7 +45,8 @@ static AfNode *combine(AfBuilder *b, const AfNest *nest, AfNode *x, AfNode *y)
 {
     AfNode *result = af_op2(b, nest->combine, x, y);
     if (!af_equals(nest->site, AF_SITE_NONE))
-        af_emit(b, AF_WATCH, AF_VOID, AF_NODES(af_bool(b, true), nest->site, af_bool(b, false), result, x, y));
+        af_emit(b, AF_WATCH, AF_VOID,
+                AF_NODES(af_bool(b, true), nest->site, af_bool(b, false), result, x, y));
     return result;
 }
 
@@ -59,8 +60,10 @@ static void absorb(AfBuilder *b, const AfNest *nest, Total *total, AfNode *eleme
 static void absorb_exactly(AfBuilder *b, const AfNest *nest, Total *total, const Total *block)
 {
     for (uint32_t i = 0; i < total->parts; i++) {
-        AfNode *x = total->at[i], *y = block->at[i], *sum = combine(b, nest, x, y), **lost = &total->at[total->parts + i];
-        AfNode *y_taken = af_op2(b, AF_SUB, sum, x), *x_lost = af_op2(b, AF_SUB, x, af_op2(b, AF_SUB, sum, y_taken));
+        AfNode *x = total->at[i], *y = block->at[i], *sum = combine(b, nest, x, y),
+               **lost = &total->at[total->parts + i];
+        AfNode *y_taken = af_op2(b, AF_SUB, sum, x),
+               *x_lost = af_op2(b, AF_SUB, x, af_op2(b, AF_SUB, sum, y_taken));
         *lost = af_op2(b, AF_ADD, *lost, af_op2(b, AF_ADD, x_lost, af_op2(b, AF_SUB, y, y_taken)));
         total->at[i] = sum;
     }
@@ -92,7 +95,8 @@ static void absorb_run(AfBuilder *b, const AfTile *tile, AfNode *start, AfNode *
 
 static void absorb_blocks(AfBuilder *b, const AfTile *tile, AfNode *start, AfNode *stop, Total *total)
 {
-    AfNode *count = af_op2k(b, AF_FLOORDIV, af_op2k(b, AF_ADD, af_op2(b, AF_SUB, stop, start), BLOCK - 1), BLOCK);
+    AfNode *count =
+        af_op2k(b, AF_FLOORDIV, af_op2k(b, AF_ADD, af_op2(b, AF_SUB, stop, start), BLOCK - 1), BLOCK);
     AfLoop blocks = af_open_loop(b, AF_FOR, af_i64(b, 0), count, total->n, total->at);
     AfNode *first = af_op2(b, AF_ADD, start, af_op2k(b, AF_MUL, blocks.index, BLOCK));
     Total block = empty_total(b, tile->nest, false);
@@ -105,7 +109,8 @@ static void absorb_from(AfBuilder *b, const AfTile *tile, uint32_t axis, Total *
 {
     const AfNest *nest = tile->nest;
     if (axis + 1 == nest->rank) {
-        (is_float_sum(nest) ? absorb_blocks : absorb_run)(b, tile, tile->starts[axis], tile->stops[axis], total);
+        (is_float_sum(nest) ? absorb_blocks : absorb_run)(b, tile, tile->starts[axis], tile->stops[axis],
+                                                          total);
         return;
     }
     AfLoop loop = af_open_loop(b, AF_FOR, tile->starts[axis], tile->stops[axis], total->n, total->at);
@@ -121,7 +126,8 @@ static AfNode *reduce_in_lanes(AfBuilder *b, const AfTile *tile, uint32_t axis)
     absorb_from(b, tile, axis, &total);
     settle(b, &total);
     for (uint32_t i = 0; i < total.parts; i++)
-        total.at[i] = af_emit(b, AF_ACROSS, total.at[i]->type, AF_NODES(total.at[i], af_i64(b, nest->combine), nest->site));
+        total.at[i] = af_emit(b, AF_ACROSS, total.at[i]->type,
+                              AF_NODES(total.at[i], af_i64(b, nest->combine), nest->site));
     return value_of(b, &total);
 }
 
@@ -131,11 +137,13 @@ static void update_rows(AfBuilder *b, const AfTile *tile, uint32_t axis, bool is
 {
     const AfNest *nest = tile->nest;
     bool is_last = axis + 1 == nest->rank;
-    AfLoop loop = af_open_loop(b, is_last ? AF_VECTOR : AF_FOR, tile->starts[axis], tile->stops[axis], 0, NULL);
+    AfLoop loop =
+        af_open_loop(b, is_last ? AF_VECTOR : AF_FOR, tile->starts[axis], tile->stops[axis], 0, NULL);
     AfTile inner = af_step(b, tile, axis, loop.index);
     Total total = empty_total(b, nest, false);
     if (is_last && !is_first) {
-        AfNode *old = af_emit(b, AF_LOAD, type_of(nest), AF_NODES(nest->streams[0].owner, inner.addresses[0]));
+        AfNode *old =
+            af_emit(b, AF_LOAD, type_of(nest), AF_NODES(nest->streams[0].owner, inner.addresses[0]));
         for (uint32_t i = 0; i < total.parts; i++)
             total.at[i] = af_op1(b, i ? AF_IMAG : AF_REAL, old);
         absorb(b, nest, &total, af_element(b, &inner));

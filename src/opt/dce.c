@@ -79,7 +79,8 @@ static void drop_parameters(const Sweep *s, AfGraph *g)
 
 /* --- Order --- */
 
-/* A node that is waiting for its place is in no graph. The walk has a stack of its own, as chains are long. */
+/* A node that is waiting for its place is in no graph. The walk has a stack of its own, as chains are long.
+ */
 static void place(Sweep *s, AfGraph *g, AfNode *root)
 {
     s->work.n = 0;

@@ -16,7 +16,8 @@ typedef struct {
 
 static bool owns(const AfNode *n)
 {
-    bool is_borrowed = n->kind == AF_CONST || af_is(n, AF_INPUT) || (n->kind == AF_PARAM && n->graph->is_entry);
+    bool is_borrowed =
+        n->kind == AF_CONST || af_is(n, AF_INPUT) || (n->kind == AF_PARAM && n->graph->is_entry);
     return n->type == AF_REF && !is_borrowed;
 }
 
@@ -118,7 +119,8 @@ static void count_in_graph(Counter *c, AfGraph *g)
 
 void af_count_references(AfModule *m)
 {
-    Counter c = {m, af_analyse_flow(m->cx, m), AF_NEW(m->cx, AfNodes, m->ngraphs), AF_NEW(m->cx, uint32_t, m->nnodes), 0};
+    Counter c = {m, af_analyse_flow(m->cx, m), AF_NEW(m->cx, AfNodes, m->ngraphs),
+                 AF_NEW(m->cx, uint32_t, m->nnodes), 0};
     AF_EACH (g, c.flow.order) {
         AF_EACH_NODE (n, g) {
             AfNodes uses = uses_of(&c, n);

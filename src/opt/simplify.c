@@ -65,7 +65,8 @@ static void copy_parameters(Simplifier *s, const AfGraph *g, AfGraph *to)
 {
     AF_EACH (param, g->params) {
         AfNode *only = s->stands_for[param->id];
-        s->copy[param->id] = only && only != param ? copy_of(s, only) : af_add_param(to, param->type, param->loc);
+        s->copy[param->id] =
+            only && only != param ? copy_of(s, only) : af_add_param(to, param->type, param->loc);
     }
 }
 
