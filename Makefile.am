@@ -98,6 +98,7 @@ libinfer_a_SOURCES = \
 
 libopt_a_SOURCES = \
 	src/opt/dce.c \
+	src/opt/hoist.c \
 	src/opt/opt.h \
 	src/opt/ownership.c \
 	src/opt/simplify.c

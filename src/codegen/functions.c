@@ -110,6 +110,8 @@ static void emit_tail(AfEmitter *e, const AfNode *tail)
         pass_arguments(e, tail, next[i]);
     if (n == 1) {
         LLVMBuildBr(e->b, e->blocks[next[0]->id]);
+    } else if (n == 2 && af_is(tail->in[0], AF_LIKELY)) {
+        ll_branch_likely(e, af_get(e, tail->in[0]), e->blocks[next[0]->id], e->blocks[next[1]->id]);
     } else if (n == 2) {
         LLVMBuildCondBr(e->b, af_get(e, tail->in[0]), e->blocks[next[0]->id], e->blocks[next[1]->id]);
     } else if (tail->prim == AF_LEAVE) {

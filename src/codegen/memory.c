@@ -177,9 +177,24 @@ static LlValue access_at(AfEmitter *e, Access a, const AfNode *address)
     return access_by_stride(e, a, first, stride);
 }
 
+/* Tells LLVM that what one `allocate` makes is apart from the inputs and from what another makes. */
+static LlValue set_apart(AfEmitter *e, LlValue access, const AfNode *owner)
+{
+    if (!access || !(LLVMIsALoadInst(access) || LLVMIsAStoreInst(access)) || !(af_is(owner, AF_ALLOCATE) || af_is(owner, AF_INPUT)))
+        return access;
+    const char *name = af_is(owner, AF_INPUT) ? "inputs" : af_format(e->cx, "buffer %u", owner->id);
+    LLVMMetadataRef root = LLVMMDStringInContext2(e->llvm, "arrays", 6), zero = LLVMValueAsMetadata(ll_i64(e, 0));
+    LLVMMetadataRef parts[] = {LLVMMDStringInContext2(e->llvm, name, strlen(name)), LLVMMDNodeInContext2(e->llvm, &root, 1), zero};
+    LLVMMetadataRef class = LLVMMDNodeInContext2(e->llvm, parts, 3);
+    LLVMMetadataRef tag = LLVMMDNodeInContext2(e->llvm, (LLVMMetadataRef[]){class, class, zero}, 3);
+    LLVMSetMetadata(access, LLVMGetMDKindIDInContext(e->llvm, "tbaa", 4), LLVMMetadataAsValue(e->llvm, tag));
+    return access;
+}
+
 LlValue af_lower_load(AfEmitter *e, const AfNode *n)
 {
-    LlValue value = access_at(e, (Access){n->type == AF_BOOL ? AF_U8 : n->type, NULL}, n->in[1]);
+    Access a = {n->type == AF_BOOL ? AF_U8 : n->type, NULL};
+    LlValue value = set_apart(e, access_at(e, a, n->in[1]), n->in[0]);
     return n->type == AF_BOOL ? LLVMBuildIsNotNull(e->b, value, "") : value;
 }
 
@@ -188,6 +203,6 @@ LlValue af_lower_store(AfEmitter *e, const AfNode *n)
     Access a = {n->in[2]->type, af_in(e, n, 2)};
     if (a.type == AF_BOOL)
         a = (Access){AF_U8, LLVMBuildZExt(e->b, a.value, ll_type(e, AF_U8, e->varies[n->id]), "")};
-    access_at(e, a, n->in[1]);
+    set_apart(e, access_at(e, a, n->in[1]), n->in[0]);
     return NULL;
 }

@@ -15,7 +15,11 @@ LlValue af_lower_watch(AfEmitter *e, const AfNode *n)
 
 static void add_note(AfEmitter *e, LlValue site, LlValue bits)
 {
-    ll_call_named(e, "af_note", NULL, LL_VALUES(e->f.call, site, bits));
+    /* It touches nothing that code could keep in a register: the notes are read as volatile. */
+    enum { INACCESSIBLE_MEMORY_ONLY = 3 << 2 };
+    LlValue call = ll_call_named(e, "af_note", NULL, LL_VALUES(e->f.call, site, bits));
+    ll_attribute(e, LLVMGetCalledValue(call), "memory", INACCESSIBLE_MEMORY_ONLY);
+    ll_attribute(e, LLVMGetCalledValue(call), "willreturn", 0);
 }
 
 LlValue af_lower_note(AfEmitter *e, const AfNode *n)
@@ -28,8 +32,9 @@ LlValue af_lower_note(AfEmitter *e, const AfNode *n)
 
 LlValue af_lower_noted(AfEmitter *e, const AfNode *Py_UNUSED(n))
 {
-    return LLVMBuildIsNotNull(
-        e->b, ll_load(e, e->i8, ll_load(e, e->ptr, e->f.call, offsetof(AfCall, notes)), 0), "");
+    LlValue any = ll_load(e, e->i8, ll_load(e, e->ptr, e->f.call, offsetof(AfCall, notes)), 0);
+    LLVMSetVolatile(any, true);
+    return LLVMBuildIsNotNull(e->b, any, "");
 }
 
 static LlValue is_nan(AfEmitter *e, LlValue x)
@@ -119,18 +124,19 @@ void af_test_watches(AfEmitter *e)
     if (!e->watches.n)
         return;
     AfMap covered = {0};
-    LlValue suspect[2] = {NULL, NULL}; /* among scalars, and among vectors */
+    LlValue sums[4] = {0}, suspect = ll_int(e->i1, 0); /* for each width, of scalars and of vectors */
     for (uint32_t i = e->watches.n; i--;) {
         const AfNode *result = e->watches.at[i]->in[RESULT];
         if (af_map_get(&covered, result->id))
             continue;
         cover(e, &covered, result, DEEPEST_COVER);
-        LlValue flags = af_is_not_finite(e, af_get(e, result)), *all = &suspect[ll_lanes(flags) > 0];
-        *all = *all ? LLVMBuildOr(e->b, *all, flags, "") : flags;
+        LlValue x = af_get(e, result), *sum = &sums[2 * (result->type == AF_F64) + (ll_lanes(x) > 0)];
+        *sum = *sum ? LLVMBuildFAdd(e->b, *sum, x, "") : x;
     }
-    LlValue any = suspect[1] ? ll_any(e, suspect[1]) : suspect[0];
-    LlRarely rarely =
-        ll_open_rarely(e, suspect[0] && suspect[1] ? LLVMBuildOr(e->b, any, suspect[0], "") : any);
+    for (size_t i = 0; i < AF_COUNT(sums); i++)
+        if (sums[i])
+            suspect = LLVMBuildOr(e->b, suspect, ll_any(e, af_is_not_finite(e, sums[i])), "");
+    LlRarely rarely = ll_open_rarely(e, suspect);
     AF_EACH (watch, e->watches)
         examine(e, watch);
     e->watches.n = 0;

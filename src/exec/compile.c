@@ -8,8 +8,16 @@ static const struct {
     const char *name;
     void (*run)(AfModule *m);
 } passes[] = {
-    {"simplify", af_simplify},          {"dce", af_dce},     {"fuse", af_fuse}, {"dce", af_dce},
-    {"ownership", af_count_references}, {"lower", af_lower}, {"dce", af_dce},
+    /* clang-format off */
+    {"simplify", af_simplify},
+    {"dce", af_dce},
+    {"hoist", af_hoist},
+    {"fuse", af_fuse},
+    {"dce", af_dce},
+    {"ownership", af_count_references},
+    {"lower", af_lower},
+    {"dce", af_dce},
+    /* clang-format on */
 };
 
 typedef struct {
