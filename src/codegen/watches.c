@@ -110,6 +110,34 @@ static void cover(AfEmitter *e, AfMap *covered, const AfNode *n, int patience)
         cover(e, covered, n->in[i], patience - 1);
 }
 
+typedef struct {
+    const AfNode *node;
+    LlValue value;
+} Saved;
+
+typedef struct {
+    AfMap watched, seen;
+    AF_VECTOR(Saved) saved;
+} Replay;
+
+/* Arranges for cheap arithmetic to be done again where it is examined, so that the fast path need not keep
+ * its every step in a register. The fence stops LLVM from seeing that it is the same. */
+static void do_again(AfEmitter *e, Replay *r, const AfNode *n, bool is_near)
+{
+    if (n->kind == AF_CONST || !af_is_float(n->type) || !e->values[n->id] || af_map_get(&r->seen, n->id))
+        return;
+    af_map_add(e->cx, &r->seen, n->id, r);
+    AF_PUSH(e->cx, r->saved, (Saved){n, e->values[n->id]});
+    bool is_watched = af_map_get(&r->watched, n->id);
+    if (n->kind == AF_PARAM || !vouches_for(n) || af_is_library(n->prim) || !(is_watched || is_near)) {
+        e->values[n->id] = ll_intrinsic1(e, "llvm.arithmetic.fence", 1, &e->values[n->id]);
+        return;
+    }
+    e->values[n->id] = NULL;
+    for (uint32_t i = 0; i < n->nin; i++)
+        do_again(e, r, n->in[i], is_watched);
+}
+
 static void examine(AfEmitter *e, const AfNode *watch)
 {
     LlValue values[OPERANDS + MOST_OPERANDS];
@@ -137,8 +165,15 @@ void af_test_watches(AfEmitter *e)
         if (sums[i])
             suspect = LLVMBuildOr(e->b, suspect, ll_any(e, af_is_not_finite(e, sums[i])), "");
     LlRarely rarely = ll_open_rarely(e, suspect);
+    Replay replay = {0};
+    AF_EACH (watch, e->watches)
+        af_map_add(e->cx, &replay.watched, watch->in[RESULT]->id, watch);
+    AF_EACH (watch, e->watches)
+        do_again(e, &replay, watch->in[RESULT], false);
     AF_EACH (watch, e->watches)
         examine(e, watch);
     e->watches.n = 0;
     ll_close_rarely(e, rarely);
+    AF_EACH (saved, replay.saved)
+        e->values[saved.node->id] = saved.value;
 }

@@ -126,7 +126,8 @@ static AfValue call_routine(AfInfer *in, AfRoutine *routine, AfValue args)
     af_check(in, af_op2(b, AF_AND, af_op2(b, AF_LT, af_i64(b, 0), depth), has_stack), AF_EXIT_DEPTH,
              "recursion");
     AfNode *checkpoint = af_checkpoint(in), *site = af_site(in, AF_EXIT_POLL, "a global or a cell changed");
-    af_emit(b, AF_POLL, AF_VOID, AF_NODES(af_i64(b, 1), checkpoint, site));
+    if (!in->path.frame->scope->program->flow.of[in->path.frame->next->graph->id].loop)
+        af_emit(b, AF_POLL, AF_VOID, AF_NODES(af_i64(b, 1), checkpoint, site));
 
     uint32_t nin = 3 + args.type->nleaves, n = routine->result.type->nleaves;
     AfNode **operands = AF_NEW(in->cx, AfNode *, nin);
