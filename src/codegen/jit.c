@@ -18,7 +18,7 @@ static const char pipeline[] = "function(sroa,early-cse,simplifycfg,instcombine<
 /* Made once, and kept until the process ends. */
 static struct {
     AfTarget target;
-    LLVMTargetMachineRef machine;
+    LLVMTargetMachineRef machine, hasty_machine;
     LLVMOrcLLJITRef linker;
     AfContext cx;
     AfMap defined; /* the addresses of the symbols that the linker has been given */
@@ -72,6 +72,7 @@ static void start_llvm(AfContext *cx)
         af_fail(cx, AF_NOWHERE, "LLVM failed: %s", own_message(cx, message));
     check(cx, LLVMOrcCreateLLJIT(&jit.linker, NULL));
     jit.target = describe_target(triple, features);
+    jit.hasty_machine = LLVMCreateTargetMachine(target, triple, cpu, features, LLVMCodeGenLevelNone, LLVMRelocPIC, LLVMCodeModelSmall);
     jit.machine = LLVMCreateTargetMachine(target, triple, cpu, features, LLVMCodeGenLevelDefault,
                                           LLVMRelocPIC, LLVMCodeModelSmall);
 }
@@ -140,16 +141,33 @@ static AfEmitter new_emitter(const AfModule *m)
     return e;
 }
 
-static LLVMMemoryBufferRef translate(AfContext *cx, LLVMModuleRef module, LLVMCodeGenFileType kind)
+/* LLVM's optimisers take quadratic time. Without loops, a long function is not worth that, and with them a
+ * vast one is not. It goes without, and so does the whole module unless that would slow down a kernel. */
+static LLVMTargetMachineRef choose_effort(AfEmitter *e)
+{
+    enum { LONG = 400, VAST = 8000 }; /* blocks */
+    bool has_kernels = LLVMGetNamedFunction(e->module, "af_run_tiles"), is_hasty = false;
+    bool repeats = e->flow.past_loops || LLVMGetNamedFunction(e->module, "routine");
+    for (LlValue f = LLVMGetFirstFunction(e->module); f; f = LLVMGetNextFunction(f)) {
+        if (LLVMCountBasicBlocks(f) > (repeats || has_kernels ? VAST : LONG)) {
+            ll_attribute(e, f, "optnone", 0);
+            ll_attribute(e, f, "noinline", 0);
+            is_hasty = true;
+        }
+    }
+    return is_hasty && !has_kernels ? jit.hasty_machine : jit.machine;
+}
+
+static LLVMMemoryBufferRef translate(AfContext *cx, LLVMTargetMachineRef machine, LLVMModuleRef module, LLVMCodeGenFileType kind)
 {
     LLVMMemoryBufferRef output;
     char *message;
-    if (LLVMTargetMachineEmitToMemoryBuffer(jit.machine, module, kind, &message, &output))
+    if (LLVMTargetMachineEmitToMemoryBuffer(machine, module, kind, &message, &output))
         af_fail(cx, AF_NOWHERE, "LLVM failed: %s", own_message(cx, message));
     return output;
 }
 
-static void optimise(AfContext *cx, LLVMModuleRef module)
+static void optimise(AfContext *cx, LLVMTargetMachineRef machine, LLVMModuleRef module)
 {
     char *message = NULL;
     bool is_broken = LLVMVerifyModule(module, LLVMReturnStatusAction, &message);
@@ -157,14 +175,14 @@ static void optimise(AfContext *cx, LLVMModuleRef module)
     if (!is_broken) {
         LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
         af_defer(cx, (void (*)(void *))LLVMDisposePassBuilderOptions, options);
-        check(cx, LLVMRunPasses(module, pipeline, jit.machine, options));
+        check(cx, LLVMRunPasses(module, pipeline, machine, options));
     }
     if (af_dump_wanted("llvm"))
         PySys_FormatStderr("# llvm\n%s\n", own_message(cx, LLVMPrintModuleToString(module)));
     if (is_broken)
         af_fail(cx, AF_NOWHERE, "bad IR after codegen: %s", message);
     if (af_dump_wanted("asm")) {
-        LLVMMemoryBufferRef text = translate(cx, LLVMCloneModule(module), LLVMAssemblyFile);
+        LLVMMemoryBufferRef text = translate(cx, machine, LLVMCloneModule(module), LLVMAssemblyFile);
         af_defer(cx, (void (*)(void *))LLVMDisposeMemoryBuffer, text);
         PySys_FormatStderr("# asm\n%s\n",
                            af_format(cx, "%.*s", (int)LLVMGetBufferSize(text), LLVMGetBufferStart(text)));
@@ -185,7 +203,8 @@ AfEntryPoint *af_generate(const AfModule *m, AfContext *owner)
     const char *name = af_format(cx, "anfora_%" PRIu64, jit.modules++);
     AfEmitter e = new_emitter(m);
     af_emit_module(&e, name);
-    optimise(cx, e.module);
+    LLVMTargetMachineRef machine = choose_effort(&e);
+    optimise(cx, machine, e.module);
     for (LlValue f = LLVMGetFirstFunction(e.module); f; f = LLVMGetNextFunction(f))
         if (LLVMIsDeclaration(f) && !LLVMGetIntrinsicID(f))
             define_symbol(cx, LLVMGetValueName2(f, &(size_t){0}));
@@ -193,7 +212,7 @@ AfEntryPoint *af_generate(const AfModule *m, AfContext *owner)
     LLVMOrcResourceTrackerRef tracker =
         LLVMOrcJITDylibCreateResourceTracker(LLVMOrcLLJITGetMainJITDylib(jit.linker));
     af_defer(owner, unload, tracker);
-    check(cx, LLVMOrcLLJITAddObjectFileWithRT(jit.linker, tracker, translate(cx, e.module, LLVMObjectFile)));
+    check(cx, LLVMOrcLLJITAddObjectFileWithRT(jit.linker, tracker, translate(cx, machine, e.module, LLVMObjectFile)));
     LLVMOrcExecutorAddress address;
     check(cx, LLVMOrcLLJITLookup(jit.linker, &address, name));
     return (AfEntryPoint *)address;

@@ -129,7 +129,9 @@ static void do_again(AfEmitter *e, Replay *r, const AfNode *n, bool is_near)
     af_map_add(e->cx, &r->seen, n->id, r);
     AF_PUSH(e->cx, r->saved, (Saved){n, e->values[n->id]});
     bool is_watched = af_map_get(&r->watched, n->id);
-    if (n->kind == AF_PARAM || !vouches_for(n) || af_is_library(n->prim) || !(is_watched || is_near)) {
+    /* The operands of a node from another graph may lie in another function. */
+    bool is_given = n->kind == AF_PARAM || n->graph != e->watches.at[0]->graph;
+    if (is_given || !vouches_for(n) || af_is_library(n->prim) || !(is_watched || is_near)) {
         e->values[n->id] = ll_intrinsic1(e, "llvm.arithmetic.fence", 1, &e->values[n->id]);
         return;
     }
