@@ -175,6 +175,28 @@ AfValue af_new_result(AfInfer *in, AfType element, const AfShape *shape, uint32_
     return value_of(in, &a, af_i64(b, 0));
 }
 
+/* A ufunc lets the other axes place one with a stride of zero, but here that becomes the fastest. */
+AfValue af_new_like(AfInfer *in, AfType element, AfValue model)
+{
+    AfBuilder *b = &in->b;
+    AfArray a = af_array(in, model);
+    if (a.shape.rank < 2 || (a.type.writable && a.type.order != AF_ORDER_ANY))
+        return af_new_result(in, element, &a.shape, 1, &model);
+    bool guesses = a.type.order != AF_ORDER_ANY && af_may_guess(in);
+    for (uint32_t i = 0; i < a.shape.rank; i++) {
+        AfNode *is_long = af_op2(b, AF_LT, af_i64(b, 1), a.shape.extents[i]);
+        AfNode *repeats = af_op2(b, AF_AND, is_long, af_op2k(b, AF_EQ, a.strides[i], 0));
+        if (guesses)
+            af_check_not(in, repeats, AF_EXIT_GUESS, "an axis with a stride of zero");
+        else
+            a.strides[i] = af_select(b, repeats, af_i64(b, 1), a.strides[i]);
+    }
+    if (!guesses)
+        a.type.order = AF_ORDER_ANY;
+    model = value_of(in, &a, af_i64(b, 0));
+    return af_new_result(in, element, &a.shape, 1, &model);
+}
+
 AfValue af_load(AfInfer *in, const AfArray *a)
 {
     return af_scalar(in, a->type.element,

@@ -117,9 +117,8 @@ AfValue af_pow(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 
 AfValue af_divmod(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
-    /* NumPy would name divmod in its warning, so leave that to it. */
-    af_number_in(in, args[0]);
-    af_check(in, af_cast(&in->b, af_number_in(in, args[1]), AF_BOOL), AF_EXIT_RAISES, "a division by zero");
+    if (af_is_numpy_form(af_form(in, args[0])) || af_is_numpy_form(af_form(in, args[1])))
+        return af_numpy_divmod(in, 0, args);
     AfValue whole = af_operate(in, AF_PY_FLOORDIV, args[0], args[1]);
     return af_compound(in, AF_SORT_TUPLE, AF_VALUES(whole, af_operate(in, AF_PY_MOD, args[0], args[1])));
 }

@@ -52,12 +52,12 @@ static AfValue as_element(AfInfer *in, int datum, const AfValue *args)
     AfType to = (AfType)datum;
     AfForm form = af_form(in, args[0]);
     AfNode *x = af_number_in(in, args[0]);
-    if (af_is_integer(to) && !af_is_complex(x->type)) {
-        bool wraps = af_is_numpy_form(form) && !af_is_signed(to);
+    /* NumPy's own scalars are cast to an unsigned dtype as arrays are. All else goes through an int. */
+    bool wraps = af_is_numpy_form(form) && !af_is_signed(to);
+    if (af_is_integer(to) && !af_is_complex(x->type) && !wraps) {
         if (af_is_float(x->type))
             x = af_truncate(in, x);
-        if (!wraps)
-            af_check(in, af_fits(b, x, to), AF_EXIT_RAISES, "an integer that is out of range for its dtype");
+        af_check(in, af_fits(b, x, to), AF_EXIT_RAISES, "an integer that is out of range for its dtype");
     } else if (form == AF_FORM_INT && af_is_inexact(to)) {
         x = af_cast(b, x, AF_F64);
     }
@@ -112,8 +112,7 @@ AfValue af_astype(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     if (to == args[0].type->element && !af_is_unbound(args[2]) &&
         !af_known(in, af_truth(in, args[2]), "`copy`"))
         return args[0];
-    AfArray a = af_array(in, args[0]);
-    AfValue result = af_new_result(in, to, &a.shape, 1, args);
+    AfValue result = af_new_like(in, to, args[0]);
     af_assign(in, result, args[0]);
     return result;
 }

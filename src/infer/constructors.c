@@ -30,7 +30,7 @@ static AfValue new_like(AfInfer *in, AfValue model, AfType element, AfOrder orde
     AfArray a = af_array(in, model);
     if (order != AF_ORDER_ANY)
         return af_new_array(in, element, &a.shape, order, zeroed);
-    AfValue result = af_new_result(in, element, &a.shape, 1, &model);
+    AfValue result = af_new_like(in, element, model);
     result.leaves[AF_LEAF_OWNER]->in[1] = af_bool(&in->b, zeroed);
     return result;
 }

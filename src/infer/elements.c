@@ -14,12 +14,16 @@ static void note(const AfElement *e, AfNode *when, int bits)
         af_guard(e->in, AF_NOTE, AF_NODES(when, site_of(e), af_i64(&e->in->b, bits)));
 }
 
+static void watch_if(const AfElement *e, AfNode *when, AfNode *result, AfNode *pole, AfNode *x, AfNode *y)
+{
+    if (e->name && !af_equals(when, false))
+        af_guard(e->in, AF_WATCH,
+                 AF_NODES(when, site_of(e), pole ? pole : af_bool(&e->in->b, false), result, x, y));
+}
+
 static AfNode *watch(const AfElement *e, AfNode *result, AfNode *pole, AfNode *x, AfNode *y)
 {
-    AfBuilder *b = &e->in->b;
-    if (e->name)
-        af_guard(e->in, AF_WATCH,
-                 AF_NODES(af_bool(b, true), site_of(e), pole ? pole : af_bool(b, false), result, x, y));
+    watch_if(e, af_bool(&e->in->b, true), result, pole, x, y);
     return result;
 }
 
@@ -128,6 +132,11 @@ static AfNode *complex_quotient(const AfElement *e, Parts p, Parts q)
     AfNode *small = af_select(b, is_flat, q.im, q.re), *ratio = real_arithmetic(e, AF_DIV, small, large);
     AfNode *divisor = real_arithmetic(e, AF_ADD, large, real_arithmetic(e, AF_MUL, small, ratio));
     AfNode *near = af_select(b, is_flat, p.re, p.im), *far = af_select(b, is_flat, p.im, p.re);
+    if (e->name) {
+        /* NumPy skips these steps if the divisor is zero, so they must have no errors then. */
+        near = af_select(b, is_zero, one, near);
+        far = af_select(b, is_zero, one, far);
+    }
     AfNode *re = real_arithmetic(e, AF_ADD, near, real_arithmetic(e, AF_MUL, far, ratio));
     AfNode *scaled = real_arithmetic(e, AF_MUL, near, ratio), *minuend = af_select(b, is_flat, far, scaled);
     AfNode *im = real_arithmetic(e, AF_SUB, minuend, af_select(b, is_flat, scaled, far));
@@ -135,9 +144,14 @@ static AfNode *complex_quotient(const AfElement *e, Parts p, Parts q)
         re = af_op2(b, AF_DIV, re, divisor);
         return af_op2(b, AF_COMPLEX, re, af_op2(b, AF_DIV, im, divisor));
     }
-    AfNode *scale = real_arithmetic(e, AF_DIV, one, af_select(b, is_zero, real_size, divisor));
-    re = real_arithmetic(e, AF_MUL, af_select(b, is_zero, p.re, re), scale);
-    return af_op2(b, AF_COMPLEX, re, real_arithmetic(e, AF_MUL, af_select(b, is_zero, p.im, im), scale));
+    /* To compare the divisor's parts is an invalid operation if one is a NaN. */
+    note(e, af_op2(b, AF_OR, af_op1(b, AF_ISNAN, q.re), af_op1(b, AF_ISNAN, q.im)), AF_NOTE_INVALID);
+    AfNode *scale = real_arithmetic(e, AF_DIV, one, divisor);
+    AfNode *factor = af_select(b, is_zero, af_number(b, one->type, INFINITY), scale);
+    AfNode *parts[] = {af_select(b, is_zero, p.re, re), af_select(b, is_zero, p.im, im)};
+    for (int i = 0; i < 2; i++)
+        parts[i] = watch(e, af_op2(b, AF_MUL, parts[i], factor), is_zero, parts[i], scale);
+    return af_op2(b, AF_COMPLEX, parts[0], parts[1]);
 }
 
 static AfNode *quotient(const AfElement *e, AfPrim prim, AfNode *x, AfNode *y)
@@ -155,8 +169,9 @@ static AfNode *reciprocal(const AfElement *e, AfPrim prim, AfNode *x, AfNode *Py
     return real_arithmetic(e, prim, af_number(&e->in->b, x->type, 1), x);
 }
 
-static AfNode *float_division(AfBuilder *b, AfPrim prim, AfNode *x, AfNode *y)
+static AfNode *float_division(const AfElement *e, AfPrim prim, AfNode *x, AfNode *y)
 {
+    AfBuilder *b = &e->in->b;
     AfNode *zero = af_number(b, x->type, 0), *rest = af_op2(b, AF_FMOD, x, y);
     if (prim == AF_REM)
         return rest;
@@ -170,6 +185,7 @@ static AfNode *float_division(AfBuilder *b, AfPrim prim, AfNode *x, AfNode *y)
     AfNode *near = af_op2(b, AF_DIV, af_op2(b, AF_SUB, x, rest), y), *ratio = af_op2(b, AF_DIV, x, y);
     near = af_select(b, is_off, af_op2k(b, AF_SUB, near, 1), near);
     AfNode *whole = af_op1(b, AF_FLOOR, near);
+    note(e, af_op1(b, AF_ISINF, near), AF_NOTE_INVALID); /* from the next subtraction */
     AfNode *is_low = af_op2(b, AF_LT, af_number(b, x->type, 0.5), af_op2(b, AF_SUB, near, whole));
     whole = af_select(b, is_low, af_op2k(b, AF_ADD, whole, 1), whole);
     whole = af_select(b, af_op2(b, AF_NE, near, zero), whole, af_op2(b, AF_COPYSIGN, zero, ratio));
@@ -181,7 +197,7 @@ static AfNode *division(const AfElement *e, AfPrim prim, AfNode *x, AfNode *y)
     AfBuilder *b = &e->in->b;
     AfNode *by_zero = af_op2k(b, AF_EQ, y, 0);
     if (af_is_float(x->type))
-        return watch(e, float_division(b, prim, x, y), by_zero, x, y);
+        return watch(e, float_division(e, prim, x, y), by_zero, x, y);
     note(e, by_zero, AF_NOTE_DIVIDE);
     if (prim == AF_FLOORDIV && af_is_signed(x->type)) {
         AfNode *is_least = af_op2k(b, AF_EQ, x, af_type_min(x->type));
@@ -203,6 +219,34 @@ static AfNode *integer_power(AfBuilder *b, AfNode *x, AfNode *y)
     return result;
 }
 
+/* If one exponent serves all elements, the ufunc has shortcuts for these. They are exact, and the square root
+ * differs from a power at -0.0 and -inf. */
+static AfNode *uniform_power(const AfElement *e, AfNode *x, AfNode *y, AfNode *result)
+{
+    static const struct {
+        double exponent;
+        AfUfunc u;
+        AfType named_for; /* the type of Python's number for which the operator calls that ufunc itself */
+    } shortcuts[] = {{-1, AF_U_RECIPROCAL, AF_I64},
+                     {0.5, AF_U_SQRT, AF_F64},
+                     {1, AF_U_POSITIVE, AF_VOID},
+                     {2, AF_U_SQUARE, AF_I64}};
+    AfBuilder *b = &e->in->b;
+    AfNode *pole = af_op2k(b, AF_EQ, x, 0), *is_power = af_bool(b, true);
+    for (size_t i = 0; i < AF_COUNT(shortcuts); i++) {
+        AfNode *quick = af_compute(&(AfElement){.in = e->in}, shortcuts[i].u, x, x);
+        AfNode *applies = af_op2(b, AF_EQ, y, af_number(b, y->type, shortcuts[i].exponent));
+        result = af_select(b, applies, quick, result);
+        if (e->weak_exponent && e->weak_exponent->type == shortcuts[i].named_for) {
+            watch_if(&(AfElement){e->in, af_ufuncs[shortcuts[i].u].name, .is_scalar = e->is_scalar}, applies,
+                     quick, pole, x, x);
+            is_power = af_op2(b, AF_AND, is_power, af_op1(b, AF_NOT, applies));
+        }
+    }
+    watch_if(e, is_power, result, pole, x, y);
+    return result;
+}
+
 static AfNode *power(const AfElement *e, AfPrim prim, AfNode *x, AfNode *y)
 {
     AfBuilder *b = &e->in->b;
@@ -212,9 +256,8 @@ static AfNode *power(const AfElement *e, AfPrim prim, AfNode *x, AfNode *y)
         return product(e, AF_MUL, x, x);
     need_real(e, x);
     AfNode *result = af_equals(y, 1) ? x : af_op2(b, prim, x, y);
-    /* The ufunc takes a square root if one exponent serves all elements. It differs at -0.0 and -inf. */
     if (e->name && !e->is_operator && (e->is_scalar || y->graph != b->graph))
-        result = af_select(b, af_op2(b, AF_EQ, y, af_number(b, y->type, 0.5)), af_op1(b, AF_SQRT, x), result);
+        return uniform_power(e, x, y, result);
     return watch(e, result, af_op2k(b, AF_EQ, x, 0), x, y);
 }
 
@@ -330,7 +373,7 @@ static AfNode *pole_of(AfBuilder *b, AfPrim prim, AfNode *x)
 {
     if (prim == AF_LOG || prim == AF_LOG2 || prim == AF_LOG10)
         return af_op1(b, AF_NOT, af_cast(b, x, AF_BOOL));
-    return af_bool(b, prim == AF_LOG1P || prim == AF_ATANH);
+    return af_bool(b, prim == AF_LOG1P || prim == AF_ATAN || prim == AF_ATANH);
 }
 
 static AfNode *complex_function(const AfElement *e, AfPrim prim, AfNode *z)

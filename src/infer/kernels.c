@@ -145,8 +145,11 @@ static AfValue trim_source(AfInfer *in, AfValue source, uint32_t rank)
 void af_assign(AfInfer *in, AfValue target, AfValue source)
 {
     AfType to = target.type->element;
-    if (af_is_sequence(source))
+    if (af_is_sequence(source)) {
         source = af_array_from(in, true, (AfValue[]){source, af_constant(in, af_dtype_of(to))});
+        if (source.type->rank > target.type->rank)
+            af_raises(in, "a sequence with more axes than its target");
+    }
     source = trim_source(in, source, target.type->rank);
     AfShape shape = af_broadcast_to(in, target, 1, &source);
     bool is_array = af_is_sort(source, AF_SORT_ARRAY);

@@ -12,6 +12,8 @@ static Reduction read_arguments(AfInfer *in, AfValue array, AfValue axis, AfValu
 {
     AfShape shape = af_array(in, array).shape;
     Reduction r = {array, .count = af_i64(&in->b, 1)};
+    if (af_is_inexact(keepdims.type->element))
+        af_raises(in, "a `keepdims` that is not an integer");
     r.keeps_axes = !af_is_unbound(keepdims) && af_known(in, af_number_in(in, keepdims), "`keepdims`");
     bool is_tuple = af_is_sort(axis, AF_SORT_TUPLE);
     if (af_is_absent(axis))

@@ -87,9 +87,10 @@ AfRule af_abs, af_bool_of, af_complex, af_divmod, af_extreme, af_float, af_int_o
 /* How one element is to be computed. */
 typedef struct {
     AfInfer *in;
-    const char *name; /* in NumPy's warnings; NULL for none */
-    bool is_scalar;   /* not in a kernel */
-    bool is_operator; /* of NumPy's scalars, which has its own arithmetic */
+    const char *name;            /* in NumPy's warnings; NULL for none */
+    bool is_scalar;              /* not in a kernel */
+    bool is_operator;            /* of NumPy's scalars, which has its own arithmetic */
+    const AfNode *weak_exponent; /* in `floats ** number`, if that is one of Python's */
 } AfElement;
 
 typedef struct {
@@ -145,6 +146,9 @@ AfValue af_new_array(AfInfer *in, AfType element, const AfShape *shape, AfOrder 
 /* An array for a result, in the memory order that NumPy derives from those operands that are arrays. */
 AfValue af_new_result(AfInfer *in, AfType element, const AfShape *shape, uint32_t n, const AfValue *operands);
 
+/* An array of another's shape, in the memory order that NumPy calls 'K'. */
+AfValue af_new_like(AfInfer *in, AfType element, AfValue model);
+
 AfValue af_load(AfInfer *in, const AfArray *a); /* the element at its data */
 AfValue af_scalar_if_0d(AfInfer *in, AfValue v);
 
@@ -180,7 +184,7 @@ void af_unstage(AfInfer *in, AfValue target, AfValue staged);
 
 AfValue af_apply_ufunc(AfInfer *in, AfUfunc u, const AfValue *operands, AfValue out, AfValue dtype);
 AfValue af_numpy_operator(AfInfer *in, AfUfunc u, AfValue x, AfValue y, AfValue out);
-AfRule af_ufunc, af_where;
+AfRule af_numpy_divmod, af_ufunc, af_where;
 
 /* --- indexing.c --- */
 

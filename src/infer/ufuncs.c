@@ -31,6 +31,13 @@ static AfType native_element(AfInfer *in, PyObject *dtype)
     return element;
 }
 
+/* The loops that compare signed with unsigned integers take `long long`, which is not the dtype int64. */
+static AfType operand_element(AfInfer *in, PyObject *dtype)
+{
+    int number = ((PyArray_Descr *)dtype)->type_num;
+    return number == NPY_LONGLONG ? AF_I64 : number == NPY_ULONGLONG ? AF_U64 : native_element(in, dtype);
+}
+
 /* Writes the types in which a ufunc takes its operands. */
 static AfType resolve(AfInfer *in, AfUfunc u, const AfValue *operands, AfValue out, AfValue dtype,
                       AfType *types)
@@ -58,7 +65,7 @@ static AfType resolve(AfInfer *in, AfUfunc u, const AfValue *operands, AfValue o
     }
     af_own(cx, resolved);
     for (uint32_t i = 0; i < n; i++)
-        types[i] = native_element(in, PyTuple_GET_ITEM(resolved, i));
+        types[i] = operand_element(in, PyTuple_GET_ITEM(resolved, i));
     return native_element(in, PyTuple_GET_ITEM(resolved, n));
 }
 
@@ -137,6 +144,9 @@ static AfUfunc power_shortcut(AfInfer *in, AfValue base, AfValue exponent)
     AfNode *y = af_number_in(in, exponent);
     if (y->type == AF_I64 && af_equals(y, 2))
         return AF_U_SQUARE;
+    if (y->type == AF_I64 && base.type->element == AF_BOOL)
+        af_check(in, af_op2k(&in->b, AF_NE, y, 2), AF_EXIT_PYTHON,
+                 "a power of bools whose dtype depends on the exponent");
     if (y->type == AF_I64 && af_equals(y, -1) && af_is_float(base.type->element))
         return AF_U_RECIPROCAL;
     return af_equals(y, 0.5) && af_is_inexact(base.type->element) ? AF_U_SQRT : AF_U_POWER;
@@ -154,18 +164,33 @@ static bool is_scalar_math(AfInfer *in, AfValue x, AfValue y)
     }
     PyArray_Descr *s = (PyArray_Descr *)af_dtype_of(element_of(in, x)),
                   *t = (PyArray_Descr *)af_dtype_of(element_of(in, y));
-    return af_form(in, x) != AF_BOOL && (PyArray_CanCastSafely(s->type_num, t->type_num) ||
-                                         PyArray_CanCastSafely(t->type_num, s->type_num));
+    bool is_bools = af_form(in, x) == AF_BOOL || (s == t && s->type_num == NPY_BOOL);
+    return !is_bools && (PyArray_CanCastSafely(s->type_num, t->type_num) ||
+                         PyArray_CanCastSafely(t->type_num, s->type_num));
+}
+
+static AfElement operator_named(AfInfer *in, const char *name, AfValue x, AfValue y)
+{
+    bool is_operator = is_scalar_math(in, x, y);
+    return (AfElement){in, is_operator ? af_format(in->cx, "scalar %s", name) : name,
+                       .is_operator = is_operator};
 }
 
 AfValue af_numpy_operator(AfInfer *in, AfUfunc u, AfValue x, AfValue y, AfValue out)
 {
     if (u == AF_U_POWER)
         u = power_shortcut(in, x, y);
-    AfElement e = {in, af_ufuncs[u].name, .is_operator = is_scalar_math(in, x, y)};
-    if (e.is_operator)
-        e.name = af_format(in->cx, "scalar %s", e.name);
+    AfElement e = operator_named(in, af_ufuncs[u].name, x, y);
+    if (u == AF_U_POWER && af_is_sort(x, AF_SORT_ARRAY) && af_is_inexact(x.type->element) && is_weak(in, y))
+        e.weak_exponent = af_number_in(in, y);
     return apply(e, u, (AfValue[]){x, y}, out, af_absent(in));
+}
+
+AfValue af_numpy_divmod(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
+{
+    AfElement e = operator_named(in, "divmod", args[0], args[1]);
+    AfValue absent = af_absent(in), whole = apply(e, AF_U_FLOOR_DIVIDE, args, absent, absent);
+    return af_compound(in, AF_SORT_TUPLE, AF_VALUES(whole, apply(e, AF_U_REMAINDER, args, absent, absent)));
 }
 
 static AfValue apply_to_scalars(AfInfer *in, int u, const AfValue *args)

@@ -95,9 +95,10 @@ static bool holds(AfInfer *in, AfType carrier, AfType type, AfNode *leaf)
 {
     if (type == AF_VOID || af_type_fits(type, carrier))
         return true;
-    if (!leaf || leaf->kind != AF_CONST || (carrier == AF_U64 && leaf->integer < 0) ||
-        (type == AF_U64 && leaf->integer < 0))
+    if (!leaf || leaf->kind != AF_CONST || (type == AF_U64 && leaf->integer < 0))
         return false;
+    if (af_is_integer(type) && af_is_integer(carrier))
+        return af_equals(af_fits(&in->b, leaf, carrier), true);
     /* Not af_cast there and back, which would take a complex carrier through the builder. */
     AfNode *carried = af_cast(&in->b, leaf, af_part_type(carrier));
     return af_cast(&in->b, carried, type) == leaf;

@@ -198,7 +198,7 @@ AfValue af_ravel(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     AfArray a = af_array(in, args[0]);
     AfNode *is_dense = af_is_dense(in, &a);
     AfValue view = reshape_dense(in, a, &(AfShape){1, .extents = {af_size(in, &a.shape)}});
-    if (a.type.order == AF_ORDER_C && af_may_guess(in)) {
+    if (af_equals(is_dense, true) || (a.type.order == AF_ORDER_C && af_may_guess(in))) {
         af_check(in, is_dense, AF_EXIT_GUESS, "an array that is not contiguous");
         return view;
     }
