@@ -168,3 +168,12 @@ def test_constructors():
     """)
     for n, x in itertools.product([0, 1, 2, 19], [0.7, -2.5]):
         check(snippets, n=n, x=x)
+
+
+def test_extreme_arguments():
+    snippets = lines("""
+        np.arange(0, 2**60 + 1, 2**60) ;; np.arange(2**60, 2**60 + 3, 1.0) ;; np.arange(2**60, 2**60 + 3)
+        np.arange(np.int64(2**63 - 1), 0) ;; np.arange(np.int64(-1), 4, dtype="u1")
+        np.arange(np.float64(1e308), 0, 1e308) ;; np.where(a, a, 2**60 + 2**36 + 1) ;; a + (2**60 + 2**36 + 1)
+    """)
+    check(snippets, native=False, a=np.zeros(2, np.float32))

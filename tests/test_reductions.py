@@ -83,6 +83,7 @@ def test_nothing_to_reduce():
 
 
 def test_arguments():
+    check(["a.sum(keepdims=2**40)"], a=np.ones(2))
     snippets = lines("""
         a.sum(axis=k) ;; a.sum(dtype=np.int8) ;; a.sum(0, "f4") ;; a.sum(dtype=bool) ;; a.mean(dtype="f4")
         a.sum(0, out=o) ;; np.max(a, 0, o) ;; a.mean(0, out=o) ;; a.sum(out=o[0, ...]) ;; a.sum(0, out=a[0])

@@ -151,6 +151,12 @@ static AfNode *float_range_length(AfInfer *in, AfNode *const bounds[3])
     return af_op2k(b, AF_MAX, af_truncate(in, af_op1(b, AF_CEIL, steps)), 0);
 }
 
+/* NumPy subtracts ints exactly, but divides in floats. */
+static void check_fits_double(AfInfer *in, AfNode *integer)
+{
+    af_check(in, af_fits_double(&in->b, integer), AF_EXIT_PYTHON, "arange() with ints above 2**53");
+}
+
 /* (start, stop, step, dtype) */
 AfValue af_arange(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
@@ -168,8 +174,16 @@ AfValue af_arange(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     if (element == AF_BOOL || af_is_complex(element))
         af_decline(in, "arange() of type %s", af_types[element].name);
     AfNode *bounds[3];
-    for (int i = 0; i < 3; i++)
-        bounds[i] = is_float ? af_as_double(in, given[i]) : af_as_index(in, given[i]);
+    for (int i = 0; i < 3; i++) {
+        given[i] = af_item(in, 0, &given[i]);
+        bounds[i] = af_number_in(in, given[i]);
+        if (is_float && bounds[i]->type == AF_I64) {
+            check_fits_double(in, bounds[i]);
+            bounds[i] = af_cast(b, bounds[i], AF_F64);
+        }
+    }
+    if (!is_float)
+        check_fits_double(in, af_op2(b, AF_SUB, bounds[1], bounds[0]));
     af_check(in, af_cast(b, bounds[2], AF_BOOL), AF_EXIT_RAISES, "a step of zero");
     AfShape shape = {.rank = 1};
     shape.extents[0] =

@@ -8,13 +8,20 @@ typedef struct {
     AfNode *count; /* of the elements in each result */
 } Reduction;
 
+static bool keepdims_argument(AfInfer *in, AfValue keepdims)
+{
+    AfNode *n = af_number_in(in, keepdims);
+    int64_t k = af_is_inexact(n->type) ? INT64_MAX : af_known(in, n, "`keepdims`");
+    if (k < INT_MIN || k > INT_MAX)
+        af_raises(in, "a `keepdims` that is no C int");
+    return k;
+}
+
 static Reduction read_arguments(AfInfer *in, AfValue array, AfValue axis, AfValue keepdims)
 {
     AfShape shape = af_array(in, array).shape;
     Reduction r = {array, .count = af_i64(&in->b, 1)};
-    if (af_is_inexact(keepdims.type->element))
-        af_raises(in, "a `keepdims` that is not an integer");
-    r.keeps_axes = !af_is_unbound(keepdims) && af_known(in, af_number_in(in, keepdims), "`keepdims`");
+    r.keeps_axes = !af_is_unbound(keepdims) && keepdims_argument(in, keepdims);
     bool is_tuple = af_is_sort(axis, AF_SORT_TUPLE);
     if (af_is_absent(axis))
         r.axes = (uint32_t)(((uint64_t)1 << shape.rank) - 1);
