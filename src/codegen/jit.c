@@ -72,7 +72,8 @@ static void start_llvm(AfContext *cx)
         af_fail(cx, AF_NOWHERE, "LLVM failed: %s", own_message(cx, message));
     check(cx, LLVMOrcCreateLLJIT(&jit.linker, NULL));
     jit.target = describe_target(triple, features);
-    jit.hasty_machine = LLVMCreateTargetMachine(target, triple, cpu, features, LLVMCodeGenLevelNone, LLVMRelocPIC, LLVMCodeModelSmall);
+    jit.hasty_machine = LLVMCreateTargetMachine(target, triple, cpu, features, LLVMCodeGenLevelNone,
+                                                LLVMRelocPIC, LLVMCodeModelSmall);
     jit.machine = LLVMCreateTargetMachine(target, triple, cpu, features, LLVMCodeGenLevelDefault,
                                           LLVMRelocPIC, LLVMCodeModelSmall);
 }
@@ -158,7 +159,8 @@ static LLVMTargetMachineRef choose_effort(AfEmitter *e)
     return is_hasty && !has_kernels ? jit.hasty_machine : jit.machine;
 }
 
-static LLVMMemoryBufferRef translate(AfContext *cx, LLVMTargetMachineRef machine, LLVMModuleRef module, LLVMCodeGenFileType kind)
+static LLVMMemoryBufferRef translate(AfContext *cx, LLVMTargetMachineRef machine, LLVMModuleRef module,
+                                     LLVMCodeGenFileType kind)
 {
     LLVMMemoryBufferRef output;
     char *message;
@@ -212,7 +214,8 @@ AfEntryPoint *af_generate(const AfModule *m, AfContext *owner)
     LLVMOrcResourceTrackerRef tracker =
         LLVMOrcJITDylibCreateResourceTracker(LLVMOrcLLJITGetMainJITDylib(jit.linker));
     af_defer(owner, unload, tracker);
-    check(cx, LLVMOrcLLJITAddObjectFileWithRT(jit.linker, tracker, translate(cx, machine, e.module, LLVMObjectFile)));
+    check(cx, LLVMOrcLLJITAddObjectFileWithRT(jit.linker, tracker,
+                                              translate(cx, machine, e.module, LLVMObjectFile)));
     LLVMOrcExecutorAddress address;
     check(cx, LLVMOrcLLJITLookup(jit.linker, &address, name));
     return (AfEntryPoint *)address;

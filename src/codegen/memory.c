@@ -180,11 +180,14 @@ static LlValue access_at(AfEmitter *e, Access a, const AfNode *address)
 /* Tells LLVM that what one `allocate` makes is apart from the inputs and from what another makes. */
 static LlValue set_apart(AfEmitter *e, LlValue access, const AfNode *owner)
 {
-    if (!access || !(LLVMIsALoadInst(access) || LLVMIsAStoreInst(access)) || !(af_is(owner, AF_ALLOCATE) || af_is(owner, AF_INPUT)))
+    if (!access || !(LLVMIsALoadInst(access) || LLVMIsAStoreInst(access)) ||
+        !(af_is(owner, AF_ALLOCATE) || af_is(owner, AF_INPUT)))
         return access;
     const char *name = af_is(owner, AF_INPUT) ? "inputs" : af_format(e->cx, "buffer %u", owner->id);
-    LLVMMetadataRef root = LLVMMDStringInContext2(e->llvm, "arrays", 6), zero = LLVMValueAsMetadata(ll_i64(e, 0));
-    LLVMMetadataRef parts[] = {LLVMMDStringInContext2(e->llvm, name, strlen(name)), LLVMMDNodeInContext2(e->llvm, &root, 1), zero};
+    LLVMMetadataRef root = LLVMMDStringInContext2(e->llvm, "arrays", 6),
+                    zero = LLVMValueAsMetadata(ll_i64(e, 0));
+    LLVMMetadataRef parts[] = {LLVMMDStringInContext2(e->llvm, name, strlen(name)),
+                               LLVMMDNodeInContext2(e->llvm, &root, 1), zero};
     LLVMMetadataRef class = LLVMMDNodeInContext2(e->llvm, parts, 3);
     LLVMMetadataRef tag = LLVMMDNodeInContext2(e->llvm, (LLVMMetadataRef[]){class, class, zero}, 3);
     LLVMSetMetadata(access, LLVMGetMDKindIDInContext(e->llvm, "tbaa", 4), LLVMMetadataAsValue(e->llvm, tag));

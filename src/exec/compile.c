@@ -4,20 +4,13 @@
 #include "loop/loop.h"
 #include "opt/opt.h"
 
+/* Each is followed by dce. */
 static const struct {
     const char *name;
     void (*run)(AfModule *m);
 } passes[] = {
-    /* clang-format off */
-    {"simplify", af_simplify},
-    {"dce", af_dce},
-    {"hoist", af_hoist},
-    {"fuse", af_fuse},
-    {"dce", af_dce},
-    {"ownership", af_count_references},
-    {"lower", af_lower},
-    {"dce", af_dce},
-    /* clang-format on */
+    {"simplify", af_simplify},          {"hoist", af_hoist}, {"fuse", af_fuse},
+    {"ownership", af_count_references}, {"lower", af_lower},
 };
 
 typedef struct {
@@ -62,6 +55,7 @@ static void run_pipeline(void *data)
         af_fail(&c->cx, reason->loc, "%s", reason->why);
     for (size_t i = 0; i < AF_COUNT(passes); i++) {
         passes[i].run(m);
+        af_dce(m);
         af_stage_done(&c->cx, m, passes[i].name);
     }
     c->version->code = af_generate(m, &plan->cx);

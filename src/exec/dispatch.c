@@ -83,18 +83,53 @@ static AfVersion *run_natively(AfJit *jit, AfRequest request, AfOutcome *outcome
     }
 }
 
+static bool is_refused(const AfJit *jit, const AfSite *site)
+{
+    return jit->is_strict && (site->kind == AF_EXIT_DECLINED || site->kind == AF_EXIT_PYTHON);
+}
+
+static PyObject *resume(AfJit *jit, AfOutcome *outcome);
+
+static AfReentered reenter(void *host, AfActivation *a, AfStack *stack, PyObject **result)
+{
+    AfJit *jit = host;
+    const AfGraph *head = a->next->graph;
+    uint64_t iterators = 0;
+    py_auto held = af_loop_arguments(a, &iterators);
+    if (!held)
+        return PyErr_Occurred() ? AF_FINISHED : AF_STAYED;
+    PyObject **args = PyMem_Calloc(head->params.n + 1, sizeof *args);
+    if (!args)
+        return AF_STAYED;
+    for (uint32_t i = 0; i < head->params.n; i++)
+        args[i] = PyTuple_GET_ITEM(held, i) == af_unbound() ? NULL : PyTuple_GET_ITEM(held, i);
+    AfOutcome outcome;
+    run_natively(jit, (AfRequest){a->function, a->program, head, args, .iterators = iterators}, &outcome);
+    PyMem_Free(args);
+    if (outcome.depth && is_refused(jit, outcome.site)) {
+        resume(jit, &outcome);
+        return AF_FINISHED;
+    }
+    *result = outcome.result;
+    *stack = (AfStack){outcome.stack, outcome.depth};
+    if (outcome.depth)
+        return outcome.did_work ? AF_WORKED : AF_BOUNCED;
+    PyMem_Free(outcome.stack);
+    return outcome.site || PyErr_Occurred() ? AF_FINISHED : AF_STAYED;
+}
+
 static PyObject *resume(AfJit *jit, AfOutcome *outcome)
 {
     const AfSite *site = outcome->site;
     PyObject *result = NULL;
     if (!outcome->depth) {
         result = outcome->result;
-    } else if (jit->is_strict && (site->kind == AF_EXIT_DECLINED || site->kind == AF_EXIT_PYTHON)) {
+    } else if (is_refused(jit, site)) {
         while (outcome->depth)
             af_deactivate(&outcome->stack[--outcome->depth]);
         refuse(site->loc, site->why);
     } else {
-        result = af_interpret(outcome->stack, outcome->depth);
+        result = af_interpret(outcome->stack, outcome->depth, &(AfReentry){reenter, jit});
     }
     if (outcome->stack)
         PyMem_Free(outcome->stack);

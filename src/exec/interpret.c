@@ -7,9 +7,10 @@
 /* An activation that is running. */
 typedef struct {
     AfActivation *a;
-    size_t ninner;         /* activations in front of it in its stack, which have yet to finish */
-    PyObject *result;      /* once it has returned */
-    const AfNode *culprit; /* the application that raised */
+    AfStack inner;            /* the calls that it is waiting for */
+    const AfReentry *reentry; /* or NULL */
+    PyObject *result;         /* once it has returned */
+    const AfNode *culprit;    /* the application that raised */
 } Run;
 
 static uint32_t count_values(const AfProgram *program)
@@ -90,9 +91,9 @@ static bool step(Run *run, const AfNode *n)
         run->result = Py_NewRef(af_value(a, n->in[0]));
         return true;
     }
-    size_t ninner = run->ninner;
-    run->ninner = 0;
-    PyObject *value = ninner ? af_interpret(a - ninner, ninner) : af_evaluate(a, n);
+    size_t waiting = run->inner.depth;
+    run->inner.depth = 0;
+    PyObject *value = waiting ? af_interpret(run->inner.at, waiting, run->reentry) : af_evaluate(a, n);
     Py_XSETREF(a->values[n->id], value);
     release_after(a, n);
     a->next = n->next;
@@ -146,23 +147,54 @@ static void blame(const AfActivation *a, const AfNode *culprit)
     }
 }
 
-/* The outermost call starts first, so that the inner ones run inside its frame. */
-PyObject *af_interpret(AfActivation stack[], size_t depth)
+/* Native code has taken the call further. The locals that are only being kept alive still are. */
+static void carry_on_from(Run *run, AfStack stack, AfActivation **owned)
 {
-    AfActivation *a = &stack[depth - 1];
-    Run run = {.a = a, .ninner = depth - 1};
+    AfActivation *a = run->a, *outermost = &stack.at[stack.depth - 1];
+    for (uint32_t i = 0; i < a->program->module->nnodes; i++) {
+        PyObject *old = a->values[i];
+        a->values[i] = outermost->values[i];
+        outermost->values[i] = old;
+    }
+    a->next = outermost->next;
+    af_deactivate(outermost);
+    PyMem_Free(*owned);
+    *owned = stack.at;
+    run->inner = (AfStack){stack.at, stack.depth - 1};
+}
+
+/* The outermost call starts first, so that the inner ones run inside its frame. Each offer of a loop that
+ * does not pay doubles the wait for the next. */
+PyObject *af_interpret(AfActivation stack[], size_t depth, const AfReentry *reentry)
+{
+    enum { FIRST_WAIT = 256 };
+    AfActivation *a = &stack[depth - 1], *owned = NULL;
+    Run run = {.a = a, .inner = {stack, depth - 1}, .reentry = reentry};
     AfStub stub = {.globals = PyFunction_GET_GLOBALS(a->function)};
+    uint64_t patience = FIRST_WAIT, wait = patience;
     bool ok = true;
-    while (ok && !run.result)
-        ok = af_run_in_stub(&stub, a->next->loc, run_line, &run);
+    while (ok && !run.result) {
+        if (!reentry || run.inner.depth || !is_at_loop_head(a) || wait--) {
+            ok = af_run_in_stub(&stub, a->next->loc, run_line, &run);
+            continue;
+        }
+        AfStack rest;
+        AfReentered outcome = reentry->offer(reentry->host, a, &rest, &run.result);
+        ok = outcome != AF_FINISHED || run.result;
+        if (outcome == AF_WORKED || outcome == AF_BOUNCED)
+            carry_on_from(&run, rest, &owned);
+        wait = patience = outcome == AF_WORKED ? 1 : 2 * patience;
+    }
     af_clear_stub(&stub);
 
     if (!ok)
         Py_CLEAR(run.result);
     if (run.culprit)
         blame(a, run.culprit);
-    for (size_t i = 0; i < depth; i++)
-        af_deactivate(&stack[i]);
+    for (size_t i = 0; i < run.inner.depth; i++)
+        af_deactivate(&run.inner.at[i]);
+    af_deactivate(a);
+    PyMem_Free(owned);
     return run.result;
 }
 
@@ -177,5 +209,5 @@ PyObject *af_run_graph(PyObject *function, const AfProgram *program, PyObject *c
         af_kept(&a)[i] = Py_NewRef(params[i]);
     }
     release_after(&a, entry->self);
-    return af_interpret(&a, 1);
+    return af_interpret(&a, 1, NULL);
 }

@@ -17,9 +17,27 @@ typedef struct {
 bool af_activate(AfActivation *a, PyObject *function, const AfProgram *program);
 void af_deactivate(AfActivation *a);
 
+typedef struct {
+    AfActivation *at; /* from PyMem_Malloc, innermost first */
+    size_t depth;
+} AfStack;
+
+typedef enum {
+    AF_STAYED,   /* nothing ran */
+    AF_FINISHED, /* the call has a result, or an exception is set */
+    AF_WORKED,   /* it went on for a good while, and a new stack says from where to carry on */
+    AF_BOUNCED,  /* the same, but not for long */
+} AfReentered;
+
+/* Who is offered an activation that has come to the head of a loop, to run it faster. */
+typedef struct {
+    AfReentered (*offer)(void *host, AfActivation *a, AfStack *stack, PyObject **result);
+    void *host;
+} AfReentry;
+
 /* Runs a stack of calls to its end, innermost first, and deactivates them. All but the first stand at the
  * py.call whose result the one before them will give. Values that are never used again may be missing. */
-PyObject *af_interpret(AfActivation stack[], size_t depth);
+PyObject *af_interpret(AfActivation stack[], size_t depth, const AfReentry *reentry);
 
 /* Runs a whole call. The parameters are borrowed, and in the order of co_varnames. */
 PyObject *af_run_graph(PyObject *function, const AfProgram *program, PyObject *const params[]);

@@ -176,6 +176,7 @@ static void begin_main(AfInfer *in, AfRoutine *main, const uint32_t *words)
 static void run_pass(AfInfer *in, const uint32_t *words)
 {
     static const AfSite fixed[AF_FIXED_SITES] = {
+        [AF_SITE_NONE] = {.kind = AF_EXIT_ERROR, .why = "nothing"},
         [AF_SITE_NO_MEMORY] = {.kind = AF_EXIT_ERROR, .why = "no memory"},
         [AF_SITE_HOST_ERROR] = {.kind = AF_EXIT_ERROR, .why = "an exception"},
     };

@@ -1,8 +1,9 @@
 /* hoist.c - gives each innermost counted loop a copy without the checks that can be made in front of it.
  *
- * At its head, the loop works out how many iterations are sure to pass those checks, and runs that many in the
- * copy. If not even one is, the original body runs once. So `a[i - 1]` wraps round in a first, slow iteration,
- * an index that runs off the end raises exactly where it should, and polls come once for each run. */
+ * At its head, the loop works out how many iterations are sure to pass those checks, and runs that many in
+ * the copy. If not even one is, the original body runs once. So `a[i - 1]` wraps round in a first, slow
+ * iteration, an index that runs off the end raises exactly where it should, and polls come once for each run.
+ */
 #include "ir/build.h"
 #include "ir/flow.h"
 #include "opt/opt.h"
@@ -75,7 +76,8 @@ static bool add_graph(Hoister *h, AfGraph *g, uint32_t *size)
     for (uint32_t i = 0, n = af_successors(g, next); i < n; i++) {
         if (next[i] == h->head)
             AF_PUSH(h->module->cx, h->latches, g);
-        if (next[i] == h->head ? !counts_up(h, g) : !is_inside(h, next[i]) && af_dominates(&h->flow, h->head, next[i]))
+        if (next[i] == h->head ? !counts_up(h, g)
+                               : !is_inside(h, next[i]) && af_dominates(&h->flow, h->head, next[i]))
             return false;
     }
     AF_EACH_NODE (n, g)
@@ -136,7 +138,8 @@ static Trend follow(Hoister *h, const AfNode *n)
     int64_t slope = 0;
     if (n->prim == AF_ADD || n->prim == AF_SUB || n->prim == AF_NATURAL)
         slope = t[0].slope + (n->prim == AF_SUB ? -t[1].slope : t[1].slope);
-    else if (n->prim == AF_MUL && n->type == AF_I64 && in[1]->kind == AF_CONST && in[1]->integer == (int32_t)in[1]->integer)
+    else if (n->prim == AF_MUL && n->type == AF_I64 && in[1]->kind == AF_CONST &&
+             in[1]->integer == (int32_t)in[1]->integer)
         slope = t[0].slope * in[1]->integer;
     else if (moves)
         return (Trend){0};
@@ -160,7 +163,8 @@ static bool keep_in_range(Hoister *h, Trend i, Trend extent)
     require(h, af_op2(b, AF_LT, place, af_cast(b, extent.now, AF_U64)));
     if (i.slope) {
         AfNode *gap = i.slope < 0 ? i.now : af_op2(b, AF_SUB, af_op2k(b, AF_SUB, extent.now, 1), i.now);
-        h->run = af_op2(b, AF_MIN, h->run, af_op2k(b, AF_ADD, af_op2k(b, AF_FLOORDIV, gap, llabs(i.slope)), 1));
+        h->run =
+            af_op2(b, AF_MIN, h->run, af_op2k(b, AF_ADD, af_op2k(b, AF_FLOORDIV, gap, llabs(i.slope)), 1));
     }
     return true;
 }
@@ -195,7 +199,8 @@ static bool hoist_check(Hoister *h, const AfNode *n)
     if (af_is(condition, AF_LT) && af_is_natural(condition->in[0]) && af_is_natural(condition->in[1]))
         return keep_in_range(h, trend_of(h, condition->in[0]), trend_of(h, condition->in[1]));
     const AfNode *test = af_is(condition, AF_NOT) ? condition->in[0] : condition;
-    return test != condition && (af_is(test, AF_ADD_OVERFLOWS) || af_is(test, AF_SUB_OVERFLOWS)) && keep_small(h, test);
+    return test != condition && (af_is(test, AF_ADD_OVERFLOWS) || af_is(test, AF_SUB_OVERFLOWS)) &&
+           keep_small(h, test);
 }
 
 /* A check under an `if` may be meant to fail wherever it is not reached, so it stays. */
@@ -294,7 +299,8 @@ static void hoist(Hoister *h)
     if (af_equals(h->is_safe, true))
         jump(&h->ahead, safe.graph, (AfNodes){0});
     else
-        af_emit(&h->ahead, AF_SWITCH, AF_VOID, AF_NODES(af_op1(&h->ahead, AF_LIKELY, h->is_safe), safe.graph->self, h->body->self));
+        af_emit(&h->ahead, AF_SWITCH, AF_VOID,
+                AF_NODES(af_op1(&h->ahead, AF_LIKELY, h->is_safe), safe.graph->self, h->body->self));
     h->head->last->in[1] = h->ahead.graph->self;
     af_unlink(poll);
     af_insert(h->body, h->body->first, poll);
@@ -304,8 +310,8 @@ static void hoist(Hoister *h)
 void af_hoist(AfModule *m)
 {
     AfContext *cx = m->cx;
-    Hoister h = {m, af_analyse_flow(cx, m), .trends = AF_NEW(cx, Trend, m->nnodes), .is_hoisted = AF_NEW(cx, bool, m->nnodes),
-                 .copy = AF_NEW(cx, AfNode *, m->nnodes)};
+    Hoister h = {m, af_analyse_flow(cx, m), .trends = AF_NEW(cx, Trend, m->nnodes),
+                 .is_hoisted = AF_NEW(cx, bool, m->nnodes), .copy = AF_NEW(cx, AfNode *, m->nnodes)};
     AF_EACH (g, h.flow.order)
         if (h.flow.of[g->id].loop == g && find_counted_loop(&h, g))
             hoist(&h);

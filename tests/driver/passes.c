@@ -1,5 +1,7 @@
 /* passes.c - the passes that a file of IR may name in its line `# passes:`. */
 #include "driver.h"
+#include "loop/loop.h"
+#include "opt/opt.h"
 
 /* These two make mistakes that text cannot spell, for the tests of the verifier. */
 static void lose_first_node(AfModule *m)
@@ -18,6 +20,11 @@ static const struct {
 } passes[] = {
     {"lose_first_node", lose_first_node},
     {"break_list", break_list},
+    {"dce", af_dce},
+    {"fuse", af_fuse},
+    {"hoist", af_hoist},
+    {"ownership", af_count_references},
+    {"simplify", af_simplify},
 };
 
 void af_run_named_pass(AfModule *m, const char *name)

@@ -115,7 +115,7 @@ static PyObject *resume(PyObject *Py_UNUSED(module), PyObject *args)
     while (nactive < depth && activate_as(&stack[nactive], PyTuple_GET_ITEM(args, nactive)))
         nactive++;
     if (nactive == depth)
-        return af_interpret(stack, depth);
+        return af_interpret(stack, depth, NULL);
     while (nactive)
         af_deactivate(&stack[--nactive]);
     return NULL;
