@@ -9,8 +9,8 @@ import random
 import signal
 import sys
 import textwrap
-import time
 import traceback
+import tracemalloc
 import warnings
 import weakref
 
@@ -356,11 +356,14 @@ def test_recursion_is_limited():
         _driver.run(f, (-1,))
 
 
-def test_appending_to_a_string_is_linear():
-    f = define("def f(n):\n s = ''\n for _ in range(n): s += 'x' * 100\n return len(s)")
-    start = time.process_time()
-    assert _driver.run(f, (200_000,)) == 20_000_000
-    assert time.process_time() - start < 10  # copying each time would take minutes
+def test_a_local_string_grows_in_place():
+    f = define("def f(n):\n s = 'x' * n\n for _ in range(3): s += 'y'\n return len(s)")
+    tracemalloc.start()
+    try:
+        assert _driver.run(f, (1_000_000,)) == 1_000_003
+        assert tracemalloc.get_traced_memory()[1] < 1_500_000  # a copy would double the peak
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("body", OPERATORS + CONTAINERS + CALLS + NAMES + CONTROL, ids=lambda body: body[:50])
