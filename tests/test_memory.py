@@ -15,7 +15,7 @@ ARRAY = 8 * SIDE * SIDE
 
 
 def arrays_at_peak(f, *args):
-    """Check the result and that nothing leaks, and return the most memory in use, in arrays of SIDE x SIDE."""
+    """Check the result and that nothing leaks. Return the most memory in use, in arrays of SIDE x SIDE."""
     copies = [np.copy(a) if isinstance(a, np.ndarray) else a for a in args]
     gc.collect()
     before, _ = memory_usage()

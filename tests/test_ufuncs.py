@@ -185,3 +185,12 @@ def test_an_error_that_raises_leaves_what_numpy_leaves():
     """)
     with np.errstate(divide="raise", over="raise", invalid="raise"):
         check(snippets, a=np.ones(3), b=np.array([1.0, 0, 2]), i=np.arange(3), u=np.zeros(3, np.uint8), n=-1)
+
+
+def test_vector_functions_reach_the_largest_float():
+    def f(x, top):
+        return np.exp(x), top ** np.ones(9), np.arcsinh(top), np.log1p(top), np.cosh(x + 0.6)
+
+    args = np.full(9, 709.78271289), np.full(9, np.finfo(float).max)
+    with np.errstate(over="raise"):
+        np.testing.assert_allclose(anfora.jit(f, strict=True)(*args), f(*args), rtol=1e-15)

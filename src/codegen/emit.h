@@ -139,7 +139,7 @@ AfLowering af_lower_address, af_lower_arithmetic, af_lower_assumption, af_lower_
     af_lower_comparison, af_lower_conversion, af_lower_division, af_lower_magnitude, af_lower_negation,
     af_lower_overflow, af_lower_pair, af_lower_part, af_lower_selection, af_lower_shift;
 LlValue af_lower_intrinsic(AfEmitter *e, const AfNode *n, const char *name);
-LlValue af_lower_math(AfEmitter *e, const AfNode *n, const char *name, const char *accuracy, double limit);
+LlValue af_lower_math(AfEmitter *e, const AfNode *n, const char *name, const char *accuracy, bool mends);
 LlValue af_lower_runtime(AfEmitter *e, const AfNode *n, const char *name, bool passes_call);
 
 /* --- memory.c and loops.c --- */

@@ -101,11 +101,10 @@ static LlValue call_in_pieces(AfEmitter *e, Call call, uint32_t width)
     return pieces[0];
 }
 
-/* Past its limit, SLEEF's function overflows too soon, and libm takes those lanes. */
-static LlValue mend_large_lanes(AfEmitter *e, Call libm, LlValue results, double limit)
+static LlValue mend_infinities(AfEmitter *e, Call libm, LlValue results)
 {
-    LlValue size = ll_intrinsic1(e, "llvm.fabs", 1, libm.args);
-    LlValue is_large = LLVMBuildFCmp(e->b, LLVMRealOGT, size, ll_real(LLVMTypeOf(size), limit), "");
+    LlValue size = ll_intrinsic1(e, "llvm.fabs", 1, &results);
+    LlValue is_large = LLVMBuildFCmp(e->b, LLVMRealOEQ, size, ll_real(LLVMTypeOf(size), INFINITY), "");
     LlValue any = ll_any(e, is_large);
     LlBlock usual = LLVMGetInsertBlock(e->b);
     LlRarely rarely = ll_open_rarely(e, any);
@@ -117,7 +116,7 @@ static LlValue mend_large_lanes(AfEmitter *e, Call libm, LlValue results, double
     return phi;
 }
 
-LlValue af_lower_math(AfEmitter *e, const AfNode *n, const char *name, const char *accuracy, double limit)
+LlValue af_lower_math(AfEmitter *e, const AfNode *n, const char *name, const char *accuracy, bool mends)
 {
     Call libm = call_of(
         e, n,
@@ -129,7 +128,7 @@ LlValue af_lower_math(AfEmitter *e, const AfNode *n, const char *name, const cha
     if (!sleef.name)
         return call_each_lane(e, libm);
     LlValue results = call_in_pieces(e, sleef, width);
-    return limit ? mend_large_lanes(e, libm, results, limit) : results;
+    return mends ? mend_infinities(e, libm, results) : results;
 }
 
 /* A view reaches the runtime as an AfStrided, and a pack as its words. */

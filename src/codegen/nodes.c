@@ -5,14 +5,14 @@ typedef struct {
     AfLowering *own;
     enum { NO_CODE, BY_FUNCTION, BY_INTRINSIC, BY_MATH, BY_RUNTIME, BY_SERVICE } how;
     const char *name, *accuracy;
-    double limit;
+    bool mends;
 } Lowering;
 
 static const Lowering lowerings[AF_NPRIMS] = {
 #define SCALAR(f) .how = BY_FUNCTION, .own = af_lower_##f
 #define OWN(f) SCALAR(f)
 #define INTRINSIC(intrinsic) .how = BY_INTRINSIC, .name = (intrinsic)
-#define MATH(function, sleef, most) .how = BY_MATH, .name = (function), .accuracy = (sleef), .limit = (most)
+#define MATH(function, sleef, mend) .how = BY_MATH, .name = (function), .accuracy = (sleef), .mends = (mend)
 #define RUNTIME(f) .how = BY_RUNTIME, .name = #f
 #define SERVICE(f) .how = BY_SERVICE, .name = #f
 #define BUNDLE .how = NO_CODE
@@ -26,7 +26,7 @@ static LlValue lower(AfEmitter *e, const AfNode *n)
     switch (l->how) {
     case BY_FUNCTION: return l->own(e, n);
     case BY_INTRINSIC: return af_lower_intrinsic(e, n, l->name);
-    case BY_MATH: return af_lower_math(e, n, l->name, l->accuracy, l->limit);
+    case BY_MATH: return af_lower_math(e, n, l->name, l->accuracy, l->mends);
     case BY_RUNTIME:
     case BY_SERVICE: return af_lower_runtime(e, n, l->name, l->how == BY_SERVICE);
     default: return NULL;
