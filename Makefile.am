@@ -129,7 +129,6 @@ libcodegen_a_SOURCES = \
 # The part of src/exec that needs no LLVM.
 libinterpret_a_SOURCES = \
 	src/exec/evaluate.c \
-	src/exec/evaluate.h \
 	src/exec/interpret.c \
 	src/exec/interpret.h \
 	src/exec/stub.c \

@@ -304,16 +304,6 @@ def test_warnings_and_logging_name_the_users_line(caplog):
     assert [(r.pathname, r.funcName, r.lineno) for r in caplog.records] == [("<source>", "f", 3)]
 
 
-def test_call_from():
-    f = define("def f(a):\n return (\n  a + 1)")
-    frame = _driver.call_from(f, "py.add", sys._getframe)
-    assert (frame.f_code.co_name, frame.f_lineno) == ("f", 3)
-    assert frame.f_globals is f.__globals__
-    with pytest.raises(KeyError) as caught:
-        _driver.call_from(f, "py.add", {}.popitem)
-    assert [(x.lineno, x.colno, x.end_colno) for x in traceback.extract_tb(caught.tb)[1:]] == [(3, 2, 7)]
-
-
 def test_resumes_in_mid_graph_without_dead_values():
     f = define("def f(a, b): return (a - 1) * b")
     assert _driver.resume((f, "py.mul", (None, 5, 4))) == 20

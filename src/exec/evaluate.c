@@ -1,27 +1,28 @@
 /* evaluate.c - the last column of python.def. Each handler does what CPython's instruction does, and fails
  * in the same words. Operands are borrowed, and results are new references. */
-#include "exec/evaluate.h"
+#include "exec/interpret.h"
 
 /* An application that is being run. */
 typedef struct {
-    AfActivation *activation;
+    PyObject *function;
     const AfNode *node;
+    PyObject *const *in;
 } Site;
 
 static PyObject *in(Site s, uint32_t operand)
 {
-    return af_value(s.activation, s.node->in[operand]);
+    return s.in[operand];
 }
 
 /* An operand that is a constant int. */
 static Py_ssize_t count(Site s, uint32_t operand)
 {
-    return PyLong_AsSsize_t(s.node->in[operand]->object);
+    return PyLong_AsSsize_t(s.in[operand]);
 }
 
 static PyFunctionObject *function_of(Site s)
 {
-    return (PyFunctionObject *)s.activation->function;
+    return (PyFunctionObject *)s.function;
 }
 
 /* These turn the status of a function of the C API into a result. */
@@ -84,24 +85,6 @@ static PyObject *identical(PyObject *x, PyObject *y)
 static PyObject *member(PyObject *item, PyObject *container)
 {
     return boolean(PySequence_Contains(container, item));
-}
-
-/* `text += more` grows a local string in place, as in CPython. A loop of them would otherwise be quadratic.
- */
-static PyObject *run_iadd(Site s)
-{
-    AfActivation *a = s.activation;
-    const AfNode *left = s.node->in[0], *store = s.node->next;
-    PyObject *text = in(s, 0), *more = in(s, 1);
-    if (!PyUnicode_CheckExact(text) || !PyUnicode_CheckExact(more) || text == more ||
-        a->program->last_use[left->id] != s.node || store->prim != AF_PY_KEEP || store->in[1] != s.node)
-        return PyNumber_InPlaceAdd(text, more);
-    PyObject **local = af_kept(a) + count((Site){a, store}, 0);
-    if (*local == text)
-        Py_CLEAR(*local);
-    a->values[left->id] = NULL;
-    PyUnicode_Append(&text, more);
-    return text;
 }
 
 static PyObject *run_setitem(Site s)
@@ -282,15 +265,20 @@ static PyObject *run_pick(Site s)
 }
 
 /* No Python code can get hold of the unbound value, so it also serves as the end mark. */
+PyObject *af_end_mark(void)
+{
+    return af_unbound();
+}
+
 static PyObject *run_next(Site s)
 {
     PyObject *item = PyIter_Next(in(s, 0));
-    return item || PyErr_Occurred() ? item : Py_NewRef(af_unbound());
+    return item || PyErr_Occurred() ? item : Py_NewRef(af_end_mark());
 }
 
 static PyObject *run_more(Site s)
 {
-    return boolean(in(s, 0) != af_unbound());
+    return boolean(in(s, 0) != af_end_mark());
 }
 
 /* --- Calls --- */
@@ -458,13 +446,6 @@ static PyObject *run_bound(Site s)
     return in(s, 0) == af_unbound() ? unbound_local(in(s, 1)) : Py_NewRef(in(s, 0));
 }
 
-static PyObject *run_keep(Site s)
-{
-    PyObject **local = af_kept(s.activation) + count(s, 0);
-    Py_XSETREF(*local, Py_XNewRef(null_if_unbound(in(s, 1))));
-    Py_RETURN_NONE;
-}
-
 /* --- Definitions and imports --- */
 
 static PyObject *run_function(Site s)
@@ -579,19 +560,25 @@ static PyObject *run_raise(Site s)
     return NULL;
 }
 
-PyObject *af_evaluate(AfActivation *a, const AfNode *n)
+static PyObject *not_evaluated(Site s)
 {
-    Site s = {a, n};
+    return PyErr_Format(PyExc_SystemError, "%s cannot be evaluated", af_prims[s.node->prim].name);
+}
+
+PyObject *af_evaluate(PyObject *function, const AfNode *n, PyObject *const operands[])
+{
+    Site s = {function, n, operands};
     switch (n->prim) {
 #define UNARY(f) f(in(s, 0))
 #define BINARY(f) f(in(s, 0), in(s, 1))
 #define COMPARE(relation) PyObject_RichCompare(in(s, 0), in(s, 1), relation)
 #define OWN(f) run_##f(s)
+#define CONTROL not_evaluated(s)
 #define CASE(prim, result) \
     case prim: \
         return result;
 #define PRIM(id, name, operands, effect, run) CASE(AF_##id, run)
 #include "ir/python.def"
-    default: return PyErr_Format(PyExc_SystemError, "the graph interpreter met %s", af_prims[n->prim].name);
+    default: return not_evaluated(s);
     }
 }

@@ -1,7 +1,8 @@
 /* interpret.c - the graph interpreter's control: activations, tail calls, and the lives of values.
  * It runs a line of the user's source at a time, each in a stub frame, so that everything that an
  * application or a finaliser calls sees that line. evaluate.c has the primitives. */
-#include "exec/evaluate.h"
+#include "exec/interpret.h"
+
 #include "exec/stub.h"
 
 /* An activation that is running. */
@@ -20,9 +21,12 @@ static uint32_t count_values(const AfProgram *program)
 
 bool af_activate(AfActivation *a, PyObject *function, const AfProgram *program)
 {
-    *a = (AfActivation){function, program, program->module->graphs.at[0]->first,
-                        PyMem_Calloc(count_values(program), sizeof *a->values)};
-    if (!a->values)
+    *a = (AfActivation){.program = program,
+                        .next = program->module->graphs.at[0]->first,
+                        .values = PyMem_Calloc(count_values(program), sizeof *a->values)};
+    if (a->values)
+        a->function = Py_NewRef(function);
+    else
         PyErr_NoMemory();
     return a->values;
 }
@@ -38,6 +42,15 @@ void af_deactivate(AfActivation *a)
         Py_XDECREF(af_kept(a)[i]);
     PyMem_Free(a->values);
     a->values = NULL;
+    Py_CLEAR(a->instead);
+    Py_CLEAR(a->raised);
+    Py_CLEAR(a->function);
+}
+
+/* Borrowed. */
+static PyObject *value_of(const AfActivation *a, const AfNode *n)
+{
+    return n->kind == AF_CONST ? n->object : a->values[n->id];
 }
 
 /* A tuple lets go of its items from the last to the first, and a call of its arguments the other way. */
@@ -62,7 +75,7 @@ static void release_after(AfActivation *a, const AfNode *n)
 /* A graph may call itself, so all the arguments are read before any parameter is written. */
 static bool tail_call(AfActivation *a, const AfNode *n)
 {
-    uint32_t arm = n->prim == AF_JUMP ? 0 : af_value(a, n->in[0]) == Py_True ? 1 : 2;
+    uint32_t arm = n->prim == AF_JUMP ? 0 : value_of(a, n->in[0]) == Py_True ? 1 : 2;
     const AfGraph *callee = n->in[arm]->callee;
     PyObject *few[16];
     PyObject **args = callee->params.n <= AF_COUNT(few) ? few : PyMem_Calloc(callee->params.n, sizeof *args);
@@ -71,7 +84,7 @@ static bool tail_call(AfActivation *a, const AfNode *n)
         return false;
     }
     for (uint32_t i = 0; i < callee->params.n; i++)
-        args[i] = Py_XNewRef(af_value(a, n->in[af_first_argument(n) + i]));
+        args[i] = Py_XNewRef(value_of(a, n->in[af_first_argument(n) + i]));
     release_after(a, n);
     for (uint32_t i = 0; i < callee->params.n; i++)
         Py_XSETREF(a->values[callee->params.at[i]->id], args[i]);
@@ -82,18 +95,86 @@ static bool tail_call(AfActivation *a, const AfNode *n)
     return true;
 }
 
+static PyObject **kept_by(const AfActivation *a, const AfNode *keep)
+{
+    return af_kept(a) + PyLong_AsSsize_t(keep->in[0]->object);
+}
+
+static PyObject *keep(AfActivation *a, const AfNode *n)
+{
+    PyObject **local = kept_by(a, n), *x = value_of(a, n->in[1]);
+    Py_XSETREF(*local, x == af_unbound() ? NULL : Py_NewRef(x));
+    Py_RETURN_NONE;
+}
+
+/* As in CPython, `text += more` grows a local string in place. A loop of them is otherwise quadratic. */
+static PyObject *add_in_place(AfActivation *a, const AfNode *n)
+{
+    const AfNode *left = n->in[0], *store = n->next;
+    PyObject *text = value_of(a, left), *more = value_of(a, n->in[1]);
+    if (!PyUnicode_CheckExact(text) || !PyUnicode_CheckExact(more) || text == more ||
+        a->program->last_use[left->id] != n || store->prim != AF_PY_KEEP || store->in[1] != n)
+        return PyNumber_InPlaceAdd(text, more);
+    PyObject **local = kept_by(a, store);
+    if (*local == text)
+        Py_CLEAR(*local);
+    a->values[left->id] = NULL;
+    PyUnicode_Append(&text, more);
+    return text;
+}
+
+static PyObject *apply(AfActivation *a, const AfNode *n)
+{
+    if (n->prim == AF_PY_KEEP)
+        return keep(a, n);
+    if (n->prim == AF_PY_IADD)
+        return add_in_place(a, n);
+    PyObject *few[16], **in = n->nin <= AF_COUNT(few) ? few : PyMem_Calloc(n->nin, sizeof *in);
+    if (!in)
+        return PyErr_NoMemory();
+    for (uint32_t i = 0; i < n->nin; i++)
+        in[i] = value_of(a, n->in[i]);
+    PyObject *value = af_evaluate(a->function, n, in);
+    if (in != few)
+        PyMem_Free(in);
+    return value;
+}
+
+/* No Python code may start while an exception is set. */
+static void set_error_aside(AfActivation *innermost)
+{
+    if (innermost->raising && !innermost->raised)
+        innermost->raised = af_take_error();
+}
+
+static PyObject *compute(Run *run, const AfNode *n)
+{
+    AfActivation *a = run->a;
+    size_t waiting = run->inner.depth;
+    if (waiting) {
+        run->inner.depth = 0;
+        return af_interpret(run->inner.at, waiting, run->reentry);
+    }
+    if (!a->raising)
+        return apply(a, n);
+    af_raise_error(a->raised);
+    a->raising = false;
+    a->raised = NULL;
+    return NULL;
+}
+
 static bool step(Run *run, const AfNode *n)
 {
     AfActivation *a = run->a;
-    if (n->prim == AF_JUMP || n->prim == AF_SWITCH)
+    if (!a->raising && (n->prim == AF_JUMP || n->prim == AF_SWITCH))
         return tail_call(a, n);
-    if (n->prim == AF_RETURN) {
-        run->result = Py_NewRef(af_value(a, n->in[0]));
+    if (!a->raising && n->prim == AF_RETURN) {
+        run->result = Py_NewRef(value_of(a, n->in[0]));
         return true;
     }
-    size_t waiting = run->inner.depth;
-    run->inner.depth = 0;
-    PyObject *value = waiting ? af_interpret(run->inner.at, waiting, run->reentry) : af_evaluate(a, n);
+    PyObject *value = compute(run, n);
+    if (value && run->reentry && run->reentry->observe && af_prims[n->prim].effect == AF_PYTHON)
+        run->reentry->observe(run->reentry->host, n, value);
     Py_XSETREF(a->values[n->id], value);
     release_after(a, n);
     a->next = n->next;
@@ -151,16 +232,29 @@ static void blame(const AfActivation *a, const AfNode *culprit)
 static void carry_on_from(Run *run, AfStack stack, AfActivation **owned)
 {
     AfActivation *a = run->a, *outermost = &stack.at[stack.depth - 1];
+    set_error_aside(stack.at);
     for (uint32_t i = 0; i < a->program->module->nnodes; i++) {
         PyObject *old = a->values[i];
         a->values[i] = outermost->values[i];
         outermost->values[i] = old;
     }
     a->next = outermost->next;
+    a->raising = outermost->raising;
+    a->raised = Py_XNewRef(outermost->raised);
     af_deactivate(outermost);
     PyMem_Free(*owned);
     *owned = stack.at;
     run->inner = (AfStack){stack.at, stack.depth - 1};
+}
+
+/* Takes over what __init__ returned. */
+static PyObject *finish_construction(PyObject *object, PyObject *returned)
+{
+    py_auto result = returned;
+    if (result == Py_None)
+        return Py_NewRef(object);
+    return PyErr_Format(PyExc_TypeError, "__init__() should return None, not '%.200s'",
+                        Py_TYPE(result)->tp_name);
 }
 
 /* The outermost call starts first, so that the inner ones run inside its frame. Each offer of a loop that
@@ -173,8 +267,9 @@ PyObject *af_interpret(AfActivation stack[], size_t depth, const AfReentry *reen
     AfStub stub = {.globals = PyFunction_GET_GLOBALS(a->function)};
     uint64_t patience = FIRST_WAIT, wait = patience;
     bool ok = true;
+    set_error_aside(stack);
     while (ok && !run.result) {
-        if (!reentry || run.inner.depth || !is_at_loop_head(a) || wait--) {
+        if (!reentry || run.inner.depth || a->raising || !is_at_loop_head(a) || wait--) {
             ok = af_run_in_stub(&stub, a->next->loc, run_line, &run);
             continue;
         }
@@ -191,6 +286,8 @@ PyObject *af_interpret(AfActivation stack[], size_t depth, const AfReentry *reen
         Py_CLEAR(run.result);
     if (run.culprit)
         blame(a, run.culprit);
+    if (run.result && a->instead)
+        run.result = finish_construction(a->instead, run.result);
     for (size_t i = 0; i < run.inner.depth; i++)
         af_deactivate(&run.inner.at[i]);
     af_deactivate(a);

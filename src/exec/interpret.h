@@ -7,11 +7,20 @@
 
 /* A call in progress. */
 typedef struct {
-    PyObject *function; /* borrowed: a Python function, for its globals, builtins and cells */
+    PyObject *function; /* owned: a Python function, for its globals, builtins and cells */
     const AfProgram *program;
     const AfNode *next; /* the application to run next */
     PyObject **values;  /* owned references by node id, then by local for py.keep; NULL where there is none */
+    PyObject *instead;  /* owned, or NULL. If set, this is a call of its __init__, and gives it for None. */
+    bool raising;       /* `next` has run already, and raised the exception that is set */
+    PyObject *raised;   /* the interpreter's own: that exception, while the outer calls start */
 } AfActivation;
+
+/* The slots that py.keep fills. */
+static inline PyObject **af_kept(const AfActivation *a)
+{
+    return a->values + a->program->module->nnodes;
+}
 
 /* Makes an activation with no values, at the start of the program. False with MemoryError set. */
 bool af_activate(AfActivation *a, PyObject *function, const AfProgram *program);
@@ -33,18 +42,24 @@ typedef enum {
 typedef struct {
     AfReentered (*offer)(void *host, AfActivation *a, AfStack *stack, PyObject **result);
     void *host;
+    /* Optional. Is shown the result of each AF_PYTHON application, and must not raise. */
+    void (*observe)(void *host, const AfNode *n, PyObject *value);
 } AfReentry;
 
 /* Runs a stack of calls to its end, innermost first, and deactivates them. All but the first stand at the
- * py.call whose result the one before them will give. Values that are never used again may be missing. */
+ * application whose value the one before them will give. Only the first may be `raising`. Values that are
+ * never used again may be missing. */
 PyObject *af_interpret(AfActivation stack[], size_t depth, const AfReentry *reentry);
 
 /* Runs a whole call. The parameters are borrowed, and in the order of co_varnames. */
 PyObject *af_run_graph(PyObject *function, const AfProgram *program, PyObject *const params[]);
 
-/* Calls `callable()` as if from `loc` in a function with these globals, so that warnings, tracebacks and
- * `logging` name the user's line. */
-PyObject *af_call_from(AfLoc loc, PyObject *globals, PyObject *callable);
+/* Applies a primitive of python.def, unless it is marked CONTROL there, to borrowed operands. `function`
+ * gives the globals, builtins and cells. */
+PyObject *af_evaluate(PyObject *function, const AfNode *n, PyObject *const in[]);
+
+/* The step that py.next gives at the end. Borrowed. */
+PyObject *af_end_mark(void);
 
 /* What py.unbound returns. Borrowed. */
 PyObject *af_unbound(void);

@@ -3,7 +3,6 @@
  * given a thunk, which is a C function that Python can call. */
 #include "exec/stub.h"
 
-#include "exec/interpret.h"
 #include "front/attach.h"
 
 /* --- Code --- */
@@ -93,34 +92,42 @@ static PyObject *stub_at(AfLoc loc, bool has_columns)
     return *stub;
 }
 
-/* --- Thunks --- */
+/* --- Exceptions --- */
 
-typedef struct {
-    PyObject *type, *value, *traceback;
-} Error;
-
-static void take_error(Error *e)
+PyObject *af_take_error(void)
 {
-    PyErr_Fetch(&e->type, &e->value, &e->traceback);
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyErr_NormalizeException(&type, &error, &traceback);
+    if (error)
+        PyException_SetTraceback(error, traceback ? traceback : Py_None);
+    Py_XDECREF(type);
+    Py_XDECREF(traceback);
+    return error;
+}
+
+void af_raise_error(PyObject *error)
+{
+    PyErr_Restore(Py_NewRef(Py_TYPE(error)), error, PyException_GetTraceback(error));
 }
 
 /* Raises it again, unless there is a newer one. */
-static void restore_error(Error *e)
+static void restore_error(PyObject **slot)
 {
-    if (PyErr_Occurred()) {
-        Py_XDECREF(e->type);
-        Py_XDECREF(e->value);
-        Py_XDECREF(e->traceback);
-    } else {
-        PyErr_Restore(e->type, e->value, e->traceback);
-    }
-    *e = (Error){0};
+    PyObject *error = *slot;
+    *slot = NULL;
+    if (PyErr_Occurred())
+        Py_DECREF(error);
+    else
+        af_raise_error(error);
 }
+
+/* --- Thunks --- */
 
 typedef struct {
     bool (*body)(void *data); /* NULL to raise `error` in the stub's frame */
     void *data;
-    Error error;
+    PyObject *error;
 } Task;
 
 /* A frame may outlive its call, and the thunk with it, so a thunk forgets its task once that has begun. */
@@ -140,7 +147,7 @@ static PyObject *call_thunk(PyObject *self, PyObject *const *Py_UNUSED(args), si
         return NULL;
     }
     if (task && !task->body(task->data))
-        take_error(&task->error);
+        task->error = af_take_error();
     Py_RETURN_NONE;
 }
 
@@ -177,7 +184,7 @@ bool af_run_in_stub(AfStub *stub, AfLoc loc, bool (*body)(void *), void *data)
     ((Thunk *)stub->thunk)->task = &task;
     py_auto none = PyObject_Vectorcall(stub->function, &stub->thunk, 1, NULL);
     ((Thunk *)stub->thunk)->task = NULL;
-    if (!task.error.type)
+    if (!task.error)
         return none != NULL;
     restore_error(&task.error);
     return false;
@@ -191,8 +198,7 @@ void af_clear_stub(AfStub *stub)
 
 void af_add_traceback(AfLoc loc, PyObject *globals, PyObject *locals)
 {
-    Task task = {0};
-    take_error(&task.error);
+    Task task = {.error = af_take_error()};
     PyObject *code = stub_at(loc, true);
     py_auto thunk = code ? new_thunk() : NULL;
     if (thunk) {
@@ -200,33 +206,6 @@ void af_add_traceback(AfLoc loc, PyObject *globals, PyObject *locals)
         Py_XDECREF(PyEval_EvalCodeEx(code, globals, locals, &thunk, 1, NULL, 0, NULL, 0, NULL, NULL));
         ((Thunk *)thunk)->task = NULL;
     }
-    if (task.error.type)
+    if (task.error)
         restore_error(&task.error);
-}
-
-typedef struct {
-    PyObject *callable, *result;
-    bool has_raised;
-} Call;
-
-static bool make_call(void *data)
-{
-    Call *call = data;
-    call->result = PyObject_CallNoArgs(call->callable);
-    call->has_raised = !call->result;
-    return !call->has_raised;
-}
-
-PyObject *af_call_from(AfLoc loc, PyObject *globals, PyObject *callable)
-{
-    if (!loc.code)
-        return PyObject_CallNoArgs(callable);
-    AfStub stub = {.globals = globals};
-    Call call = {.callable = callable};
-    if (!af_run_in_stub(&stub, loc, make_call, &call))
-        Py_CLEAR(call.result);
-    af_clear_stub(&stub);
-    if (call.has_raised)
-        af_add_traceback(loc, globals, NULL);
-    return call.result;
 }

@@ -5,6 +5,10 @@
 
 #include "base/context.h"
 
+/* Clears the exception that is set, and returns it with its traceback. */
+PyObject *af_take_error(void);
+void af_raise_error(PyObject *error); /* takes it over, and leaves its context as it is */
+
 /* What it takes to push such frames for one set of globals. */
 typedef struct {
     PyObject *globals; /* borrowed */

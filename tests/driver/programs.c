@@ -121,17 +121,6 @@ static PyObject *resume(PyObject *Py_UNUSED(module), PyObject *args)
     return NULL;
 }
 
-static PyObject *call_from(PyObject *Py_UNUSED(module), PyObject *args)
-{
-    PyObject *function, *callable;
-    const char *primitive;
-    if (!PyArg_ParseTuple(args, "O!sO", &PyFunction_Type, &function, &primitive, &callable))
-        return NULL;
-    const AfProgram *program = program_of(PyFunction_GET_CODE(function));
-    const AfNode *n = program ? first_application(program, primitive) : NULL;
-    return n ? af_call_from(n->loc, PyFunction_GET_GLOBALS(function), callable) : NULL;
-}
-
 PyMethodDef af_program_functions[] = {
     {"front", front, METH_VARARGS, "front(code): its graphs, as text."},
     {"applications", applications, METH_VARARGS,
@@ -140,7 +129,5 @@ PyMethodDef af_program_functions[] = {
     {"resume", resume, METH_VARARGS,
      "resume((function, primitive, values), ...): finish calls, innermost first, each of which stands at the "
      "first application of a primitive."},
-    {"call_from", call_from, METH_VARARGS,
-     "call_from(function, primitive, callable): call as if from the first application of a primitive."},
     {0},
 };
