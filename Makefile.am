@@ -54,11 +54,14 @@ libfront_a_SOURCES = \
 	src/front/attach.c \
 	src/front/attach.h \
 	src/front/blocks.c \
+	src/front/consume.c \
 	src/front/decode.c \
+	src/front/decoder.h \
 	src/front/frames.c \
 	src/front/front.h \
 	src/front/lifetimes.c \
 	src/front/locals.c \
+	src/front/opcodes.c \
 	src/front/program.c \
 	src/front/stages.h \
 	src/front/translate.c
@@ -129,10 +132,14 @@ libcodegen_a_SOURCES = \
 # The part of src/exec that needs no LLVM.
 libinterpret_a_SOURCES = \
 	src/exec/evaluate.c \
+	src/exec/evaluate.h \
 	src/exec/interpret.c \
 	src/exec/interpret.h \
+	src/exec/match.c \
+	src/exec/raise.c \
 	src/exec/stub.c \
-	src/exec/stub.h
+	src/exec/stub.h \
+	src/exec/sum.c
 
 libexec_a_SOURCES = \
 	src/exec/arguments.c \

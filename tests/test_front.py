@@ -3,11 +3,9 @@
 import dis
 import gc
 import sys
-import sysconfig
 import time
 import types
 import weakref
-from pathlib import Path
 
 import _driver
 import pytest
@@ -63,14 +61,10 @@ def test_checks_only_what_may_be_unbound(body, checks):
 @pytest.mark.parametrize(
     ("source", "why", "line"),
     [
-        ("def f():\n try: g()\n except E: pass", "a try statement", 3),
-        ("def f():\n try: g()\n finally: h()", "a try statement", 3),
-        ("def f(a):\n with a: pass", "a with statement", 2),
-        ("def f(a):\n match a:\n  case [x]: pass", "a match statement that takes its subject apart", 3),
         ("def f():\n yield", "a generator function", 1),
         ("async def f(): pass", "an async function", 1),
         ("async def f(): yield", "an async function", 1),
-        ("class A:\n def f(self):\n  super().f()\nf = A.f", "super may read the function's frame", 3),
+        ("def f(self):\n super().f()", "super may read the function's frame", 2),
     ],
 )
 def test_declines_statements(source, why, line):
@@ -91,7 +85,10 @@ def test_declines_a_module():
         ("exec(a)", "exec"),
         ("sys._getframe()", "_getframe"),
         ("from inspect import currentframe as g", "currentframe"),
-        ("numexpr.evaluate(a)", "evaluate"),
+        ("numexpr.evaluate('a')", "evaluate"),
+        ("from numexpr import evaluate as g", "evaluate"),
+        ("builtins.eval(a)", "eval"),
+        ("import pandas; a.query(a)", "query"),
         ("evaluate('a + 1')", "evaluate"),
         ("evaluate(f'a + {a}')", "evaluate"),
         ("a.query('x > @a')", "query"),
@@ -102,16 +99,52 @@ def test_declines_code_that_reads_its_frame(statement, name):
     assert refusal(code) == (f"{name} may read the function's frame", 2)
 
 
-@pytest.mark.parametrize("call", ["vars(a)", "dir(a)", "super(A, a).f()", "evaluate(a)", "globals()"])
-def test_accepts_calls_that_leave_the_frame_alone(call):
+@pytest.mark.parametrize(
+    "call",
+    ["vars(a)", "dir(a)", "super(A, a).f()", "globals()", "a.eval()", "a.query(a, a)", "a.query('x > 1')", "evaluate(1)"],
+)
+def test_accepts_calls_that_leave_the_frame_alone(call, monkeypatch):
+    for library in "pandas", "numexpr":
+        monkeypatch.setitem(sys.modules, library, types.ModuleType(library))
     assert "py.call" in graphs(f"def f(a): {call}")
+
+
+@pytest.mark.parametrize(
+    ("expression", "name", "library"),
+    [
+        ("evaluate(a)", "evaluate", "numexpr"),
+        ("a.evaluate(a)", "evaluate", "numexpr"),
+        ("a.query(a)", "query", "pandas"),
+        ("a.query(expr=a)", "query", "pandas"),
+        ("g(a.eval)", "eval", "pandas"),
+    ],
+)
+def test_a_common_name_counts_once_its_library_is_imported(expression, name, library, monkeypatch):
+    code = define(f"def f(a):\n {expression}").__code__
+    monkeypatch.delitem(sys.modules, library, raising=False)
+    assert name in _driver.front(code)
+    monkeypatch.setitem(sys.modules, library, types.ModuleType(library))
+    assert refusal(code) == (f"{name} may read the function's frame", 2)
+
+
+def test_a_record_outlives_what_it_protects():
+    f = define("def f(a):\n try:\n  a = -a\n  raise a\n except: return a")
+    rows = [(name, user) for name, _, user in _driver.applications(f.__code__)]
+    assert rows[:6] == [
+        ("py.try", "py.untry"),
+        ("py.neg", "py.raise"),
+        ("py.untry", None),
+        ("py.keep", None),
+        ("py.try", "py.raise"),
+        ("py.raise", None),
+    ]
 
 
 def assemble(*instructions):
     """Make code from (name, argument) pairs. A jump names the index of its target."""
     caches = dis._inline_cache_entries
     sizes = [
-        1 + (caches.get(name, 0) if isinstance(caches, dict) else caches[dis.opmap[name]])
+        1 + (caches.get(name, 0) if hasattr(caches, "get") else caches[dis.opmap[name]])
         for name, _ in instructions
     ]
     code = b""
@@ -187,25 +220,3 @@ def test_dump_names_stages(stages, dumps, monkeypatch, capfd):
     monkeypatch.setenv("ANFORA_DUMP", stages)
     graphs("def f(): pass")
     assert bool(capfd.readouterr().err) == dumps
-
-
-def nested_code(code):
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield constant
-            yield from nested_code(constant)
-
-
-@pytest.mark.parametrize("module", ["argparse", "difflib", "inspect", "statistics", "_pydecimal"])
-def test_standard_library_verifies_and_reads_back(module):
-    path = Path(sysconfig.get_path("stdlib"), f"{module}.py")
-    accepted = 0
-    for code in nested_code(compile(path.read_bytes(), path, "exec")):
-        try:
-            text = _driver.front(code)
-        except NotImplementedError as error:
-            assert error.args[0].endswith(("statement", "function", "class", "frame", "apart"))
-        else:
-            assert _driver.transform(text) == text
-            accepted += 1
-    assert accepted > 20

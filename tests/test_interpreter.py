@@ -1,14 +1,17 @@
 """The graph interpreter against CPython: values, exceptions, tracebacks, warnings and finalisers."""
 
+import contextlib
 import gc
 import importlib
 import itertools
 import logging
+import os
 import pkgutil
 import random
 import signal
 import sys
 import textwrap
+import threading
 import traceback
 import tracemalloc
 import warnings
@@ -20,6 +23,16 @@ import pytest
 import conformance
 from compare import Snapshot, difference, snapshot
 from interpreted import define, interpreted
+
+
+def describe(error):
+    """Return an exception's text, traceback and chain, in a form that keeps no frame alive."""
+    if error is None:
+        return None
+    frames = traceback.extract_tb(error.__traceback__)
+    places = [(x.name, x.lineno, x.colno, x.end_colno) for x in frames if x.filename == "<source>"]
+    chain = [describe(x) for x in (error.__cause__, error.__context__, *getattr(error, "exceptions", ()))]
+    return repr(error), places, chain, error.__suppress_context__, getattr(error, "name", None)
 
 
 def observe(source, decorate):
@@ -53,20 +66,28 @@ def observe(source, decorate):
             finally:
                 events.append(("close", self.name))
 
+        def __enter__(self):
+            self.note("enter")
+            return Spy()
+
+        def __exit__(self, kind, error, trace):
+            self.note(("exit", repr(error), repr(sys.exception()), trace and trace.tb_lineno))
+            return Spy()
+
         def __del__(self):
             events.append(("del", self.name))
 
         def __repr__(self):
             return f"spy{self.name}"
 
-    f = decorate(define(source, Spy=Spy, mark=lambda: events.append("mark"), __name__="module"))
+    def mark():
+        events.append(("mark", describe(sys.exception())))
+
+    f = decorate(define(source, Spy=Spy, mark=mark, __name__="module"))
     try:
         events.append(repr(f([3, 1, 2])))
     except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        places = [(x.name, x.lineno, x.colno, x.end_colno) for x in frames if x.filename == "<source>"]
-        details = error.__cause__, error.__suppress_context__, getattr(error, "name", None)
-        events.append((repr(error), repr(details), places))
+        events.append(describe(error))
     return events
 
 
@@ -172,6 +193,64 @@ CONTROL = [
     "raise KeyError from a",
     "return (a[0]\n  + a[1]\n  / 0)",
 ]
+HANDLERS = [
+    "try: return a[0]\nexcept IndexError: return 0",
+    "try: a[9]\nexcept KeyError: return 1\nexcept (TypeError, LookupError) as e: return e, mark()",
+    "try: a[9]\nexcept KeyError: pass",
+    "try: a[9]\nexcept 1: pass",
+    "try: a[9]\nexcept (IndexError, a): pass",
+    "try: a[9]\nexcept missing: pass",
+    "try: a[0]\nexcept: pass\nelse: a[9]\nfinally: mark()",
+    "try: a[9]\nexcept: 1 / 0\nfinally: mark()",
+    "try: a[9]\nexcept: raise",
+    "try: a[9]\nexcept Exception as e: raise e",
+    "try: a[9]\nexcept Exception as e: raise KeyError from e",
+    "try: a[9]\nexcept Exception as e: pass\nmark()\nreturn e",
+    "try: a[9]\nexcept:\n try: 1 / 0\n except: mark()\n mark()\n raise",
+    "try: x = 1; y = a[9]\nexcept: return x, y",
+    "x = 0\ntry:\n x = 1; a[0]; x = 2; a[9]; x = 3\nexcept: return x",
+    "x = 0\ntry:\n del x; a[9]\nexcept: return x",
+    "x = 5\ntry: [1 / (x - 1) for x in a]\nexcept: return x",
+    "try: [[x / (y - 1) for y in a] for x in a]\nexcept: return x\nx = 1",
+    "s = 0\nfor x in a:\n try: s += 6 // (x - 1)\n except: continue\n finally: s *= 2\nreturn s",
+    "while True:\n try: a.pop()\n except IndexError: break\nreturn a",
+    "try: raise KeyError\nfinally:\n for x in a: mark()",
+    "s = ''\ntry:\n for x in 'ab', 'c', 1: s += x\nexcept TypeError: return s",
+    "with Spy() as x, Spy(): mark()",
+    "with Spy():\n with Spy():\n  with Spy(): 1 / 0\nmark()",
+    "for x in a:\n with Spy():\n  if x == 3: continue\n  return Spy()",
+    "with a: pass",
+    "with type('A', (), {'__enter__': mark})(): pass",
+    "with type('A', (), {'__exit__': mark})(): pass",
+    "with type('A', (), {'__enter__': mark, '__exit__': staticmethod(divmod)})(): a[9]",
+]
+GROUPS = [
+    f"try: raise {raised}\nexcept* {classes} as e: mark(); {action}\nexcept* OSError: mark()\nmark()"
+    for raised in ["KeyError", "ExceptionGroup('g', [KeyError(), OSError(), EOFError()])"]
+    for classes in ["KeyError", "Exception", "TypeError", "ExceptionGroup", "a"]
+    for action in ["pass", "raise", "1 / 0"]
+    if sys.version_info >= (3, 12)
+]
+POINT = "class P:\n __match_args__ = {}\n x, y = 1, 2\nmatch P():\n case {}: return 'yes', mark()"
+PATTERNS = [
+    "match a:\n case []: return 0\n case [x, 5, _]: return x\n case [x, *r] if x: return r",
+    "match a:\n case [*_, x]: return x",
+    "match 'abc':\n case [*_]: return 0\n case {}: return 1\n case str(x): return x",
+    "match {1: a, 2: 3}:\n case {4: _}: return 0\n case {1: [x, *_], **r}: return x, r",
+    "match {3: 0, 4: 0}:\n case {3: _, a.__class__.__name__: _}: return 0",
+    "x = a[0]\nmatch {3: 0, 4: 0}:\n case {3: _, x.real: _}: return 0",
+    "match a:\n case int() | tuple(): return 0\n case list(x, y): return 1",
+    "match a:\n case a(): return 0",
+    *(POINT.format("'x', 'y'", case) for case in ["P(1, y=2)", "P(2)", "P(z=1)", "P(1, x=1)", "P(1, 2, 3)"]),
+    *(POINT.format(names, "P(1)") for names in ["['x']", "(1,)", "()"]),
+]
+SUPER = [
+    "return super().copy(), super().__len__()",
+    "s = super(); return s.__self__, s.__thisclass__",
+    "lambda: self; self = A([1]); return super().copy()",
+    "return super().missing",
+    "global super; super = dict; return super(), super().copy()",
+]
 FINALISERS = [
     "Spy(); mark()",
     "x = Spy(); mark(); x = Spy(); mark(); del x; mark()",
@@ -186,14 +265,30 @@ FINALISERS = [
     "x = Spy(); lambda: x; mark()",
     "x = Spy(); y = Spy(); Spy(Spy(), Spy(), 1 / 0)",
     "for x in Spy(): 1 / 0",
+    "for x in Spy(): mark(); raise KeyError",
+    "x = Spy()\ntry: Spy(Spy(), 1 / 0)\nexcept: mark(); x = None; mark()",
+    "x = Spy()\ntry: mark(); x = Spy(); mark(); 1 / 0\nexcept: return x",
+    "for x in Spy():\n try: 1 / 0\n finally: mark()",
+    "try: raise KeyError(Spy())\nexcept KeyError: mark()\nmark()",
 ]
 
 
-@pytest.mark.parametrize(
-    "body", OPERATORS + CONTAINERS + CALLS + NAMES + CONTROL + FINALISERS, ids=lambda body: body[:50]
-)
+STATEMENTS = OPERATORS + CONTAINERS + CALLS + NAMES + CONTROL + HANDLERS + GROUPS + PATTERNS
+
+
+@pytest.mark.parametrize("body", STATEMENTS + FINALISERS, ids=lambda body: body[:50])
 def test_like_cpython(body):
     assert_like_cpython(body)
+
+
+@pytest.mark.parametrize("body", SUPER)
+def test_super(body):
+    source = f"class A(list):\n def f(self):\n  {body}\nf = A.f"
+
+    def outcome(decorate):
+        return observe(source, lambda f: lambda a: decorate(f)(f.__globals__["A"](a)))
+
+    assert outcome(interpreted) == outcome(lambda f: f)
 
 
 def random_expression(rng, depth):
@@ -212,6 +307,13 @@ def random_expression(rng, depth):
     return rng.choice(forms).format(*(random_expression(rng, rng.randrange(depth)) for _ in range(3)))
 
 
+def random_clauses(rng, head):
+    if head == "try:":
+        catch = rng.choice(["except:", "except KeyError:", "except Exception as e:"])
+        return rng.choice([[catch], [catch, "else:"], ["finally:"], [catch, "finally:"]])
+    return ["else:"] if not head.startswith("with") and rng.random() < 0.4 else []
+
+
 def random_lines(rng, depth, in_loop):
     forms = [
         "x = {}",
@@ -223,19 +325,21 @@ def random_lines(rng, depth, in_loop):
         "x[{}] = {}",
         "mark()",
     ] * 2
-    forms += ["del z", "return {}", *["break", "continue"] * in_loop]
+    forms += ["del z", "return {}", "raise KeyError", "{}.missing", "raise", *["break", "continue"] * in_loop]
     forms += ["if {}:", "if not {}:", "for x in {}:", "while next(fuel, 0) and {}:"] * depth
+    forms += ["try:", "try:", "with {} as y:"] * depth
     for _ in range(rng.randint(1, 4)):
         line = rng.choice(forms).format(*(random_expression(rng, rng.randrange(3)) for _ in range(2)))
         yield line
         if line.endswith(":"):
-            yield from (f" {x}" for x in random_lines(rng, depth - 1, in_loop or not line.startswith("if")))
-            if rng.random() < 0.4:
-                yield "else:"
+            yield from (f" {x}" for x in random_lines(rng, depth - 1, in_loop or line.startswith(("for", "while"))))
+            for clause in random_clauses(rng, line):
+                yield clause
                 yield from (f" {x}" for x in random_lines(rng, depth - 1, in_loop))
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.filterwarnings("ignore:.* in a 'finally' block:SyntaxWarning")
+@pytest.mark.parametrize("seed", range(int(os.environ.get("ANFORA_SEEDS", 10))))
 def test_random_programs(seed):
     rng = random.Random(seed)
     for _ in range(30):
@@ -255,7 +359,7 @@ def interpreted_unless_declined(function):
     try:
         _driver.front(function.__code__)
     except NotImplementedError as error:
-        assert error.args[0].startswith(("a try", "a with", "a match", "a generator"))
+        assert error.args[0].startswith("a generator")
         return function
     return interpreted(function)
 
@@ -339,6 +443,64 @@ def test_a_loop_on_one_line_takes_signals():
         signal.signal(signal.SIGALRM, previous)
 
 
+def test_signals_reach_handlers_and_skip_no_cleanup():
+    def interrupt(*_):
+        raise TimeoutError
+
+    f = interpreted(
+        define(
+            "def f(lock, x):\n try:\n  while True:\n   with lock:\n    x += 1\n    x -= 1\n"
+            " except TimeoutError: return 'caught'"
+        )
+    )
+    previous = signal.signal(signal.SIGALRM, interrupt)
+    try:
+        for _ in range(30):
+            lock = threading.Lock()
+            signal.setitimer(signal.ITIMER_REAL, 0.02)
+            assert f(lock, 0) == "caught"
+            assert not lock.locked()
+    finally:
+        signal.signal(signal.SIGALRM, previous)
+
+
+def test_a_handler_in_a_generator_leaves_it_as_it_was():
+    f = interpreted(define("def f():\n try: 1 / 0\n except: pass"))
+
+    def steps():
+        yield f()
+        yield sys.exception()
+
+    running = steps()
+    try:
+        raise KeyError
+    except KeyError:
+        next(running)
+    assert next(running) is None
+
+
+def test_resumes_an_application_that_has_raised():
+    inner = define("def f(a):\n return -a")
+    outer = define("def f(a):\n try: return a.x\n except KeyError as e: return e")
+    error = KeyError()
+    raising = inner, "py.neg", (), None, error
+    assert _driver.resume(raising, (outer, "py.getattr", (None, ()))) is error
+    assert [frame.lineno for frame in traceback.extract_tb(error.__traceback__)] == [2, 2]
+
+
+def test_resumes_an_inlined_init():
+    made = object()
+    assert _driver.resume((define("def f(): pass"), "return", (), made)) is made
+    with pytest.raises(TypeError, match=r"^__init__\(\) should return None, not 'int'$"):
+        _driver.resume((define("def f(): return 1"), "return", (), made))
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="needs lazy imports")
+def test_a_lazy_import_is_resolved():
+    f = define("lazy import math\ndef f(): return math")
+    assert interpreted(f)() is sys.modules["math"]
+
+
 def test_recursion_is_limited():
     f = define("def f(n): return n and 1 + run(f, (n - 1,))", run=_driver.run)
     assert _driver.run(f, (200,)) == 200
@@ -346,8 +508,9 @@ def test_recursion_is_limited():
         _driver.run(f, (-1,))
 
 
-def test_a_local_string_grows_in_place():
-    f = define("def f(n):\n s = 'x' * n\n for _ in range(3): s += 'y'\n return len(s)")
+@pytest.mark.parametrize("step", ["s += 'y'", "try: s += 'y'\n  except: pass"])
+def test_a_local_string_grows_in_place(step):
+    f = define(f"def f(n):\n s = 'x' * n\n for _ in range(3):\n  {step}\n return len(s)")
     tracemalloc.start()
     try:
         assert _driver.run(f, (1_000_000,)) == 1_000_003
@@ -356,9 +519,9 @@ def test_a_local_string_grows_in_place():
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("body", OPERATORS + CONTAINERS + CALLS + NAMES + CONTROL, ids=lambda body: body[:50])
+@pytest.mark.parametrize("body", STATEMENTS, ids=lambda body: body[:50])
 def test_leaks_nothing(body):
-    f = define(source_of(body), Spy=object, mark=print, __name__="module")
+    f = define(source_of(body), Spy=contextlib.nullcontext, mark=int, __name__="module")
 
     def blocks_after(calls):
         for _ in range(calls):
@@ -367,7 +530,7 @@ def test_leaks_nothing(body):
             except Exception:
                 pass
         gc.collect(0)
-        sys._clear_type_cache()
+        (sys._clear_internal_caches if sys.version_info >= (3, 13) else sys._clear_type_cache)()
         return sys.getallocatedblocks()
 
     gc.disable()

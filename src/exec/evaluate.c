@@ -1,6 +1,6 @@
 /* evaluate.c - the last column of python.def. Each handler does what CPython's instruction does, and fails
  * in the same words. Operands are borrowed, and results are new references. */
-#include "exec/interpret.h"
+#include "exec/evaluate.h"
 
 /* An application that is being run. */
 typedef struct {
@@ -41,18 +41,21 @@ static PyObject *boolean(int status)
     return unless_failed(status, status ? Py_True : Py_False);
 }
 
-/* Clears the exception if it is of this class. */
-static bool caught(PyObject *class)
-{
-    bool matches = PyErr_ExceptionMatches(class);
-    if (matches)
-        PyErr_Clear();
-    return matches;
-}
-
 static bool is_iterable(PyObject *x)
 {
     return Py_TYPE(x)->tp_iter || PySequence_Check(x);
+}
+
+/* Runs a statement about `x`, for what is rare and changes from one release of CPython to the next. Returns
+ * what it binds to `answer`. An exception is cleared of the frame in which it was raised. */
+static PyObject *ask_cpython(const char *statement, PyObject *x)
+{
+    py_auto scope = Py_BuildValue("{s{} sO}", "__builtins__", "x", x);
+    py_auto none = scope ? PyRun_String(statement, Py_file_input, scope, scope) : NULL;
+    if (none)
+        return PyMapping_GetItemString(scope, "answer");
+    af_drop_traceback_entry();
+    return NULL;
 }
 
 /* --- Operators --- */
@@ -161,11 +164,15 @@ static PyObject *run_append(Site s)
     return unless_failed(PyList_Append(in(s, 0), in(s, 1)), in(s, 0));
 }
 
+static PyObject *bad_star(const char *expected, PyObject *x)
+{
+    return PyErr_Format(PyExc_TypeError, "Value after %s, not %.200s", expected, Py_TYPE(x)->tp_name);
+}
+
 static PyObject *run_extend(Site s)
 {
     if (!is_iterable(in(s, 1)))
-        return PyErr_Format(PyExc_TypeError, "Value after * must be an iterable, not %.200s",
-                            Py_TYPE(in(s, 1))->tp_name);
+        return bad_star("* must be an iterable", in(s, 1));
     return PySequence_InPlaceConcat(in(s, 0), in(s, 1));
 }
 
@@ -222,6 +229,16 @@ static PyObject *too_few(const char *bound, Py_ssize_t expected, Py_ssize_t got)
                         expected, got);
 }
 
+static PyObject *too_many(PyObject *x, Py_ssize_t expected)
+{
+    bool is_counted =
+        PY_MINOR_VERSION >= 14 && (PyList_CheckExact(x) || PyTuple_CheckExact(x) || PyDict_CheckExact(x));
+    if (is_counted)
+        return PyErr_Format(PyExc_ValueError, "too many values to unpack (expected %zd, got %zd)", expected,
+                            PyObject_Size(x));
+    return PyErr_Format(PyExc_ValueError, "too many values to unpack (expected %zd)", expected);
+}
+
 static PyObject *run_unpack(Site s)
 {
     Py_ssize_t n = count(s, 1);
@@ -232,7 +249,7 @@ static PyObject *run_unpack(Site s)
     if (!items)
         return NULL;
     if (PyList_GET_SIZE(items) > n)
-        return PyErr_Format(PyExc_ValueError, "too many values to unpack (expected %zd)", n);
+        return too_many(in(s, 0), n);
     return PyList_GET_SIZE(items) < n ? too_few("", n, PyList_GET_SIZE(items)) : PyList_AsTuple(items);
 }
 
@@ -301,16 +318,32 @@ static PyObject *bad_call(PyObject *callee, PyObject *complaint)
     return PyErr_Format(PyExc_TypeError, "%S.%S() %U", module, name, rest);
 }
 
+static PyObject *bad_star_in_call(PyObject *callee, const char *expected, PyObject *x)
+{
+    if (PY_MINOR_VERSION >= 15)
+        return bad_star(expected, x);
+    return bad_call(callee,
+                    PyUnicode_FromFormat("argument after %s, not %.200s", expected, Py_TYPE(x)->tp_name));
+}
+
 static PyObject *run_call(Site s)
 {
     return PyObject_Call(in(s, 0), in(s, 1), in(s, 2) == Py_None ? NULL : in(s, 2));
 }
 
+static PyObject *run_super(Site s)
+{
+    if (in(s, 0) != (PyObject *)&PySuper_Type)
+        return PyObject_CallNoArgs(in(s, 0));
+    if (in(s, 2) == af_unbound())
+        return PyErr_Format(PyExc_RuntimeError, "super(): arg[0] deleted");
+    return PyObject_Vectorcall(in(s, 0), s.in + 1, 2, NULL);
+}
+
 static PyObject *run_spread(Site s)
 {
     if (!is_iterable(in(s, 1)))
-        return bad_call(in(s, 0), PyUnicode_FromFormat("argument after * must be an iterable, not %.200s",
-                                                       Py_TYPE(in(s, 1))->tp_name));
+        return bad_star_in_call(in(s, 0), "* must be an iterable", in(s, 1));
     return PySequence_Tuple(in(s, 1));
 }
 
@@ -323,8 +356,7 @@ static PyObject *run_merge(Site s)
     if (PyDict_Update(more, in(s, 2)) < 0) {
         if (!caught(PyExc_AttributeError))
             return NULL;
-        return bad_call(in(s, 0), PyUnicode_FromFormat("argument after ** must be a mapping, not %.200s",
-                                                       Py_TYPE(in(s, 2))->tp_name));
+        return bad_star_in_call(in(s, 0), "** must be a mapping", in(s, 2));
     }
     for (Py_ssize_t at = 0; PyDict_Next(more, &at, &name, &value);) {
         int is_repeated = PyDict_Contains(kwargs, name);
@@ -341,8 +373,10 @@ static PyObject *run_merge(Site s)
 
 PyObject *af_unbound(void)
 {
-    static PyObject unbound = {.ob_refcnt = 1, .ob_type = &PyBaseObject_Type};
-    return &unbound;
+    static struct {
+        PyObject ob_base;
+    } unbound = {PyObject_HEAD_INIT(&PyBaseObject_Type)};
+    return &unbound.ob_base;
 }
 
 static PyObject *null_if_unbound(PyObject *x)
@@ -390,11 +424,23 @@ static PyObject *machinery(Site s, const char *name, PyObject *class_of_error)
     return value || PyErr_Occurred() ? value : PyErr_Format(class_of_error, "%s not found", name);
 }
 
+/* Reading the name in CPython runs the import, and binds the name to its result. */
+static PyObject *import_now(PyObject *globals, PyObject *name)
+{
+    const char *text = PyUnicode_AsUTF8(name);
+    PyObject *value = text ? PyRun_String(text, Py_eval_input, globals, globals) : NULL;
+    if (!value)
+        af_drop_traceback_entry();
+    return value;
+}
+
 static PyObject *run_global(Site s)
 {
     PyObject *value = look_up(function_of(s)->func_globals, in(s, 0));
     if (!value && !PyErr_Occurred())
         value = look_up(function_of(s)->func_builtins, in(s, 0));
+    if (value && af_is_lazy_import(value))
+        Py_SETREF(value, import_now(function_of(s)->func_globals, in(s, 0)));
     return value || PyErr_Occurred() ? value : undefined(in(s, 0));
 }
 
@@ -473,6 +519,11 @@ static PyObject *run_annotations(Site s)
     return status < 0 ? NULL : unless_failed(PyFunction_SetAnnotations(in(s, 0), dict), in(s, 0));
 }
 
+static PyObject *run_annotate(Site s)
+{
+    return unless_failed(PyObject_SetAttrString(in(s, 0), "__annotate__", in(s, 1)), in(s, 0));
+}
+
 static PyObject *run_closure(Site s)
 {
     return unless_failed(PyFunction_SetClosure(in(s, 0), in(s, 1)), in(s, 0));
@@ -490,25 +541,13 @@ static PyObject *run_import(Site s)
     return import ? PyObject_Vectorcall(import, args, AF_COUNT(args), NULL) : NULL;
 }
 
-/* What `from` does about a missing attribute, and how it complains, changes from one release of CPython to
- * the next. So CPython is asked, and its answer is cleared of the frame in which it was given. */
 static PyObject *import_missing(PyObject *module, PyObject *name)
 {
-    py_auto source = PyUnicode_FromFormat("__builtins__['__import__'] = lambda *_: module\n"
-                                          "from module import %U as found",
+    py_auto source = PyUnicode_FromFormat("__builtins__['__import__'] = lambda *_: x\n"
+                                          "from module import %U as answer",
                                           name);
-    py_auto scope = source ? Py_BuildValue("{s{} sO}", "__builtins__", "module", module) : NULL;
-    const char *text = scope ? PyUnicode_AsUTF8(source) : NULL;
-    if (!text)
-        return NULL;
-    py_auto none = PyRun_String(text, Py_file_input, scope, scope);
-    if (none)
-        return PyMapping_GetItemString(scope, "found");
-    PyObject *type, *error, *traceback;
-    PyErr_Fetch(&type, &error, &traceback);
-    Py_XDECREF(traceback);
-    PyErr_Restore(type, error, NULL);
-    return NULL;
+    const char *statement = source ? PyUnicode_AsUTF8(source) : NULL;
+    return statement ? ask_cpython(statement, module) : NULL;
 }
 
 static PyObject *run_import_from(Site s)
@@ -517,47 +556,58 @@ static PyObject *run_import_from(Site s)
     return value || !caught(PyExc_AttributeError) ? value : import_missing(in(s, 0), in(s, 1));
 }
 
-/* --- Raising --- */
+/* --- Patterns --- */
 
-static PyObject *instantiate(PyObject *x, const char *role)
+static PyObject *length(PyObject *x)
 {
-    if (PyExceptionInstance_Check(x))
-        return Py_NewRef(x);
-    if (!PyExceptionClass_Check(x))
-        return PyErr_Format(PyExc_TypeError, "%s must derive from BaseException", role);
-    py_auto error = PyObject_CallNoArgs(x);
-    if (error && !PyExceptionInstance_Check(error))
-        return PyErr_Format(PyExc_TypeError,
-                            "calling %R should have returned an instance of BaseException, not %R", x,
-                            Py_TYPE(error));
-    return Py_XNewRef(error);
+    Py_ssize_t n = PyObject_Size(x);
+    return n < 0 ? NULL : PyLong_FromSsize_t(n);
 }
 
-static PyObject *raise_again(void)
+static PyObject *is_sequence(PyObject *x)
 {
-    PyObject *error = PyErr_GetHandledException();
-    if (error)
-        PyErr_Restore(Py_NewRef(Py_TYPE(error)), error, PyException_GetTraceback(error));
-    else
-        PyErr_SetString(PyExc_RuntimeError, "No active exception to reraise");
-    return NULL;
+    return boolean(PyType_HasFeature(Py_TYPE(x), Py_TPFLAGS_SEQUENCE));
+}
+
+static PyObject *is_mapping(PyObject *x)
+{
+    return boolean(PyType_HasFeature(Py_TYPE(x), Py_TPFLAGS_MAPPING));
+}
+
+static PyObject *run_match_class(Site s)
+{
+    return af_match_class(in(s, 0), in(s, 1), in(s, 2), count(s, 3));
+}
+
+/* --- Exceptions --- */
+
+static PyObject *run_try(Site s)
+{
+    PyObject *record = PyTuple_New(s.node->nin - 1);
+    for (uint32_t i = 1; record && i < s.node->nin; i++)
+        PyTuple_SET_ITEM(record, i - 1, Py_NewRef(in(s, i)));
+    return record;
+}
+
+static PyObject *run_split_group(Site s)
+{
+    return af_split_group(in(s, 0), in(s, 1), s.node->loc, function_of(s)->func_globals);
+}
+
+/* Where the method is missing, CPython's `with` fails before it calls any. */
+static PyObject *run_special(Site s)
+{
+    PyTypeObject *class = Py_TYPE(in(s, 0));
+    py_auto method = Py_XNewRef(_PyType_Lookup(class, in(s, 1)));
+    if (!method)
+        return ask_cpython("with x: pass", in(s, 0));
+    descrgetfunc bind = Py_TYPE(method)->tp_descr_get;
+    return bind ? bind(method, in(s, 0), (PyObject *)class) : Py_NewRef(method);
 }
 
 static PyObject *run_raise(Site s)
 {
-    if (!s.node->nin)
-        return raise_again();
-    py_auto error = instantiate(in(s, 0), "exceptions");
-    if (!error)
-        return NULL;
-    if (s.node->nin == 2) {
-        PyObject *cause = NULL;
-        if (in(s, 1) != Py_None && !(cause = instantiate(in(s, 1), "exception causes")))
-            return NULL;
-        PyException_SetCause(error, cause);
-    }
-    PyErr_SetObject((PyObject *)Py_TYPE(error), error);
-    return NULL;
+    return af_raise(s.node->nin ? in(s, 0) : NULL, s.node->nin > 1 ? in(s, 1) : NULL);
 }
 
 static PyObject *not_evaluated(Site s)

@@ -12,7 +12,14 @@ typedef struct {
     const AfReentry *reentry; /* or NULL */
     PyObject *result;         /* once it has returned */
     const AfNode *culprit;    /* the application that raised */
+    PyObject *interrupt;      /* what a signal has raised, until a place where CPython would have seen it */
+    PyObject *locals;         /* the dict that the call's entries in tracebacks share, or NULL */
+    AfStub stub;
+    AfActivation *owned;     /* the memory of `inner`, if native code gave it */
+    uint64_t patience, wait; /* in loop heads, between two offers to native code and until the next */
 } Run;
+
+/* --- Activations --- */
 
 static uint32_t count_values(const AfProgram *program)
 {
@@ -46,6 +53,8 @@ void af_deactivate(AfActivation *a)
     Py_CLEAR(a->raised);
     Py_CLEAR(a->function);
 }
+
+/* --- Applications --- */
 
 /* Borrowed. */
 static PyObject *value_of(const AfActivation *a, const AfNode *n)
@@ -110,7 +119,7 @@ static PyObject *keep(AfActivation *a, const AfNode *n)
 /* As in CPython, `text += more` grows a local string in place. A loop of them is otherwise quadratic. */
 static PyObject *add_in_place(AfActivation *a, const AfNode *n)
 {
-    const AfNode *left = n->in[0], *store = n->next;
+    const AfNode *left = n->in[0], *store = n->next->prim == AF_PY_UNTRY ? n->next->next : n->next;
     PyObject *text = value_of(a, left), *more = value_of(a, n->in[1]);
     if (!PyUnicode_CheckExact(text) || !PyUnicode_CheckExact(more) || text == more ||
         a->program->last_use[left->id] != n || store->prim != AF_PY_KEEP || store->in[1] != n)
@@ -118,6 +127,8 @@ static PyObject *add_in_place(AfActivation *a, const AfNode *n)
     PyObject **local = kept_by(a, store);
     if (*local == text)
         Py_CLEAR(*local);
+    if (store != n->next)
+        Py_CLEAR(a->values[n->next->in[0]->id]);
     a->values[left->id] = NULL;
     PyUnicode_Append(&text, more);
     return text;
@@ -147,28 +158,46 @@ static void set_error_aside(AfActivation *innermost)
         innermost->raised = af_take_error();
 }
 
+/* Returns whether there was one to raise. */
+static bool raise_held(PyObject **slot)
+{
+    PyObject *error = *slot;
+    *slot = NULL;
+    if (error)
+        af_raise_error(error);
+    return error;
+}
+
+/* CPython looks for signals as a Python function starts and after a C function returns, but none comes
+ * between __enter__ and the block that it guards. */
+static PyObject *call(Run *run, const AfNode *n)
+{
+    if (af_is(n->in[0], AF_PY_SPECIAL))
+        return apply(run->a, n);
+    bool is_c = PyCFunction_Check(value_of(run->a, n->in[0]));
+    if (!is_c && raise_held(&run->interrupt))
+        return NULL;
+    PyObject *value = apply(run->a, n);
+    if (value && is_c && (raise_held(&run->interrupt) || PyErr_CheckSignals() < 0))
+        Py_CLEAR(value);
+    return value;
+}
+
 static PyObject *compute(Run *run, const AfNode *n)
 {
-    AfActivation *a = run->a;
     size_t waiting = run->inner.depth;
-    if (waiting) {
-        run->inner.depth = 0;
-        return af_interpret(run->inner.at, waiting, run->reentry);
-    }
-    if (!a->raising)
-        return apply(a, n);
-    af_raise_error(a->raised);
-    a->raising = false;
-    a->raised = NULL;
-    return NULL;
+    if (!waiting)
+        return n->prim == AF_PY_CALL ? call(run, n) : apply(run->a, n);
+    run->inner.depth = 0;
+    return af_interpret(run->inner.at, waiting, run->reentry);
 }
 
 static bool step(Run *run, const AfNode *n)
 {
     AfActivation *a = run->a;
-    if (!a->raising && (n->prim == AF_JUMP || n->prim == AF_SWITCH))
+    if (n->prim == AF_JUMP || n->prim == AF_SWITCH)
         return tail_call(a, n);
-    if (!a->raising && n->prim == AF_RETURN) {
+    if (n->prim == AF_RETURN) {
         run->result = Py_NewRef(value_of(a, n->in[0]));
         return true;
     }
@@ -201,35 +230,99 @@ static bool run_line(void *data)
     return true;
 }
 
-/* The locals by name, or NULL if memory is short. Leaves the exception that is set as it is. */
-static PyObject *collect_locals(const AfActivation *a)
+/* --- Exceptions --- */
+
+static bool is_consumers(const AfProgram *program, const AfNode *n)
 {
-    PyObject *type, *error, *traceback;
-    PyErr_Fetch(&type, &error, &traceback);
-    PyObject *locals = PyDict_New();
-    for (int i = 0; locals && i < a->program->code->co_nlocalsplus; i++) {
+    return program->consumer_offset && n->loc.offset == program->consumer_offset;
+}
+
+/* Raising again adds nothing to a traceback, and a consumer is no part of its generator's frame. */
+static void blame(Run *run, const AfNode *culprit)
+{
+    py_auto handled = culprit->prim == AF_PY_RAISE && !culprit->nin ? PyErr_GetHandledException() : NULL;
+    if (handled || culprit->prim == AF_PY_RERAISE || is_consumers(run->a->program, culprit))
+        return;
+    if (!run->locals)
+        run->locals = PyDict_New();
+    af_add_traceback(culprit->loc, PyFunction_GET_GLOBALS(run->a->function), run->locals);
+}
+
+/* As in CPython, a traceback that outlives the call keeps its last locals alive. */
+static void bequeath_locals(const AfActivation *a, PyObject *locals)
+{
+    PyObject *error = af_take_error();
+    for (int i = 0; i < a->program->code->co_nlocalsplus; i++) {
         PyObject *value = af_kept(a)[i];
         if (value && PyCell_Check(value))
             value = PyCell_GET(value);
         if (value && PyDict_SetItem(locals, af_local_name(a->program->code, i), value) < 0)
-            Py_CLEAR(locals);
+            PyErr_Clear();
     }
-    PyErr_Restore(type, error, traceback);
-    return locals;
+    raise_held(&error);
 }
 
-/* As in CPython, a traceback keeps the locals alive, and a bare `raise` adds nothing to it. */
-static void blame(const AfActivation *a, const AfNode *culprit)
+/* The values of a graph are what CPython has on its stack, which it unwinds from the top. */
+static void unwind(AfActivation *a, const AfGraph *g)
 {
-    py_auto handled = culprit->prim == AF_PY_RAISE && !culprit->nin ? PyErr_GetHandledException() : NULL;
-    if (!handled) {
-        py_auto locals = collect_locals(a);
-        af_add_traceback(culprit->loc, PyFunction_GET_GLOBALS(a->function), locals);
-    }
+    AF_EACH_NODE_REVERSE (n, g)
+        Py_CLEAR(a->values[n->id]);
+    for (uint32_t i = g->params.n; i--;)
+        Py_CLEAR(a->values[g->params.at[i]->id]);
 }
+
+/* Calls the handler of the application that raised. Returns false if it has none. */
+static bool catch_error(AfActivation *a, const AfNode *culprit)
+{
+    const AfNode *try = a->program->record[culprit->id];
+    if (!try)
+        return false;
+    py_auto record = try == culprit ? apply(a, try) : Py_XNewRef(a->values[try->id]);
+    if (!record)
+        return false;
+    const AfGraph *handler = try->in[0]->callee;
+    PyObject *error = af_take_error();
+    unwind(a, culprit->graph);
+    AF_EACH (param, handler->params)
+        a->values[param->id] =
+            param_index + 1 < try->nin ? Py_NewRef(PyTuple_GET_ITEM(record, param_index)) : error;
+    release_after(a, handler->self);
+    a->next = handler->first;
+    return true;
+}
+
+/* What a generator does with a StopIteration that would leave it. */
+static void disguise_stop(void)
+{
+    PyObject *stop = af_take_error();
+    PyErr_SetString(PyExc_RuntimeError, "generator raised StopIteration");
+    PyObject *error = af_take_error();
+    PyException_SetContext(error, Py_NewRef(stop));
+    PyException_SetCause(error, stop);
+    af_raise_error(error);
+}
+
+/* Returns whether the call goes on after the exception that is set. */
+static bool recover(Run *run)
+{
+    const AfProgram *program = run->a->program;
+    const AfNode *culprit = run->culprit;
+    run->culprit = NULL;
+    while (run->inner.depth)
+        af_deactivate(&run->inner.at[--run->inner.depth]);
+    if (!culprit)
+        return false;
+    blame(run, culprit);
+    if (program->consumer_offset && !is_consumers(program, culprit) &&
+        PyErr_ExceptionMatches(PyExc_StopIteration))
+        disguise_stop();
+    return catch_error(run->a, culprit);
+}
+
+/* --- Calls --- */
 
 /* Native code has taken the call further. The locals that are only being kept alive still are. */
-static void carry_on_from(Run *run, AfStack stack, AfActivation **owned)
+static void carry_on_from(Run *run, AfStack stack)
 {
     AfActivation *a = run->a, *outermost = &stack.at[stack.depth - 1];
     set_error_aside(stack.at);
@@ -239,12 +332,54 @@ static void carry_on_from(Run *run, AfStack stack, AfActivation **owned)
         outermost->values[i] = old;
     }
     a->next = outermost->next;
-    a->raising = outermost->raising;
     a->raised = Py_XNewRef(outermost->raised);
     af_deactivate(outermost);
-    PyMem_Free(*owned);
-    *owned = stack.at;
+    PyMem_Free(run->owned);
+    run->owned = stack.at;
     run->inner = (AfStack){stack.at, stack.depth - 1};
+}
+
+/* Each offer of a loop that does not pay doubles the wait for the next. */
+static bool offer_loop(Run *run)
+{
+    AfStack rest;
+    AfReentered outcome = run->reentry->offer(run->reentry->host, run->a, &rest, &run->result);
+    if (outcome == AF_WORKED || outcome == AF_BOUNCED)
+        carry_on_from(run, rest);
+    run->wait = run->patience = outcome == AF_WORKED ? 1 : 2 * run->patience;
+    return outcome != AF_FINISHED || run->result;
+}
+
+/* A stub frame handles signals, but between two lines may be between a `try` and its `finally`. So what it
+ * raises is held back, unless that is because no frame can start. */
+static bool run_in_stub(Run *run)
+{
+    AfActivation *a = run->a;
+    if (af_run_in_stub(&run->stub, a->next->loc, run_line, run))
+        return true;
+    if (run->culprit)
+        return false;
+    if (!run->interrupt && !PyErr_ExceptionMatches(PyExc_RecursionError)) {
+        run->interrupt = af_take_error();
+        return true;
+    }
+    if (!run->result && a->next != a->program->module->graphs.at[0]->first)
+        run->culprit = a->next;
+    Py_CLEAR(run->result);
+    return false;
+}
+
+/* Returns false with an exception set. */
+static bool advance(Run *run)
+{
+    AfActivation *a = run->a;
+    bool is_at_head = !run->inner.depth && is_at_loop_head(a);
+    if (raise_held(&a->raised) || (is_at_head && raise_held(&run->interrupt))) {
+        a->raising = false;
+        run->culprit = a->next;
+        return false;
+    }
+    return is_at_head && run->reentry && !run->wait-- ? offer_loop(run) : run_in_stub(run);
 }
 
 /* Takes over what __init__ returned. */
@@ -257,41 +392,32 @@ static PyObject *finish_construction(PyObject *object, PyObject *returned)
                         Py_TYPE(result)->tp_name);
 }
 
-/* The outermost call starts first, so that the inner ones run inside its frame. Each offer of a loop that
- * does not pay doubles the wait for the next. */
+/* The outermost call starts first, so that the inner ones run inside its frame. */
 PyObject *af_interpret(AfActivation stack[], size_t depth, const AfReentry *reentry)
 {
     enum { FIRST_WAIT = 256 };
-    AfActivation *a = &stack[depth - 1], *owned = NULL;
-    Run run = {.a = a, .inner = {stack, depth - 1}, .reentry = reentry};
-    AfStub stub = {.globals = PyFunction_GET_GLOBALS(a->function)};
-    uint64_t patience = FIRST_WAIT, wait = patience;
-    bool ok = true;
+    AfActivation *a = &stack[depth - 1];
+    Run run = {.a = a,
+               .inner = {stack, depth - 1},
+               .reentry = reentry,
+               .stub.globals = PyFunction_GET_GLOBALS(a->function),
+               .patience = FIRST_WAIT,
+               .wait = FIRST_WAIT};
     set_error_aside(stack);
-    while (ok && !run.result) {
-        if (!reentry || run.inner.depth || a->raising || !is_at_loop_head(a) || wait--) {
-            ok = af_run_in_stub(&stub, a->next->loc, run_line, &run);
-            continue;
-        }
-        AfStack rest;
-        AfReentered outcome = reentry->offer(reentry->host, a, &rest, &run.result);
-        ok = outcome != AF_FINISHED || run.result;
-        if (outcome == AF_WORKED || outcome == AF_BOUNCED)
-            carry_on_from(&run, rest, &owned);
-        wait = patience = outcome == AF_WORKED ? 1 : 2 * patience;
-    }
-    af_clear_stub(&stub);
+    while (!run.result)
+        if (!advance(&run) && !recover(&run))
+            break;
+    af_clear_stub(&run.stub);
 
-    if (!ok)
+    if (raise_held(&run.interrupt))
         Py_CLEAR(run.result);
-    if (run.culprit)
-        blame(a, run.culprit);
     if (run.result && a->instead)
         run.result = finish_construction(a->instead, run.result);
-    for (size_t i = 0; i < run.inner.depth; i++)
-        af_deactivate(&run.inner.at[i]);
+    if (run.locals && Py_REFCNT(run.locals) > 1)
+        bequeath_locals(a, run.locals);
     af_deactivate(a);
-    PyMem_Free(owned);
+    Py_XDECREF(run.locals);
+    PyMem_Free(run.owned);
     return run.result;
 }
 

@@ -61,6 +61,14 @@ PyObject *af_evaluate(PyObject *function, const AfNode *n, PyObject *const in[])
 /* The step that py.next gives at the end. Borrowed. */
 PyObject *af_end_mark(void);
 
+/* Whether a global is what a `lazy import` leaves, which py.global replaces when it is first read. */
+static inline bool af_is_lazy_import(PyObject *x)
+{
+    PyTypeObject *class = Py_TYPE(x);
+    return PY_MINOR_VERSION >= 15 && !PyType_HasFeature(class, Py_TPFLAGS_HEAPTYPE) &&
+           !strcmp(class->tp_name, "lazy_import");
+}
+
 /* What py.unbound returns. Borrowed. */
 PyObject *af_unbound(void);
 

@@ -111,6 +111,15 @@ void af_raise_error(PyObject *error)
     PyErr_Restore(Py_NewRef(Py_TYPE(error)), error, PyException_GetTraceback(error));
 }
 
+void af_drop_traceback_entry(void)
+{
+    PyObject *error = af_take_error();
+    py_auto entry = PyException_GetTraceback(error);
+    PyObject *rest = entry ? (PyObject *)((PyTracebackObject *)entry)->tb_next : NULL;
+    PyException_SetTraceback(error, rest ? rest : Py_None);
+    af_raise_error(error);
+}
+
 /* Raises it again, unless there is a newer one. */
 static void restore_error(PyObject **slot)
 {
@@ -154,7 +163,7 @@ static PyObject *call_thunk(PyObject *self, PyObject *const *Py_UNUSED(args), si
 static PyObject *new_thunk(void)
 {
     static PyTypeObject type = {
-        .ob_base.ob_base.ob_refcnt = 1,
+        .ob_base = {PyObject_HEAD_INIT(NULL) 0},
         .tp_name = "anfora.thunk",
         .tp_basicsize = sizeof(Thunk),
         .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_DISALLOW_INSTANTIATION,
@@ -184,6 +193,8 @@ bool af_run_in_stub(AfStub *stub, AfLoc loc, bool (*body)(void *), void *data)
     ((Thunk *)stub->thunk)->task = &task;
     py_auto none = PyObject_Vectorcall(stub->function, &stub->thunk, 1, NULL);
     ((Thunk *)stub->thunk)->task = NULL;
+    if (!none)
+        af_drop_traceback_entry();
     if (!task.error)
         return none != NULL;
     restore_error(&task.error);

@@ -9,6 +9,9 @@
 PyObject *af_take_error(void);
 void af_raise_error(PyObject *error); /* takes it over, and leaves its context as it is */
 
+/* Removes the outermost frame from the traceback of the exception that is set. */
+void af_drop_traceback_entry(void);
+
 /* What it takes to push such frames for one set of globals. */
 typedef struct {
     PyObject *globals; /* borrowed */

@@ -9,11 +9,13 @@ static AfBlock **cut(AfFront *f)
     AF_EACH (instr, f->instrs)
         if (af_op_jumps(instr.op))
             is_target[instr.arg] = true;
+    AF_EACH (handler, f->handlers)
+        is_target[handler->target] = true;
 
     AfBlock *block = NULL;
     for (uint32_t i = 0; i < f->instrs.n; i++) {
         AfInstr *instr = &f->instrs.at[i];
-        if (!block || is_target[i] || instr[-1].op >= AF_OP_JUMP) {
+        if (!block || is_target[i] || instr[-1].op >= AF_OP_JUMP || instr[-1].handler != instr->handler) {
             starting[i] = block = AF_NEW(f->cx, AfBlock, 1);
             block->first = instr;
         }
@@ -26,6 +28,7 @@ static void link_block(AfFront *f, AfBlock *block, AfBlock *const starting[])
 {
     const AfInstr *last = block->end - 1;
     AfBlock *below = starting[block->end - f->instrs.at];
+    block->catcher = last->handler ? starting[last->handler->target] : NULL;
     switch (last->op) {
     case AF_OP_UNREACHABLE: af_fail(f->cx, last->loc, "malformed bytecode");
     case AF_OP_LEAVE: break;
@@ -56,6 +59,11 @@ void af_find_blocks(AfFront *f)
             next->is_loop |= next->first <= block->first;
             if (!next->nentries++)
                 AF_PUSH(f->cx, reached, next);
+        }
+        if (block->catcher && !block->catcher->is_catcher) {
+            block->catcher->is_catcher = true;
+            if (!block->catcher->nentries++)
+                AF_PUSH(f->cx, reached, block->catcher);
         }
     }
     for (uint32_t i = 0; i < f->instrs.n; i++)

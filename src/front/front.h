@@ -9,16 +9,37 @@ typedef struct {
     PyCodeObject *code;
     AfModule *module; /* the entry takes the code's arguments in the order of co_varnames */
     AfFlow flow;
-    /* By node id: the last application of the node's own graph to use it, or NULL if none does. */
+    /* By node id: the last application of the node's own graph to use it, or NULL if none does. A
+     * raise counts as a use of the record that protects it. */
     AfNode **last_use;
     /* By the id of an application: the values that CPython lets go of once that has run, in its order. No
      * value goes before its last use. The id of a graph's `self` lists the parameters that go at once. */
     AfNodes *released;
+    /* By the id of an application: the py.try that protects it, which for a py.try is itself; or NULL. */
+    AfNode **record;
+    /* The offset at which the applications of a consumer stand, or 0 in the program of a function. */
+    int32_t consumer_offset;
 } AfProgram;
 
 /* Returns the program of a code object, which is built once and lives as long as the code does. Returns
- * NULL if the code has to run in CPython, and then says where and why, in text that lives as long. */
+ * NULL if the code has to run in CPython, and then says where and why, in text that lives as long.
+ * Code that may read its frame through pandas or numexpr has a program only until they are imported. */
 const AfProgram *af_program(PyCodeObject *code, AfLoc *where, const char **why);
+
+/* What takes the items of a generator expression, and what the two of them together return. */
+typedef enum {
+    AF_COLLECT,  /* a list of the items */
+    AF_SUM,      /* (total,) */
+    AF_LEAST,    /* (item,), or () if there is none */
+    AF_GREATEST, /* likewise */
+    AF_ANY,      /* (True,) or (False,), as soon as that is known */
+    AF_ALL,
+    AF_NCONSUMERS
+} AfConsumer;
+
+/* Returns a generator expression as a function that runs its whole loop, or NULL. The consumer gives the same
+ * answer on what that returns as it would have on the generator. */
+const AfProgram *af_consumer_program(PyCodeObject *genexpr, AfConsumer how);
 
 /* The number of parameters, *args and **kwargs included. */
 static inline uint32_t af_count_params(const PyCodeObject *code)

@@ -8,6 +8,20 @@ typedef struct {
     bool *is_held;      /* by node id: its end is a pop, and not a use */
 } Lifetimes;
 
+static void find_records(AfProgram *p)
+{
+    p->record = AF_NEW(p->module->cx, AfNode *, p->module->nnodes);
+    AF_EACH (g, p->module->graphs) {
+        AfNode *record = NULL;
+        AF_EACH_NODE (n, g) {
+            p->record[n->id] = n->prim == AF_PY_TRY ? n : record;
+            record = n->prim == AF_PY_UNTRY ? NULL : p->record[n->id];
+        }
+        if (record)
+            p->last_use[record->id] = g->last;
+    }
+}
+
 static void find_last_uses(AfProgram *p)
 {
     p->last_use = AF_NEW(p->module->cx, AfNode *, p->module->nnodes);
@@ -50,6 +64,7 @@ void af_find_lifetimes(AfFront *f)
     uint32_t nnodes = p->module->nnodes;
     Lifetimes l = {p, AF_NEW(f->cx, const AfNode *, nnodes), AF_NEW(f->cx, bool, nnodes)};
     find_last_uses(p);
+    find_records(p);
     find_ends(&l, f);
 
     p->released = AF_NEW(p->module->cx, AfNodes, nnodes);

@@ -2,11 +2,6 @@
  * Both analyses sweep the blocks until nothing changes, which takes one sweep for each level of loops. */
 #include "front/stages.h"
 
-static bool has(const uint64_t *set, uint32_t local)
-{
-    return set[local / 64] >> local % 64 & 1;
-}
-
 static void put(AfLocals set, uint32_t local, bool is_member)
 {
     uint64_t bit = (uint64_t)1 << local % 64;
@@ -73,8 +68,11 @@ static void find_unbound(AfFront *f)
         changed = false;
         AF_EACH (block, f->blocks) {
             memcpy(unbound, block->unbound, f->set_words * sizeof *unbound);
-            for (const AfInstr *instr = block->first; instr < block->end; instr++)
+            for (const AfInstr *instr = block->first; instr < block->end; instr++) {
+                if (block->catcher)
+                    changed |= add_all(f, block->catcher->unbound, unbound);
                 step_unbound(unbound, instr);
+            }
             for (uint32_t i = 0; i < block->nnext; i++)
                 changed |= add_all(f, block->next[i]->unbound, unbound);
         }
@@ -91,7 +89,8 @@ static void drop_needless_checks(AfFront *f)
     AF_EACH (block, f->blocks) {
         memcpy(unbound, block->unbound, f->set_words * sizeof *unbound);
         for (AfInstr *instr = block->first; instr < block->end; instr++) {
-            if (instr->op == AF_OP_CHECK && !has(unbound, instr->arg) && !has(hidden, instr->arg))
+            if (instr->op == AF_OP_CHECK && !af_has_local(unbound, instr->arg) &&
+                !af_has_local(hidden, instr->arg))
                 instr->op = AF_OP_NOTHING;
             step_unbound(unbound, instr);
         }
@@ -113,6 +112,8 @@ static void find_live(AfFront *f)
                 if (reads_local(f, instr) || writes_local(instr->op))
                     put(live, instr->arg, reads_local(f, instr));
             }
+            if (block->catcher)
+                add_all(f, live, block->catcher->live);
             changed |= add_all(f, block->live, live);
         }
     }

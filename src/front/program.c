@@ -7,6 +7,7 @@
 typedef struct {
     AfContext cx;
     AfProgram program;
+    const AfSuspect *suspects;
 } Outcome;
 
 static void release_outcome(void *data)
@@ -16,7 +17,9 @@ static void release_outcome(void *data)
     PyMem_Free(data);
 }
 
-static AfAttachment outcomes = {.release = release_outcome};
+/* By consumer, and last for the code as a function. */
+enum { AS_FUNCTION = AF_NCONSUMERS };
+static AfAttachment outcomes[AS_FUNCTION + 1];
 
 static void refuse_irreducible_flow(AfFront *f)
 {
@@ -44,6 +47,7 @@ static void run_stages(void *data)
 
 typedef struct {
     Outcome *outcome;
+    int how;
     AfContext scratch;
 } Build;
 
@@ -52,18 +56,23 @@ static void build_program(void *data)
     Build *b = data;
     AfProgram *p = &b->outcome->program;
     p->module = af_new_module(&b->outcome->cx);
-    AfFront f = {.cx = &b->scratch, .code = p->code, .program = p};
+    AfFront f = {.cx = &b->scratch,
+                 .code = p->code,
+                 .program = p,
+                 .is_consumed = b->how != AS_FUNCTION,
+                 .consumer = b->how};
     if (!af_try(f.cx, run_stages, &f))
         af_fail(p->module->cx, f.cx->where, "%s", f.cx->why);
+    b->outcome->suspects = f.suspects;
 }
 
-static Outcome *build(PyCodeObject *code)
+static Outcome *build(PyCodeObject *code, int how)
 {
     Outcome *outcome = PyMem_Calloc(1, sizeof *outcome);
     if (!outcome)
         return NULL;
     outcome->program.code = code;
-    Build b = {.outcome = outcome};
+    Build b = {.outcome = outcome, .how = how};
     if (!af_try(&outcome->cx, build_program, &b)) {
         Outcome refusal = {.cx.where = outcome->cx.where.code ? outcome->cx.where : af_start_of(code)};
         memcpy(refusal.cx.why, outcome->cx.why, sizeof refusal.cx.why);
@@ -71,17 +80,38 @@ static Outcome *build(PyCodeObject *code)
         *outcome = refusal;
     }
     af_context_clear(&b.scratch);
-    return af_attach(&outcomes, code, outcome);
+    outcomes[how].release = release_outcome;
+    return af_attach(&outcomes[how], code, outcome);
+}
+
+static const AfProgram *find_program(PyCodeObject *code, int how, AfLoc *where, const char **why)
+{
+    Outcome *outcome = af_attached(&outcomes[how], code);
+    if (!outcome)
+        outcome = build(code, how);
+    if (!outcome || !outcome->program.module) {
+        *where = outcome ? outcome->cx.where : af_start_of(code);
+        *why = outcome ? outcome->cx.why : "the compiler ran out of memory";
+        return NULL;
+    }
+    for (const AfSuspect *suspect = outcome->suspects; suspect; suspect = suspect->next) {
+        if (PyDict_GetItem(PyImport_GetModuleDict(), suspect->module)) {
+            *where = suspect->loc;
+            *why = suspect->why;
+            return NULL;
+        }
+    }
+    return &outcome->program;
 }
 
 const AfProgram *af_program(PyCodeObject *code, AfLoc *where, const char **why)
 {
-    Outcome *outcome = af_attached(&outcomes, code);
-    if (!outcome)
-        outcome = build(code);
-    if (outcome && outcome->program.module)
-        return &outcome->program;
-    *where = outcome ? outcome->cx.where : af_start_of(code);
-    *why = outcome ? outcome->cx.why : "the compiler ran out of memory";
-    return NULL;
+    return find_program(code, AS_FUNCTION, where, why);
+}
+
+const AfProgram *af_consumer_program(PyCodeObject *genexpr, AfConsumer how)
+{
+    AfLoc where;
+    const char *why;
+    return find_program(genexpr, (int)how, &where, &why);
 }

@@ -15,6 +15,7 @@ typedef enum {
     AF_OP_POP,
     AF_OP_COPY, /* pushes the slot at depth `arg` */
     AF_OP_SWAP, /* exchanges the top with the slot at depth `arg` */
+    AF_OP_SWAP_BOTTOM,
     AF_OP_LIFT, /* moves the slot at depth `arg` to the top */
 
     AF_OP_LOAD,  /* pushes local `arg`, bound or not */
@@ -28,7 +29,7 @@ typedef enum {
     AF_OP_SCATTER,   /* replaces a tuple by its `arg` items, the first on top */
     AF_OP_KEYED,     /* replaces `arg` values and a constant tuple of their keys by a dict */
     AF_OP_CALL,      /* takes two slots for the callee and `arg` arguments, the last named by `object` */
-    AF_OP_CALL_STAR, /* takes two slots for the callee, an iterable, and a dict if `arg` is 1 */
+    AF_OP_CALL_STAR, /* takes two slots for the callee, an iterable, and a dict or a gap if `arg` is 1 */
     AF_OP_MERGE,     /* pops a mapping into the dict of such a call */
 
     /* The rest end a block. Those that jump go to instruction `arg`. */
@@ -37,7 +38,7 @@ typedef enum {
     AF_OP_JUMP_UNLESS,
     AF_OP_FOR,         /* pushes the next item of the iterator on top, or pops that and jumps */
     AF_OP_LEAVE,       /* ends the call with `prim`, which takes `arg` slots */
-    AF_OP_UNREACHABLE, /* only an exception leads here */
+    AF_OP_UNREACHABLE, /* nothing leads here in sound code */
 } AfOp;
 
 static inline bool af_op_jumps(AfOp op)
@@ -45,12 +46,19 @@ static inline bool af_op_jumps(AfOp op)
     return op >= AF_OP_JUMP && op <= AF_OP_FOR;
 }
 
+/* Where an exception leads. It finds the bottom of the stack there, then gaps, then itself. */
+typedef struct {
+    uint32_t target; /* an instruction */
+    uint32_t depth, ngaps;
+} AfHandler;
+
 typedef struct {
     AfOp op;
     AfPrim prim;
     uint32_t arg;
     PyObject *object;
     AfLoc loc;
+    const AfHandler *handler; /* or NULL; the same throughout a block */
 } AfInstr;
 
 /* A set of locals, as AfFront.set_words words of bits. */
@@ -60,11 +68,13 @@ typedef struct AfBlock {
     AfInstr *first, *end;
     struct AfBlock *next[2]; /* after a test: if it holds, and if not */
     uint32_t nnext;
-    uint32_t nentries; /* the ways into it, of which the start of the call is one */
-    bool is_loop;      /* a jump leads back to it */
-    AfLocals live;     /* on entry, those whose values may yet be read */
-    AfLocals unbound;  /* on entry, those that may have no value */
-    struct AfStart *join;
+    struct AfBlock *catcher; /* where an exception leads, or NULL */
+    uint32_t nentries; /* the ways into it, of which the start of the call is one, and exceptions another */
+    bool is_catcher;
+    bool is_loop;                   /* a jump leads back to it */
+    AfLocals live;                  /* on entry, those whose values may yet be read */
+    AfLocals unbound;               /* on entry, those that may have no value */
+    struct AfStart *join, *landing; /* its graphs for jumps and for exceptions, once they are needed */
 } AfBlock;
 
 /* A value that CPython pops after an application, or after a graph's `self` if none has run. */
@@ -72,25 +82,42 @@ typedef struct {
     AfNode *value, *until;
 } AfHold;
 
+/* A place that may read the frame once a module has been imported. It lives as long as the program. */
+typedef struct AfSuspect {
+    PyObject *module; /* its name */
+    AfLoc loc;
+    const char *why;
+    struct AfSuspect *next;
+} AfSuspect;
+
 typedef struct {
     AfContext *cx; /* for all that the program does not keep, and for declining */
     PyCodeObject *code;
     AfProgram *program;
+    bool is_consumed; /* the code is that of a generator expression */
+    AfConsumer consumer;
     AF_VECTOR(AfInstr) instrs;
+    AF_VECTOR(AfHandler *) handlers;
     AF_VECTOR(AfBlock *) blocks; /* those that can run, in the order of the code */
     uint32_t set_words;
     AF_VECTOR(AfHold) holds;
+    AfSuspect *suspects;
 } AfFront;
 
 /* Code is declined if its graphs would need more nodes, or one set of locals for each block more words. */
 enum { AF_MAX_NODES = 500000, AF_MAX_SET_WORDS = 2000000 };
 
-void af_decode(AfFront *f);         /* code -> instrs */
-void af_find_blocks(AfFront *f);    /* instrs -> blocks */
-void af_analyse_locals(AfFront *f); /* fills their sets, and finds the checks that cannot fail */
-void af_translate(AfFront *f);      /* blocks -> the program's module, and holds */
-void af_find_lifetimes(AfFront *f); /* fills the program's last_use and released */
-void af_refuse_frame_reads(AfFront *f);
+void af_decode(AfFront *f);             /* code -> instrs */
+void af_find_blocks(AfFront *f);        /* instrs -> blocks */
+void af_analyse_locals(AfFront *f);     /* fills their sets, and finds the checks that cannot fail */
+void af_translate(AfFront *f);          /* blocks -> the program's module, and holds */
+void af_find_lifetimes(AfFront *f);     /* fills the program's last_use, released and record */
+void af_refuse_frame_reads(AfFront *f); /* or fills `suspects` */
+
+static inline bool af_has_local(const uint64_t *set, uint32_t local)
+{
+    return set[local / 64] >> local % 64 & 1;
+}
 
 /* The first member of a set from `local` on, or UINT32_MAX. */
 uint32_t af_next_local(const AfFront *f, const uint64_t *set, uint32_t local);

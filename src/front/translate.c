@@ -2,10 +2,14 @@
  *
  * The stack and the locals hold nodes, so moving a value costs nothing. A graph starts at each arm of a test
  * and at each block with several ways in, and runs on through the blocks that have only one. Its parameters
- * are the stack, gaps aside, and then the live locals. */
+ * are the stack, gaps aside, and then the live locals.
+ *
+ * Under a handler, whatever may raise stands between a py.try and a py.untry. The first makes a record of
+ * what the handler's graph takes, apart from the exception. A record is made when it is first needed, and
+ * ends before any of its values would die in CPython. */
 #include "front/stages.h"
 
-typedef enum { PLAIN, FOR_BODY, FOR_DONE } Prologue;
+typedef enum { PLAIN, FOR_BODY, FOR_DONE, LANDING } Prologue;
 
 /* A graph that has its parameters, and what it needs to get its applications. */
 typedef struct AfStart {
@@ -14,7 +18,8 @@ typedef struct AfStart {
     AfNodes stack;
     const uint64_t *live;
     Prologue prologue;
-    bool is_arm; /* which has yet to enter its block, perhaps by a jump */
+    uint32_t ngaps; /* of a landing: between the stack and the exception */
+    bool is_arm;    /* or a landing: it has yet to enter its block, perhaps by a jump */
     AfLoc loc;
 } AfStart;
 
@@ -28,6 +33,9 @@ typedef struct {
     AfLoc loc;
     AfNodes stack;   /* a gap is NULL */
     AfNode **locals; /* only the live ones are meaningful */
+    const AfBlock *block;
+    AfNode *record;   /* the py.try in force, or NULL */
+    AfNodes operands; /* scratch */
 } Translator;
 
 /* --- Nodes --- */
@@ -37,7 +45,7 @@ static _Noreturn void malformed(Translator *t)
     af_fail(t->f->cx, t->loc, "malformed bytecode");
 }
 
-static AfNode *emit(Translator *t, AfPrim prim, uint32_t nin, AfNode *const in[])
+static AfNode *append(Translator *t, AfPrim prim, uint32_t nin, AfNode *const in[])
 {
     if (t->m->nnodes > AF_MAX_NODES)
         af_fail(t->f->cx, af_start_of(t->f->code), "a function of more than %d nodes", AF_MAX_NODES);
@@ -46,6 +54,42 @@ static AfNode *emit(Translator *t, AfPrim prim, uint32_t nin, AfNode *const in[]
             malformed(t);
     AfType type = af_prims[prim].effect == AF_TAIL ? AF_VOID : AF_OBJECT;
     return af_insert(t->graph, NULL, af_new_apply(t->m, t->loc, prim, type, nin, in));
+}
+
+static void protect(Translator *t);
+
+static void end_record(Translator *t)
+{
+    if (t->record)
+        append(t, AF_PY_UNTRY, 1, &t->record);
+    t->record = NULL;
+}
+
+static bool may_raise(AfPrim prim)
+{
+    switch (prim) {
+    case AF_PY_KEEP:
+    case AF_PY_ITEM:
+    case AF_PY_REST:
+    case AF_PY_HANDLE:
+    case AF_PY_HANDLED:
+    case AF_JUMP:
+    case AF_SWITCH:
+    case AF_RETURN: return false;
+    case AF_PY_TUPLE: /* for want of memory */
+    case AF_PY_SLICE:
+    case AF_PY_KEYWORDS: return true;
+    default: return af_prims[prim].effect != AF_PURE;
+    }
+}
+
+static AfNode *emit(Translator *t, AfPrim prim, uint32_t nin, AfNode *const in[])
+{
+    if (may_raise(prim))
+        protect(t);
+    else if (af_prims[prim].effect == AF_TAIL)
+        end_record(t);
+    return append(t, prim, nin, in);
 }
 
 static AfNode *number(Translator *t, uint32_t n)
@@ -97,8 +141,8 @@ static AfNode *pop(Translator *t)
 /* An iterator that `break` abandons may be a generator, which must not close before the break is reached. */
 static void discard(Translator *t)
 {
-    AfNode *x = pop(t);
-    if (x->kind != AF_CONST)
+    AfNode *x = *pop_many(t, 1);
+    if (x && x->kind != AF_CONST)
         AF_PUSH(t->f->cx, t->f->holds, (AfHold){x, t->graph->last ? t->graph->last : t->graph->self});
 }
 
@@ -129,6 +173,8 @@ static AfNode *load(Translator *t, uint32_t local)
 
 static void store(Translator *t, uint32_t local, AfNode *x)
 {
+    if (t->record && af_has_local(t->block->catcher->live, local))
+        end_record(t);
     t->locals[local] = x;
     emit(t, AF_PY_KEEP, AF_NODES(number(t, local), x));
 }
@@ -227,9 +273,12 @@ static void merge(Translator *t)
     push(t, emit(t, AF_PY_MERGE, AF_NODES(callee_in(slot(t, 3)), kwargs, mapping)));
 }
 
-static void call_star(Translator *t, bool has_keywords)
+static void call_star(Translator *t, bool has_slot)
 {
-    AfNode *kwargs = has_keywords ? pop(t) : af_object(t->m, Py_None);
+    AfNode *kwargs = has_slot ? *pop_many(t, 1) : NULL;
+    bool has_keywords = kwargs;
+    if (!has_keywords)
+        kwargs = af_object(t->m, Py_None);
     AfNode *args = pop(t), *callee = callee_in(pop_many(t, 2));
     recognise_keywords(t, kwargs);
     if (has_keywords && !af_is(kwargs, AF_PY_KEYWORDS) && !af_is(kwargs, AF_PY_MERGE)) {
@@ -243,34 +292,44 @@ static void call_star(Translator *t, bool has_keywords)
 
 /* --- Control flow --- */
 
-/* Makes a graph that takes the present stack and the locals in `live`, to be filled later. */
-static AfStart *new_start(Translator *t, const char *name, AfBlock *block, const uint64_t *live, AfLoc loc)
+/* Makes a graph that takes the lowest `depth` slots of the stack and the locals in `live`, to be filled
+ * later. */
+static AfStart *new_start(Translator *t, const char *name, AfBlock *block, uint32_t depth,
+                          const uint64_t *live, AfLoc loc)
 {
     AfStart *start = AF_NEW(t->f->cx, AfStart, 1);
     *start = (AfStart){.graph = af_new_graph(t->m, name), .block = block, .live = live, .loc = loc};
-    AF_EACH (x, t->stack)
-        AF_PUSH(t->f->cx, start->stack, x ? af_add_param(start->graph, AF_OBJECT, loc) : NULL);
+    for (uint32_t i = 0; i < depth; i++)
+        AF_PUSH(t->f->cx, start->stack, t->stack.at[i] ? af_add_param(start->graph, AF_OBJECT, loc) : NULL);
     AF_EACH_LOCAL(local, t->f, live)
     af_add_param(start->graph, AF_OBJECT, loc);
     AF_PUSH(t->f->cx, t->starts, start);
     return start;
 }
 
+/* The heads, and then what a graph like `start` takes. Valid until the next time. */
+static AfNodes operands_for(Translator *t, uint32_t nheads, AfNode *const heads[], const AfStart *start,
+                            uint32_t depth)
+{
+    if (start->stack.n != depth)
+        malformed(t);
+    t->operands.n = 0;
+    for (uint32_t i = 0; i < nheads; i++)
+        AF_PUSH(t->f->cx, t->operands, heads[i]);
+    for (uint32_t i = 0; i < depth; i++)
+        if (start->stack.at[i])
+            AF_PUSH(t->f->cx, t->operands, t->stack.at[i]);
+    AF_EACH_LOCAL(local, t->f, start->live)
+    AF_PUSH(t->f->cx, t->operands, t->locals[local]);
+    return t->operands;
+}
+
 /* Ends the graph with a jump or a switch to graphs like `start`. */
 static void tail_call(Translator *t, AfPrim prim, uint32_t nheads, AfNode *const heads[],
                       const AfStart *start)
 {
-    if (start->stack.n != t->stack.n)
-        malformed(t);
-    AfNode **in = AF_NEW(t->f->cx, AfNode *, nheads + start->graph->params.n);
-    uint32_t nin = nheads;
-    memcpy(in, heads, nheads * sizeof *in);
-    for (uint32_t i = 0; i < t->stack.n; i++)
-        if (start->stack.at[i])
-            in[nin++] = t->stack.at[i];
-    AF_EACH_LOCAL(local, t->f, start->live)
-    in[nin++] = t->locals[local];
-    emit(t, prim, nin, in);
+    AfNodes in = operands_for(t, nheads, heads, start, t->stack.n);
+    emit(t, prim, in.n, in.at);
 }
 
 static void branch(Translator *t, const AfBlock *from, AfNode *condition, bool is_for)
@@ -279,7 +338,7 @@ static void branch(Translator *t, const AfBlock *from, AfNode *condition, bool i
     AfLocals live = af_unite_locals(t->f, from->next[0]->live, from->next[1]->live);
     AfStart *arms[2];
     for (int i = 0; i < 2; i++) {
-        arms[i] = new_start(t, names[is_for][i], from->next[i], live, t->loc);
+        arms[i] = new_start(t, names[is_for][i], from->next[i], t->stack.n, live, t->loc);
         arms[i]->is_arm = true;
         arms[i]->prologue = !is_for ? PLAIN : i ? FOR_DONE : FOR_BODY;
     }
@@ -299,9 +358,59 @@ static AfBlock *enter(Translator *t, AfBlock *block)
     if (block->nentries == 1)
         return block;
     if (!block->join)
-        block->join = new_start(t, block->is_loop ? "loop" : "join", block, block->live, block->first->loc);
+        block->join =
+            new_start(t, block->is_loop ? "loop" : "join", block, t->stack.n, block->live, block->first->loc);
     tail_call(t, AF_JUMP, 1, &block->join->graph->self, block->join);
     return NULL;
+}
+
+/* What is left on the stack goes last, from the top. */
+static void leave(Translator *t, AfPrim prim, uint32_t nin)
+{
+    emit(t, prim, nin, pop_many(t, nin));
+    while (t->stack.n)
+        discard(t);
+}
+
+/* --- Handlers --- */
+
+static const AfStart *landing_of(Translator *t, AfBlock *catcher, const AfHandler *handler)
+{
+    if (handler->depth > t->stack.n)
+        malformed(t);
+    if (!catcher->landing) {
+        AfStart *start = new_start(t, "except", catcher, handler->depth, catcher->live, catcher->first->loc);
+        af_add_param(start->graph, AF_OBJECT, start->loc);
+        start->prologue = LANDING;
+        start->ngaps = handler->ngaps;
+        start->is_arm = true;
+        catcher->landing = start;
+    }
+    return catcher->landing;
+}
+
+/* Sees to it that a record of the present state is in force, if the block has a handler. */
+static void protect(Translator *t)
+{
+    if (!t->block->catcher)
+        return;
+    const AfHandler *handler = t->block->first->handler;
+    const AfStart *landing = landing_of(t, t->block->catcher, handler);
+    AfNodes in = operands_for(t, 1, &landing->graph->self, landing, handler->depth);
+    if (t->record && t->record->nin == in.n && !memcmp(t->record->in, in.at, in.n * sizeof *in.at))
+        return;
+    end_record(t);
+    t->record = append(t, AF_PY_TRY, in.n, in.at);
+}
+
+/* A signal may raise at the head of a loop, whatever stands there. */
+static void begin_block(Translator *t, const AfBlock *block)
+{
+    if (t->record && t->block->catcher != block->catcher)
+        end_record(t);
+    t->block = block;
+    if (block->is_loop && !t->graph->first)
+        protect(t);
 }
 
 /* --- The whole --- */
@@ -316,6 +425,7 @@ static void run(Translator *t, const AfBlock *block, const AfInstr *instr)
     case AF_OP_POP: discard(t); break;
     case AF_OP_COPY: push(t, *slot(t, arg)); break;
     case AF_OP_SWAP: swap(t, arg); break;
+    case AF_OP_SWAP_BOTTOM: swap(t, t->stack.n); break;
     case AF_OP_LIFT: lift(t, arg); break;
     case AF_OP_LOAD: push(t, load(t, arg)); break;
     case AF_OP_CHECK: check(t, arg); break;
@@ -334,7 +444,7 @@ static void run(Translator *t, const AfBlock *block, const AfInstr *instr)
     case AF_OP_JUMP_IF:
     case AF_OP_JUMP_UNLESS: branch(t, block, truth(t, pop(t)), false); break;
     case AF_OP_FOR: step_loop(t, block); break;
-    case AF_OP_LEAVE: emit(t, instr->prim, arg, pop_many(t, arg)); break;
+    case AF_OP_LEAVE: leave(t, instr->prim, arg); break;
     case AF_OP_NOTHING:
     case AF_OP_JUMP:
     case AF_OP_UNREACHABLE: break;
@@ -344,15 +454,18 @@ static void run(Translator *t, const AfBlock *block, const AfInstr *instr)
 /* Fills the present graph, from a block on. */
 static void run_blocks(Translator *t, AfBlock *block)
 {
-    for (; block; block = block->nnext == 1 ? enter(t, block->next[0]) : NULL)
+    for (; block; block = block->nnext == 1 ? enter(t, block->next[0]) : NULL) {
+        begin_block(t, block);
         for (const AfInstr *instr = block->first; instr < block->end; instr++)
             run(t, block, instr);
+    }
 }
 
 static void fill(Translator *t, const AfStart *start)
 {
     t->graph = start->graph;
     t->loc = start->loc;
+    t->record = NULL;
     t->stack.n = 0;
     uint32_t nparams = 0;
     AF_EACH (x, start->stack) {
@@ -362,7 +475,11 @@ static void fill(Translator *t, const AfStart *start)
     AF_EACH_LOCAL(local, t->f, start->live)
     t->locals[local] = t->graph->params.at[nparams++];
 
-    if (start->prologue != PLAIN) {
+    if (start->prologue == LANDING) {
+        for (uint32_t i = 0; i < start->ngaps; i++)
+            push(t, NULL);
+        push(t, t->graph->params.at[nparams]);
+    } else if (start->prologue != PLAIN) {
         AfNode *step = pop(t), *iterator = pop(t);
         if (start->prologue == FOR_BODY) {
             AfNode *item = emit(t, AF_PY_ITEM, 1, &step);

@@ -4,15 +4,28 @@
 
 #define INFO(g) (&flow->of[(g)->id])
 
+static void find_callees(AfContext *cx, AfFlow *flow, const AfGraph *g)
+{
+    AfGraph *next[2];
+    for (uint32_t i = 0, n = af_successors(g, next); i < n; i++)
+        AF_PUSH(cx, INFO(g)->callees, next[i]);
+    AF_EACH_NODE (n, g)
+        if (n->prim == AF_PY_TRY)
+            AF_PUSH(cx, INFO(g)->callees, n->in[0]->callee);
+}
+
 static void order_function(AfContext *cx, AfFlow *flow, AfGraph *entry, bool *seen)
 {
     AfGraphs path = {0}, finished = {0};
     seen[entry->id] = true;
     AF_PUSH(cx, path, entry);
     while (path.n) {
-        AfGraph *g = path.at[path.n - 1], *next[2];
+        AfGraph *g = path.at[path.n - 1];
+        if (!INFO(g)->callees.n)
+            find_callees(cx, flow, g);
         /* The second arm finishes first, so the first comes first once the order is reversed. */
-        uint32_t n = af_successors(g, next);
+        AfGraph *const *next = INFO(g)->callees.at;
+        uint32_t n = INFO(g)->callees.n;
         while (n && seen[next[n - 1]->id])
             n--;
         if (n) {
@@ -39,10 +52,9 @@ static void order_module(AfContext *cx, AfFlow *flow, const AfModule *m)
             if (callee && callee->is_entry && !seen[callee->id])
                 order_function(cx, flow, callee, seen);
         }
-        AfGraph *next[2];
-        for (uint32_t i = 0, n = af_successors(g, next); i < n; i++) {
-            AF_PUSH(cx, INFO(next[i])->callers, g);
-            INFO(next[i])->is_cycle_end |= INFO(next[i])->rank <= INFO(g)->rank;
+        AF_EACH (next, INFO(g)->callees) {
+            AF_PUSH(cx, INFO(next)->callers, g);
+            INFO(next)->is_cycle_end |= INFO(next)->rank <= INFO(g)->rank;
         }
     }
 }

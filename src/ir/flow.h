@@ -7,7 +7,8 @@
 
 typedef struct {
     uint32_t rank;     /* the place in AfFlow.order */
-    AfGraphs callers;  /* those whose tail calls this graph, once for each call */
+    AfGraphs callers;  /* those whose tail or py.try calls this graph, once for each call */
+    AfGraphs callees;  /* the reverse of that; handlers come last */
     AfGraph *idom;     /* the immediate dominator; NULL for an entry */
     AfGraph *loop;     /* the head of the innermost loop that holds this graph, perhaps itself; or NULL */
     AfGraph *outer;    /* for a head: the head of the loop around its own, or NULL */

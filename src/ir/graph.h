@@ -7,7 +7,8 @@
  * Untyped graphs are closed: they use their own nodes and constants alone. A typed graph may also use the
  * nodes of the graphs that dominate it. A graph that is an operand of any other primitive than a jump or a
  * switch is a *body*. It is one graph that ends in a return, and it sees what that application sees. The
- * exception is an *entry*, which starts a function and sees nothing. */
+ * exceptions are an *entry*, which starts a function and sees nothing, and the *handler* of a py.try, which
+ * an exception calls as a jump would. */
 #ifndef AF_IR_GRAPH_H
 #define AF_IR_GRAPH_H
 
@@ -103,7 +104,7 @@ static inline AfGraph *af_callee(const AfNode *n)
 static inline AfGraph *af_body(const AfNode *user, uint32_t operand)
 {
     AfGraph *g = af_callee(user->in[operand]);
-    return g && !g->is_entry && af_prims[user->prim].effect != AF_TAIL ? g : NULL;
+    return g && !g->is_entry && af_prims[user->prim].effect != AF_TAIL && user->prim != AF_PY_TRY ? g : NULL;
 }
 
 /* The graphs that g may call in its tail. Returns their number. */

@@ -20,6 +20,7 @@ typedef enum {
     AF_CHECKS, /* may leave native code; one that has passed would pass again */
     AF_WRITES,
     AF_PYTHON, /* may do whatever Python code can */
+    AF_EXCEPTS, /* the same, and changes which exception the thread is handling */
     AF_TAIL,   /* ends its graph */
 } AfEffect;
 

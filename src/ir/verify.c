@@ -51,6 +51,33 @@ static void check_tail_call(const Verifier *v, const AfNode *n)
     }
 }
 
+/* A handler takes the items of the record, and then the exception. */
+static void check_try(const Verifier *v, const AfNode *n)
+{
+    const AfGraph *handler = af_callee(n->in[0]);
+    require(v, handler && !handler->is_entry, "a handler that is not a graph");
+    require(v, handler->params.n == n->nin, "the wrong number of arguments");
+}
+
+/* Records do not overlap, and only a raise ends a graph with one in force. */
+static void check_records(Verifier *v, const AfGraph *g)
+{
+    const AfNode *record = NULL;
+    AF_EACH_NODE (n, g) {
+        v->node = n;
+        if (n->prim == AF_PY_UNTRY) {
+            require(v, n->in[0] == record, "the end of a record that is not in force");
+            record = NULL;
+        }
+        if (n->prim == AF_PY_TRY || n->prim == AF_RETURN || is_tail_call(n))
+            require(v, !record, "a record that does not end");
+        if (n->prim == AF_PY_TRY) {
+            check_try(v, n);
+            record = n;
+        }
+    }
+}
+
 static void adopt(Verifier *v, const AfNode *n, AfKind kind)
 {
     require(v, n->kind == kind && n->graph == v->graph && !v->home[n->id], "a node that belongs elsewhere");
@@ -78,6 +105,7 @@ static void check_shape(Verifier *v, const AfGraph *g)
         if (is_tail_call(n))
             check_tail_call(v, n);
     }
+    check_records(v, g);
 }
 
 /* --- Types --- */
@@ -110,7 +138,7 @@ static void check_types(const Verifier *v, const AfNode *n)
 {
     AfNode *const *in = n->in;
     if (af_implied_type(n->prim) == AF_OBJECT)
-        for (uint32_t i = 0; i < n->nin; i++)
+        for (uint32_t i = n->prim == AF_PY_TRY; i < n->nin; i++)
             require(v, in[i]->type == AF_OBJECT, "an operand that is not an object");
 
     switch (n->prim) {

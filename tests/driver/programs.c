@@ -72,6 +72,18 @@ static PyObject *run(PyObject *Py_UNUSED(module), PyObject *args)
     return program ? af_run_graph(function, program, PySequence_Fast_ITEMS(params)) : NULL;
 }
 
+static PyObject *consume(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    PyObject *function, *source;
+    unsigned char how;
+    if (!PyArg_ParseTuple(args, "O!bO", &PyFunction_Type, &function, &how, &source))
+        return NULL;
+    PyCodeObject *code = (PyCodeObject *)PyFunction_GET_CODE(function);
+    const AfProgram *program = how < AF_NCONSUMERS ? af_consumer_program(code, how) : NULL;
+    return program ? af_run_graph(function, program, &source)
+                   : PyErr_Format(PyExc_NotImplementedError, "no program");
+}
+
 static const AfNode *first_application(const AfProgram *program, const char *primitive)
 {
     AF_EACH (g, program->flow.order)
@@ -85,16 +97,18 @@ static const AfNode *first_application(const AfProgram *program, const char *pri
 /* Values are those of the graph's parameters and then of its applications, and None leaves one out. */
 static bool activate_as(AfActivation *a, PyObject *description)
 {
-    PyObject *function, *values;
+    PyObject *function, *values, *instead = Py_None, *error = NULL;
     const char *primitive;
-    if (!PyArg_ParseTuple(description, "O!sO!", &PyFunction_Type, &function, &primitive, &PyTuple_Type,
-                          &values))
+    if (!PyArg_ParseTuple(description, "O!sO!|OO!", &PyFunction_Type, &function, &primitive, &PyTuple_Type,
+                          &values, &instead, PyExc_BaseException, &error))
         return false;
     const AfProgram *program = program_of(PyFunction_GET_CODE(function));
     const AfNode *next = program ? first_application(program, primitive) : NULL;
     if (!next || !af_activate(a, function, program))
         return false;
     a->next = next;
+    a->instead = instead == Py_None ? NULL : Py_NewRef(instead);
+    a->raising = error;
     const AfNode *n = next->graph->first;
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(values) && (i < next->graph->params.n || n != next); i++) {
         bool is_param = i < next->graph->params.n;
@@ -114,6 +128,10 @@ static PyObject *resume(PyObject *Py_UNUSED(module), PyObject *args)
         return PyErr_Format(PyExc_TypeError, "expected 1 to %zu activations", AF_COUNT(stack));
     while (nactive < depth && activate_as(&stack[nactive], PyTuple_GET_ITEM(args, nactive)))
         nactive++;
+    if (nactive == depth && stack->raising) {
+        PyObject *error = PyTuple_GET_ITEM(PyTuple_GET_ITEM(args, 0), 4);
+        PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+    }
     if (nactive == depth)
         return af_interpret(stack, depth, NULL);
     while (nactive)
@@ -126,8 +144,11 @@ PyMethodDef af_program_functions[] = {
     {"applications", applications, METH_VARARGS,
      "applications(code): (primitive, line, primitive of its last user) for each application."},
     {"run", run, METH_VARARGS, "run(function, params): interpret a call."},
+    {"consume", consume, METH_VARARGS,
+     "consume(function, how, iterator): interpret a generator expression's function with an AfConsumer."},
     {"resume", resume, METH_VARARGS,
-     "resume((function, primitive, values), ...): finish calls, innermost first, each of which stands at the "
+     "resume((function, primitive, values[, instead[, raised]]), ...): finish calls, innermost first, each "
+     "of which stands at the "
      "first application of a primitive."},
     {0},
 };
