@@ -38,7 +38,13 @@ bool af_activate(AfActivation *a, PyObject *function, const AfProgram *program)
     return a->values;
 }
 
-/* CPython unwinds its stack from the top, and then clears the locals in order. */
+/* The local that CPython clears i-th when a call ends. */
+static int in_clearing_order(const PyCodeObject *code, int i)
+{
+    return AF_RELEASES_BACKWARDS ? code->co_nlocalsplus - 1 - i : i;
+}
+
+/* CPython unwinds its stack from the top, and then clears the locals. */
 void af_deactivate(AfActivation *a)
 {
     if (!a->values)
@@ -46,7 +52,7 @@ void af_deactivate(AfActivation *a)
     for (uint32_t i = a->program->module->nnodes; i--;)
         Py_XDECREF(a->values[i]);
     for (int i = 0; i < a->program->code->co_nlocalsplus; i++)
-        Py_XDECREF(af_kept(a)[i]);
+        Py_XDECREF(af_kept(a)[in_clearing_order(a->program->code, i)]);
     PyMem_Free(a->values);
     a->values = NULL;
     Py_CLEAR(a->instead);
@@ -62,10 +68,10 @@ static PyObject *value_of(const AfActivation *a, const AfNode *n)
     return n->kind == AF_CONST ? n->object : a->values[n->id];
 }
 
-/* A tuple lets go of its items from the last to the first, and a call of its arguments the other way. */
+/* A tuple lets go of its items from the last to the first, and a call of its arguments may not. */
 static void release_arguments(PyObject *tuple)
 {
-    if (!tuple || Py_REFCNT(tuple) > 1)
+    if (AF_RELEASES_BACKWARDS || !tuple || Py_REFCNT(tuple) > 1)
         return;
     PyObject_GC_UnTrack(tuple);
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(tuple); i++)
@@ -253,10 +259,11 @@ static void bequeath_locals(const AfActivation *a, PyObject *locals)
 {
     PyObject *error = af_take_error();
     for (int i = 0; i < a->program->code->co_nlocalsplus; i++) {
-        PyObject *value = af_kept(a)[i];
+        int local = in_clearing_order(a->program->code, i);
+        PyObject *value = af_kept(a)[local];
         if (value && PyCell_Check(value))
             value = PyCell_GET(value);
-        if (value && PyDict_SetItem(locals, af_local_name(a->program->code, i), value) < 0)
+        if (value && PyDict_SetItem(locals, af_local_name(a->program->code, local), value) < 0)
             PyErr_Clear();
     }
     raise_held(&error);

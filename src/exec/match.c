@@ -1,6 +1,10 @@
 /* match.c - the patterns that take a mapping or an object apart, as CPython's instructions do. */
 #include "exec/evaluate.h"
 
+static const char *const not_a_class = PY_MINOR_VERSION == 11   ? "called match pattern must be a type"
+                                       : PY_MINOR_VERSION <= 14 ? "called match pattern must be a class"
+                                                                : "class pattern must refer to a class";
+
 /* Adds an item to a set. Returns 1 if it was there already, and -1 on failure. */
 static int is_repeated(PyObject *seen, PyObject *item)
 {
@@ -76,8 +80,7 @@ static bool take_positional(Match *m, Py_ssize_t n)
 PyObject *af_match_class(PyObject *subject, PyObject *class, PyObject *names, Py_ssize_t npositional)
 {
     if (!PyType_Check(class))
-        return PyErr_Format(PyExc_TypeError, "called match pattern must be a %s",
-                            PY_MINOR_VERSION == 11 ? "type" : "class");
+        return PyErr_Format(PyExc_TypeError, "%s", not_a_class);
     bool matches = PyObject_IsInstance(subject, class) > 0;
     py_auto seen = matches ? PySet_New(NULL) : NULL;
     py_auto parts = seen ? PyList_New(0) : NULL;

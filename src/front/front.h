@@ -41,6 +41,9 @@ typedef enum {
  * answer on what that returns as it would have on the generator. */
 const AfProgram *af_consumer_program(PyCodeObject *genexpr, AfConsumer how);
 
+/* From 3.14 on, CPython lets go of operands, arguments and locals from the last to the first. */
+#define AF_RELEASES_BACKWARDS (PY_MINOR_VERSION >= 14)
+
 /* The number of parameters, *args and **kwargs included. */
 static inline uint32_t af_count_params(const PyCodeObject *code)
 {

@@ -58,6 +58,21 @@ static void release(Lifetimes *l, AfNode *value, const AfNode *n, bool by_pop)
     }
 }
 
+/* The operand that was computed i-th. The value of an assignment comes first. */
+static AfNode *in_source_order(const AfNode *n, uint32_t i)
+{
+    bool is_assignment = n->prim == AF_PY_SETITEM || n->prim == AF_PY_SETATTR;
+    return n->in[is_assignment ? (i + 2) % 3 : i];
+}
+
+static void release_operands(Lifetimes *l, const AfNode *n)
+{
+    bool is_binary = (n->prim >= AF_PY_ADD && n->prim <= AF_PY_IXOR) || n->prim == AF_PY_GETITEM;
+    bool backwards = AF_RELEASES_BACKWARDS && !(is_binary && PY_MINOR_VERSION == 14);
+    for (uint32_t i = 0; i < n->nin; i++)
+        release(l, in_source_order(n, backwards ? n->nin - 1 - i : i), n, false);
+}
+
 void af_find_lifetimes(AfFront *f)
 {
     AfProgram *p = f->program;
@@ -72,11 +87,7 @@ void af_find_lifetimes(AfFront *f)
         AF_EACH (param, g->params)
             release(&l, param, g->self, false);
         AF_EACH_NODE (n, g) {
-            /* Operands go in the order in which they were computed. */
-            if (n->prim == AF_PY_SETITEM || n->prim == AF_PY_SETATTR)
-                release(&l, n->in[2], n, false);
-            for (uint32_t i = 0; i < n->nin; i++)
-                release(&l, n->in[i], n, false);
+            release_operands(&l, n);
             release(&l, n, n, false);
         }
     }
