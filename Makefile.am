@@ -40,6 +40,7 @@ libir_a_SOURCES = \
 	src/ir/graph.c \
 	src/ir/graph.h \
 	src/ir/machine.def \
+	src/ir/object.def \
 	src/ir/prims.c \
 	src/ir/prims.h \
 	src/ir/print.c \
@@ -69,23 +70,38 @@ libfront_a_SOURCES = \
 libinfer_a_SOURCES = \
 	src/infer/arrays.c \
 	src/infer/builtins.c \
+	src/infer/callables.c \
 	src/infer/calls.c \
 	src/infer/casts.c \
 	src/infer/constructors.c \
+	src/infer/containers.c \
 	src/infer/elements.c \
 	src/infer/exits.c \
 	src/infer/forms.c \
 	src/infer/frames.c \
+	src/infer/generators.c \
 	src/infer/guard.c \
+	src/infer/handles.c \
+	src/infer/hints.c \
 	src/infer/indexing.c \
 	src/infer/infer.h \
 	src/infer/inputs.c \
+	src/infer/instances.c \
 	src/infer/kernels.c \
+	src/infer/layout.c \
+	src/infer/layout.h \
 	src/infer/library.c \
 	src/infer/library.def \
+	src/infer/methods.c \
+	src/infer/methods.def \
+	src/infer/names.c \
 	src/infer/numbers.c \
 	src/infer/numpy_api.h \
+	src/infer/objects.h \
 	src/infer/operations.c \
+	src/infer/profile.c \
+	src/infer/profile.h \
+	src/infer/python.c \
 	src/infer/pytype.c \
 	src/infer/pytype.h \
 	src/infer/reductions.c \
@@ -93,8 +109,10 @@ libinfer_a_SOURCES = \
 	src/infer/sequences.c \
 	src/infer/specialise.c \
 	src/infer/state.h \
+	src/infer/text.c \
 	src/infer/ufuncs.c \
 	src/infer/ufuncs.def \
+	src/infer/unboxing.c \
 	src/infer/values.c \
 	src/infer/versions.c \
 	src/infer/views.c
@@ -126,6 +144,7 @@ libcodegen_a_SOURCES = \
 	src/codegen/loops.c \
 	src/codegen/memory.c \
 	src/codegen/nodes.c \
+	src/codegen/objects.c \
 	src/codegen/scalars.c \
 	src/codegen/watches.c
 
@@ -151,7 +170,10 @@ libexec_a_SOURCES = \
 	src/exec/jit.h \
 	src/exec/loops.c \
 	src/exec/module.c \
-	src/exec/native.c
+	src/exec/native.c \
+	src/exec/run.h \
+	src/exec/services.c \
+	src/exec/support.c
 
 package_files = \
 	src/anfora/__init__.py \

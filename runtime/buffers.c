@@ -292,5 +292,8 @@ void af_buffer_detach(AfCall *call, AfBuffer *buffer)
 void af_buffer_free(AfCall *call, AfBuffer *buffer)
 {
     af_buffer_detach(call, buffer);
-    af_block_free(buffer->data);
+    if (buffer->host)
+        call->drop(buffer->host);
+    else
+        af_block_free(buffer->data);
 }

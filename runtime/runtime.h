@@ -37,6 +37,7 @@ struct AfCall {
     bool (*poll)(AfCall *call);
     bool (*warn)(AfCall *call);
     void (*save)(AfCall *call, const uint64_t *record, int64_t words); /* a recursive call is leaving */
+    void (*drop)(void *host); /* a buffer that the host has come to own is no longer needed here */
 };
 
 /* What generated code returns: the site at which it left. The compiler numbers all others. */
@@ -58,6 +59,7 @@ typedef struct {
 
 /* A buffer with one reference and data aligned to 64 bytes, or NULL. Zero bytes are fine, and fewer fail. */
 AfBuffer *af_buffer_new(AfCall *call, int64_t bytes, int64_t zeroed);
+/* Frees a buffer, or if it has a host, leaves that to it. */
 void af_buffer_free(AfCall *call, AfBuffer *buffer);
 
 /* Takes a buffer off its call. Its data is then an ordinary block, for af_block_free. */

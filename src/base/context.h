@@ -34,9 +34,9 @@ typedef struct AfContext {
     struct AfChunk *chunk;
     char *next, *end;
     struct AfCleanup *cleanups;
-    jmp_buf *door;  /* where af_fail lands */
-    AfLoc where;    /* of the last failure */
-    char why[256];  /* of the last failure, as a phrase for the user */
+    jmp_buf *door; /* where af_fail lands */
+    AfLoc where;   /* of the last failure */
+    char why[256]; /* of the last failure, as a phrase for the user */
 } AfContext;
 
 /* A zeroed AfContext is ready for use, and so is a cleared one. */

@@ -45,6 +45,7 @@ typedef struct {
     LlValue *values; /* by node */
     bool *is_hot, *varies;
     AfNodes recomputed; /* the cold nodes that have a value for now */
+    bool adopts;        /* some owners are ndarrays */
     AfNodes watches;    /* not tested yet */
     LlValue *functions; /* by entry */
     LlBlock *blocks;    /* by graph */
@@ -80,6 +81,7 @@ LlValue ll_call_pure(AfEmitter *e, const char *name, LlType result, unsigned n, 
 LlValue ll_intrinsic(AfEmitter *e, const char *name, unsigned ntypes, LlType *types, unsigned n,
                      LlValue *args);
 LlValue ll_intrinsic1(AfEmitter *e, const char *name, unsigned n, LlValue *args); /* on the first's type */
+enum { LL_READS_ARGUMENTS = 1, LL_INACCESSIBLE_MEMORY_ONLY = 3 << 2 }; /* values of the attribute `memory` */
 void ll_attribute(AfEmitter *e, LlValue function, const char *name, uint64_t value);
 
 LlBlock ll_block(AfEmitter *e, const char *name);
@@ -89,12 +91,15 @@ void ll_branch_likely(AfEmitter *e, LlValue condition, LlBlock likely, LlBlock o
 
 /* Between these two, code runs only if a condition holds that seldom does. Cold nodes may be read there. */
 typedef struct {
-    LlBlock after;
+    LlBlock before, after;
     uint32_t recomputed;
 } LlRarely;
 
 LlRarely ll_open_rarely(AfEmitter *e, LlValue condition);
 void ll_close_rarely(AfEmitter *e, LlRarely rarely);
+
+/* Closes it too, and gives the value of whichever path was taken. */
+LlValue ll_rejoin(AfEmitter *e, LlRarely rarely, LlValue usual, LlValue rare);
 
 /* --- nodes.c --- */
 
@@ -122,6 +127,8 @@ AfLowering af_lower_call, af_lower_depth, af_lower_has_stack, af_lower_input, af
 
 /* Leaves unless a condition holds. A constant in place of the checkpoint records nothing. */
 void af_leave_unless(AfEmitter *e, LlValue condition, const AfNode *checkpoint, LlValue site);
+/* Stores the operands of a bundle from `first` on as 64-bit words, and returns how many that took. */
+int64_t af_write_words(AfEmitter *e, const AfNode *bundle, uint32_t first, LlValue words);
 AfLowering af_lower_check, af_lower_index, af_lower_leave, af_lower_poll, af_lower_warn;
 
 /* --- watches.c --- */
@@ -144,12 +151,23 @@ LlValue af_lower_runtime(AfEmitter *e, const AfNode *n, const char *name, bool p
 
 /* --- memory.c and loops.c --- */
 
+/* Tells LLVM that a load or a store touches one kind of memory, which no other kind overlaps. */
+LlValue af_tag(AfEmitter *e, LlValue access, const char *kind);
+LlValue af_tag_field(AfEmitter *e, LlValue access, AfType type); /* of a Python object */
+
 AfLowering af_lower_allocate, af_lower_count, af_lower_data, af_lower_load, af_lower_scratch, af_lower_store;
 AfLowering af_lower_across, af_lower_loop, af_lower_tiles;
 
+/* --- objects.c --- */
+
+void af_count_object(AfEmitter *e, LlValue object, int change);
+LlValue af_is_adopted(AfEmitter *e, LlValue owner);
+LlValue af_lower_host(AfEmitter *e, const AfNode *n, const char *name);
+AfLowering af_lower_adopt, af_lower_field, af_lower_peek, af_lower_put, af_lower_unbox, af_lower_values;
+
 /* --- jit.c --- */
 
-/* The address of a function that generated code may call, or NULL. */
+/* The address of a function of the runtime or of a library, or NULL. */
 void *af_find_symbol(const char *name);
 
 #endif

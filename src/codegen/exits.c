@@ -8,35 +8,64 @@ static LlValue call_host(AfEmitter *e, size_t service, LlType result, unsigned n
     return ll_call(e, ll_load(e, e->ptr, e->f.call, (int64_t)service), result, n, args);
 }
 
+int64_t af_write_words(AfEmitter *e, const AfNode *bundle, uint32_t first, LlValue words)
+{
+    int64_t count = 0;
+    for (uint32_t i = first; i < bundle->nin; count += af_words(bundle->in[i++]->type)) {
+        LlValue value = af_get(e, bundle->in[i]);
+        if (bundle->in[i]->type == AF_BOOL)
+            value = LLVMBuildZExt(e->b, value, e->i8, "");
+        LLVMSetAlignment(LLVMBuildStore(e->b, value, ll_at(e, words, 8 * count)), 8);
+    }
+    return count;
+}
+
 static void write_record(AfEmitter *e, const AfNode *checkpoint)
 {
-    int64_t words = 0;
     LlValue record = e->f.is_main ? ll_load(e, e->ptr, e->f.call, offsetof(AfCall, outputs))
-                                  : ll_slot(e, 16 * (uint64_t)checkpoint->nin);
-    for (uint32_t i = 0; i < checkpoint->nin; words += checkpoint->in[i++]->type == AF_C128 ? 2 : 1) {
-        LlValue value = af_get(e, checkpoint->in[i]);
-        if (checkpoint->in[i]->type == AF_BOOL)
-            value = LLVMBuildZExt(e->b, value, e->i8, "");
-        LLVMBuildStore(e->b, value, ll_at(e, record, 8 * words));
-    }
+                                  : ll_slot(e, 32 * (uint64_t)checkpoint->nin);
+    int64_t words = af_write_words(e, checkpoint, 0, record);
     if (!e->f.is_main)
         call_host(e, offsetof(AfCall, save), NULL, LL_VALUES(e->f.call, record, ll_i64(e, words)));
 }
 
+/* The host gets the culprit, and then the objects that it has to release, or NULL for a buffer. */
+static void hand_over(AfEmitter *e, const AfNode *holding)
+{
+    LlValue objects = ll_slot(e, 8 * (uint64_t)holding->nin);
+    for (uint32_t i = 1; i < holding->nin; i++) {
+        LlValue x = af_get(e, holding->in[i]);
+        if (holding->in[i]->type == AF_REF)
+            x = LLVMBuildSelect(e->b, af_is_adopted(e, x), ll_at(e, x, -1), LLVMConstNull(e->ptr), "");
+        LLVMBuildStore(e->b, x, ll_at(e, objects, 8 * ((int64_t)i - 1)));
+    }
+    ll_call_named(e, "af_take_over", NULL, LL_VALUES(e->f.call, objects, ll_i64(e, holding->nin - 1)));
+}
+
+static LlValue exit_phi(AfEmitter *e, const AfNode *checkpoint);
+
 static void leave(AfEmitter *e, const AfNode *checkpoint, LlValue site)
 {
     uint32_t recomputed = e->recomputed.n;
-    if (checkpoint && checkpoint->kind != AF_CONST)
-        write_record(e, checkpoint);
+    if (af_is(checkpoint, AF_HOLDING)) {
+        hand_over(e, checkpoint);
+        LlValue phi = exit_phi(e, checkpoint->in[0]);
+        ll_incoming(e, phi, site);
+        LLVMBuildBr(e->b, LLVMGetInstructionParent(phi));
+    } else {
+        if (checkpoint->kind != AF_CONST)
+            write_record(e, checkpoint);
+        LlType result = LLVMGetReturnType(LLVMGlobalGetValueType(e->f.function));
+        LLVMBuildRet(e->b,
+                     e->f.is_main ? site : LLVMBuildInsertValue(e->b, LLVMGetUndef(result), site, 0, ""));
+    }
     af_forget_cold_nodes(e, recomputed);
-    LlType result = LLVMGetReturnType(LLVMGlobalGetValueType(e->f.function));
-    LLVMBuildRet(e->b, e->f.is_main ? site : LLVMBuildInsertValue(e->b, LLVMGetUndef(result), site, 0, ""));
 }
 
 /* The value of a checkpoint is the phi for the site in its block. */
 static LlValue exit_phi(AfEmitter *e, const AfNode *checkpoint)
 {
-    bool is_shared = checkpoint && checkpoint->kind != AF_CONST;
+    bool is_shared = checkpoint->kind != AF_CONST;
     if (is_shared && e->values[checkpoint->id])
         return e->values[checkpoint->id];
     /* Other checks will come here, so what was computed for this one is out of reach. */
@@ -83,16 +112,10 @@ LlValue af_lower_check(AfEmitter *e, const AfNode *n)
 LlValue af_lower_index(AfEmitter *e, const AfNode *n)
 {
     LlValue i = af_get(e, n->in[0]), extent = af_get(e, n->in[1]);
-    LlValue is_outside = LLVMBuildICmp(e->b, LLVMIntUGE, i, extent, "");
-    LlBlock direct = LLVMGetInsertBlock(e->b);
-    LlRarely rarely = ll_open_rarely(e, is_outside);
+    LlRarely rarely = ll_open_rarely(e, LLVMBuildICmp(e->b, LLVMIntUGE, i, extent, ""));
     LlValue wrapped = LLVMBuildAdd(e->b, i, extent, "");
     af_leave_unless(e, LLVMBuildICmp(e->b, LLVMIntULT, wrapped, extent, ""), n->in[2], af_get(e, n->in[3]));
-    LlBlock from_end = LLVMGetInsertBlock(e->b);
-    ll_close_rarely(e, rarely);
-    LlValue phi = LLVMBuildPhi(e->b, e->i64, "");
-    LLVMAddIncoming(phi, (LlValue[]){i, wrapped}, (LlBlock[]){direct, from_end}, 2);
-    return phi;
+    return ll_rejoin(e, rarely, i, wrapped);
 }
 
 static LlValue host_agrees(AfEmitter *e, size_t service)
@@ -114,7 +137,7 @@ LlValue af_lower_poll(AfEmitter *e, const AfNode *n)
 LlValue af_lower_warn(AfEmitter *e, const AfNode *n)
 {
     LlRarely rarely = ll_open_rarely(e, af_lower_noted(e, n));
-    af_leave_unless(e, host_agrees(e, offsetof(AfCall, warn)), NULL, ll_i64(e, AF_SITE_HOST_ERROR));
+    af_leave_unless(e, host_agrees(e, offsetof(AfCall, warn)), n->in[0], ll_i64(e, AF_SITE_HOST_ERROR));
     ll_close_rarely(e, rarely);
     return NULL;
 }

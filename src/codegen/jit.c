@@ -97,12 +97,14 @@ void *af_find_symbol(const char *name)
     return dlsym(RTLD_DEFAULT, name);
 }
 
-static void define_symbol(AfContext *cx, const char *name)
+static void define_symbol(AfContext *cx, const char *name, void *(*find_host)(const char *name))
 {
     uint64_t key = 0;
     for (const char *c = name; *c; c++)
         key = af_hash(key, (uint8_t)*c);
-    void *address = af_map_get(&jit.defined, key) ? NULL : af_find_symbol(name);
+    if (af_map_get(&jit.defined, key))
+        return;
+    void *address = find_host(name) ? find_host(name) : af_find_symbol(name);
     if (!address)
         return;
     LLVMJITSymbolFlags flags = {LLVMJITSymbolGenericFlagsExported | LLVMJITSymbolGenericFlagsCallable, 0};
@@ -197,7 +199,7 @@ static void unload(void *tracker)
     LLVMOrcReleaseResourceTracker(tracker);
 }
 
-AfEntryPoint *af_generate(const AfModule *m, AfContext *owner)
+AfEntryPoint *af_generate(const AfModule *m, AfContext *owner, void *(*find_host)(const char *name))
 {
     AfContext *cx = m->cx;
     if (!jit.machine)
@@ -209,7 +211,7 @@ AfEntryPoint *af_generate(const AfModule *m, AfContext *owner)
     optimise(cx, machine, e.module);
     for (LlValue f = LLVMGetFirstFunction(e.module); f; f = LLVMGetNextFunction(f))
         if (LLVMIsDeclaration(f) && !LLVMGetIntrinsicID(f))
-            define_symbol(cx, LLVMGetValueName2(f, &(size_t){0}));
+            define_symbol(cx, LLVMGetValueName2(f, &(size_t){0}), find_host);
 
     LLVMOrcResourceTrackerRef tracker =
         LLVMOrcJITDylibCreateResourceTracker(LLVMOrcLLJITGetMainJITDylib(jit.linker));

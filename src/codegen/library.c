@@ -105,15 +105,9 @@ static LlValue mend_infinities(AfEmitter *e, Call libm, LlValue results)
 {
     LlValue size = ll_intrinsic1(e, "llvm.fabs", 1, &results);
     LlValue is_large = LLVMBuildFCmp(e->b, LLVMRealOEQ, size, ll_real(LLVMTypeOf(size), INFINITY), "");
-    LlValue any = ll_any(e, is_large);
-    LlBlock usual = LLVMGetInsertBlock(e->b);
-    LlRarely rarely = ll_open_rarely(e, any);
-    LlValue mended = LLVMBuildSelect(e->b, is_large, call_each_lane(e, libm), results, "");
-    LlBlock rare = LLVMGetInsertBlock(e->b);
-    ll_close_rarely(e, rarely);
-    LlValue phi = LLVMBuildPhi(e->b, LLVMTypeOf(results), "");
-    LLVMAddIncoming(phi, (LlValue[]){results, mended}, (LlBlock[]){usual, rare}, 2);
-    return phi;
+    LlRarely rarely = ll_open_rarely(e, ll_any(e, is_large));
+    return ll_rejoin(e, rarely, results,
+                     LLVMBuildSelect(e->b, is_large, call_each_lane(e, libm), results, ""));
 }
 
 LlValue af_lower_math(AfEmitter *e, const AfNode *n, const char *name, const char *accuracy, bool mends)

@@ -228,10 +228,19 @@ void ll_branch_likely(AfEmitter *e, LlValue condition, LlBlock likely, LlBlock o
 
 LlRarely ll_open_rarely(AfEmitter *e, LlValue condition)
 {
-    LlBlock rare = ll_block(e, "rare"), after = ll_block(e, "");
+    LlBlock before = LLVMGetInsertBlock(e->b), rare = ll_block(e, "rare"), after = ll_block(e, "");
     ll_branch_likely(e, LLVMBuildNot(e->b, condition, ""), after, rare);
     ll_move(e, rare);
-    return (LlRarely){after, e->recomputed.n};
+    return (LlRarely){before, after, e->recomputed.n};
+}
+
+LlValue ll_rejoin(AfEmitter *e, LlRarely rarely, LlValue usual, LlValue rare)
+{
+    LlBlock last = LLVMGetInsertBlock(e->b);
+    ll_close_rarely(e, rarely);
+    LlValue phi = LLVMBuildPhi(e->b, LLVMTypeOf(usual), "");
+    LLVMAddIncoming(phi, (LlValue[]){usual, rare}, (LlBlock[]){rarely.before, last}, 2);
+    return phi;
 }
 
 void ll_close_rarely(AfEmitter *e, LlRarely rarely)

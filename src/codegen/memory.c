@@ -16,15 +16,36 @@ LlValue af_lower_data(AfEmitter *e, const AfNode *n)
     return ll_load(e, e->ptr, af_get(e, n->in[0]), offsetof(AfBuffer, data));
 }
 
-LlValue af_lower_count(AfEmitter *e, const AfNode *n)
+static void count_buffer(AfEmitter *e, LlValue owner, int change)
 {
-    LlValue owner = af_get(e, n->in[0]), old = ll_load(e, e->i64, owner, offsetof(AfBuffer, references));
-    LlValue count = LLVMBuildAdd(e->b, old, ll_i64(e, n->prim == AF_RETAIN ? 1 : -1), "");
-    LLVMBuildStore(e->b, count, ll_at(e, owner, offsetof(AfBuffer, references)));
-    if (n->prim == AF_RELEASE) {
+    LlValue old = af_tag(e, ll_load(e, e->i64, owner, offsetof(AfBuffer, references)), "counts");
+    LlValue count = LLVMBuildAdd(e->b, old, ll_i64(e, change), "");
+    af_tag(e, LLVMBuildStore(e->b, count, ll_at(e, owner, offsetof(AfBuffer, references))), "counts");
+    if (change < 0) {
         LlRarely rarely = ll_open_rarely(e, LLVMBuildIsNull(e->b, count, ""));
         ll_call_named(e, "af_buffer_free", NULL, LL_VALUES(e->f.call, owner));
         ll_close_rarely(e, rarely);
+    }
+}
+
+LlValue af_lower_count(AfEmitter *e, const AfNode *n)
+{
+    LlValue x = af_get(e, n->in[0]);
+    int change = n->prim == AF_RETAIN ? 1 : -1;
+    if (n->in[0]->type == AF_HANDLE) {
+        af_count_object(e, x, change);
+    } else if (!e->adopts) {
+        count_buffer(e, x, change);
+    } else {
+        LlBlock object = ll_block(e, "ndarray"), buffer = ll_block(e, "buffer"), after = ll_block(e, "");
+        LLVMBuildCondBr(e->b, af_is_adopted(e, x), object, buffer);
+        ll_move(e, object);
+        af_count_object(e, ll_at(e, x, -1), change);
+        LLVMBuildBr(e->b, after);
+        ll_move(e, buffer);
+        count_buffer(e, x, change);
+        LLVMBuildBr(e->b, after);
+        ll_move(e, after);
     }
     return NULL;
 }
@@ -177,27 +198,53 @@ static LlValue access_at(AfEmitter *e, Access a, const AfNode *address)
     return access_by_stride(e, a, first, stride);
 }
 
-/* Tells LLVM that what one `allocate` makes is apart from the inputs and from what another makes. */
-static LlValue set_apart(AfEmitter *e, LlValue access, const AfNode *owner)
+static LLVMMetadataRef describe_kind(AfEmitter *e, const char *kind, const char *parent)
 {
-    if (!access || !(LLVMIsALoadInst(access) || LLVMIsAStoreInst(access)) ||
-        !(af_is(owner, AF_ALLOCATE) || af_is(owner, AF_INPUT)))
+    LLVMMetadataRef parts[] = {LLVMMDStringInContext2(e->llvm, kind, strlen(kind)),
+                               parent ? describe_kind(e, parent, strcmp(parent, "memory") ? "memory" : NULL)
+                                      : NULL,
+                               LLVMValueAsMetadata(ll_i64(e, 0))};
+    return LLVMMDNodeInContext2(e->llvm, parts, parent ? 3 : 1);
+}
+
+static LlValue tag(AfEmitter *e, LlValue access, const char *kind, const char *parent)
+{
+    if (!access || !(LLVMIsALoadInst(access) || LLVMIsAStoreInst(access)))
         return access;
-    const char *name = af_is(owner, AF_INPUT) ? "inputs" : af_format(e->cx, "buffer %u", owner->id);
-    LLVMMetadataRef root = LLVMMDStringInContext2(e->llvm, "arrays", 6),
-                    zero = LLVMValueAsMetadata(ll_i64(e, 0));
-    LLVMMetadataRef parts[] = {LLVMMDStringInContext2(e->llvm, name, strlen(name)),
-                               LLVMMDNodeInContext2(e->llvm, &root, 1), zero};
-    LLVMMetadataRef class = LLVMMDNodeInContext2(e->llvm, parts, 3);
-    LLVMMetadataRef tag = LLVMMDNodeInContext2(e->llvm, (LLVMMetadataRef[]){class, class, zero}, 3);
-    LLVMSetMetadata(access, LLVMGetMDKindIDInContext(e->llvm, "tbaa", 4), LLVMMetadataAsValue(e->llvm, tag));
+    LLVMMetadataRef class = describe_kind(e, kind, parent),
+                    parts[] = {class, class, LLVMValueAsMetadata(ll_i64(e, 0))};
+    LLVMSetMetadata(access, LLVMGetMDKindIDInContext(e->llvm, "tbaa", 4),
+                    LLVMMetadataAsValue(e->llvm, LLVMMDNodeInContext2(e->llvm, parts, 3)));
     return access;
+}
+
+LlValue af_tag(AfEmitter *e, LlValue access, const char *kind)
+{
+    return tag(e, access, kind, "memory");
+}
+
+/* The bytes of a bytearray may be an array's elements too. */
+LlValue af_tag_field(AfEmitter *e, LlValue access, AfType type)
+{
+    return af_tag(e, access, type == AF_U8 ? "elements" : af_types[type].name);
+}
+
+/* What one `allocate` makes is apart from the inputs, and from what another makes. */
+static LlValue set_apart(AfEmitter *e, LlValue access, const AfNode *owner, AfType type)
+{
+    if (owner->type == AF_HANDLE)
+        return af_tag_field(e, access, type);
+    if (af_is(owner, AF_INPUT))
+        return tag(e, access, "inputs", "elements");
+    if (af_is(owner, AF_ALLOCATE))
+        return tag(e, access, af_format(e->cx, "buffer %u", owner->id), "elements");
+    return owner->kind == AF_CONST ? access : af_tag(e, access, "elements");
 }
 
 LlValue af_lower_load(AfEmitter *e, const AfNode *n)
 {
     Access a = {n->type == AF_BOOL ? AF_U8 : n->type, NULL};
-    LlValue value = set_apart(e, access_at(e, a, n->in[1]), n->in[0]);
+    LlValue value = set_apart(e, access_at(e, a, n->in[1]), n->in[0], a.type);
     return n->type == AF_BOOL ? LLVMBuildIsNotNull(e->b, value, "") : value;
 }
 
@@ -206,6 +253,6 @@ LlValue af_lower_store(AfEmitter *e, const AfNode *n)
     Access a = {n->in[2]->type, af_in(e, n, 2)};
     if (a.type == AF_BOOL)
         a = (Access){AF_U8, LLVMBuildZExt(e->b, a.value, ll_type(e, AF_U8, e->varies[n->id]), "")};
-    set_apart(e, access_at(e, a, n->in[1]), n->in[0]);
+    set_apart(e, access_at(e, a, n->in[1]), n->in[0], a.type);
     return NULL;
 }

@@ -3,7 +3,7 @@
 
 typedef struct {
     AfLowering *own;
-    enum { NO_CODE, BY_FUNCTION, BY_INTRINSIC, BY_MATH, BY_RUNTIME, BY_SERVICE } how;
+    enum { NO_CODE, BY_FUNCTION, BY_INTRINSIC, BY_MATH, BY_RUNTIME, BY_SERVICE, BY_HOST } how;
     const char *name, *accuracy;
     bool mends;
 } Lowering;
@@ -15,9 +15,11 @@ static const Lowering lowerings[AF_NPRIMS] = {
 #define MATH(function, sleef, mend) .how = BY_MATH, .name = (function), .accuracy = (sleef), .mends = (mend)
 #define RUNTIME(f) .how = BY_RUNTIME, .name = #f
 #define SERVICE(f) .how = BY_SERVICE, .name = #f
+#define HOST(f) .how = BY_HOST, .name = #f
 #define BUNDLE .how = NO_CODE
 #define PRIM(id, name, operands, effect, lowering) [AF_##id] = {lowering},
 #include "ir/machine.def"
+#include "ir/object.def"
 };
 
 static LlValue lower(AfEmitter *e, const AfNode *n)
@@ -29,6 +31,7 @@ static LlValue lower(AfEmitter *e, const AfNode *n)
     case BY_MATH: return af_lower_math(e, n, l->name, l->accuracy, l->mends);
     case BY_RUNTIME:
     case BY_SERVICE: return af_lower_runtime(e, n, l->name, l->how == BY_SERVICE);
+    case BY_HOST: return af_lower_host(e, n, l->name);
     default: return NULL;
     }
 }
@@ -39,7 +42,8 @@ enum { LONGEST_COLD_CHAIN = 12 };
 
 static bool must_run(const AfNode *n)
 {
-    return af_prims[n->prim].effect != AF_PURE || n->prim == AF_RESULT || n->prim == AF_DATA;
+    return af_prims[n->prim].effect != AF_PURE || n->prim == AF_RESULT || n->prim == AF_DATA ||
+           af_touches_object(n);
 }
 
 /* Marks a node as read, where 0 steps of cold computation away means by hot code. */
@@ -62,6 +66,7 @@ static void find_hot_in(AfEmitter *e, uint8_t *distances, const AfGraph *g)
 {
     AF_EACH_NODE_REVERSE (n, g) {
         e->is_hot[n->id] |= must_run(n);
+        e->adopts |= n->prim == AF_ADOPT;
         int distance = e->is_hot[n->id] ? 0 : distances[n->id] + 1;
         for (uint32_t i = 0; i < n->nin; i++) {
             if (af_body(n, i))

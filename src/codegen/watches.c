@@ -16,9 +16,8 @@ LlValue af_lower_watch(AfEmitter *e, const AfNode *n)
 static void add_note(AfEmitter *e, LlValue site, LlValue bits)
 {
     /* It touches nothing that code could keep in a register: the notes are read as volatile. */
-    enum { INACCESSIBLE_MEMORY_ONLY = 3 << 2 };
     LlValue call = ll_call_named(e, "af_note", NULL, LL_VALUES(e->f.call, site, bits));
-    ll_attribute(e, LLVMGetCalledValue(call), "memory", INACCESSIBLE_MEMORY_ONLY);
+    ll_attribute(e, LLVMGetCalledValue(call), "memory", LL_INACCESSIBLE_MEMORY_ONLY);
     ll_attribute(e, LLVMGetCalledValue(call), "willreturn", 0);
 }
 

@@ -50,13 +50,18 @@ static PyObject *new_array(AfType element, uint32_t rank, const uint64_t *extent
                                 (const npy_intp *)extents, (const npy_intp *)strides, data, flags, NULL);
 }
 
-static void hand_over(AfCall *call, AfBuffer *buffer, PyObject *array)
+/* The array owns the memory from now on, and the buffer, as long as native code needs it, the array. */
+static void hand_over(AfBuffer *buffer, PyObject *array)
 {
-    af_buffer_detach(call, buffer);
-    buffer->host = array;
+    buffer->host = Py_NewRef(array);
     ((PyArrayObject_fields *)array)->mem_handler = Py_NewRef(allocator);
     PyArray_ENABLEFLAGS((PyArrayObject *)array, NPY_ARRAY_OWNDATA);
     PyTraceMalloc_Track(NUMPY_TRACE_DOMAIN, (uintptr_t)buffer->data, buffer->bytes);
+}
+
+PyObject *af_host_of(uint64_t owner)
+{
+    return owner & 1 ? (PyObject *)(owner - 1) : ((AfBuffer *)owner)->host;
 }
 
 static bool remember(AfBoxer *boxer, AfBoxedArray boxed)
@@ -80,8 +85,8 @@ static PyObject *box_array(AfBoxer *boxer, const AfPyType *t)
     AfBuffer *owner = (AfBuffer *)leaves[AF_LEAF_OWNER];
     bool is_whole = !leaves[AF_LEAF_IDENTITY];
     boxer->word += t->nleaves;
-    if (is_whole && owner->host)
-        return Py_NewRef(owner->host);
+    if (is_whole && af_host_of(leaves[AF_LEAF_OWNER]))
+        return Py_NewRef(af_host_of(leaves[AF_LEAF_OWNER]));
     for (size_t i = 0; i < boxer->narrays; i++) {
         const AfBoxedArray *known = &boxer->arrays[i];
         if (known->type->rank == t->rank && !memcmp(known->leaves, leaves, t->nleaves * sizeof *leaves))
@@ -93,20 +98,20 @@ static PyObject *box_array(AfBoxer *boxer, const AfPyType *t)
     if (!array || !remember(boxer, (AfBoxedArray){leaves, t, array}))
         return NULL;
     if (is_whole)
-        hand_over(boxer->call, owner, array);
+        hand_over(owner, array);
     return Py_NewRef(array);
 }
 
 /* If the array that a view was taken of is gone, a flat one stands in for it. */
-static bool tie_to_base(AfBoxer *boxer, AfBoxedArray view)
+static bool tie_to_base(AfBoxedArray view)
 {
     AfBuffer *owner = (AfBuffer *)view.leaves[AF_LEAF_OWNER];
-    PyObject *base = Py_XNewRef(owner->host);
+    PyObject *base = Py_XNewRef(af_host_of(view.leaves[AF_LEAF_OWNER]));
     if (!base) {
         uint64_t length = owner->bytes / (uint64_t)af_types[view.type->element].bytes;
         if (!(base = new_array(view.type->element, 1, &length, NULL, owner->data, NPY_ARRAY_WRITEABLE)))
             return false;
-        hand_over(boxer->call, owner, base);
+        hand_over(owner, base);
     }
     return PyArray_SetBaseObject((PyArrayObject *)view.array, base) == 0;
 }
@@ -115,7 +120,7 @@ bool af_finish_boxing(AfBoxer *boxer)
 {
     bool ok = !PyErr_Occurred();
     for (size_t i = 0; ok && i < boxer->narrays; i++)
-        ok = !boxer->arrays[i].leaves[AF_LEAF_IDENTITY] || tie_to_base(boxer, boxer->arrays[i]);
+        ok = !boxer->arrays[i].leaves[AF_LEAF_IDENTITY] || tie_to_base(boxer->arrays[i]);
     for (size_t i = 0; i < boxer->narrays; i++)
         Py_DECREF(boxer->arrays[i].array);
     PyMem_Free(boxer->arrays);
@@ -124,54 +129,16 @@ bool af_finish_boxing(AfBoxer *boxer)
 
 /* --- Scalars --- */
 
-typedef union {
-    uint8_t u8;
-    int8_t i8;
-    uint16_t u16;
-    int16_t i16;
-    uint32_t u32;
-    int32_t i32;
-    int64_t i64;
-    float f32[2];
-    double f64[2];
-} Number;
-
-/* A carrier holds its number exactly, so this loses nothing. */
-static Number convert(Number n, AfType from, AfType to)
-{
-    int64_t whole = 0;
-    double parts[2] = {0, 0};
-    switch (from) {
-    case AF_BOOL:
-    case AF_U8: whole = n.u8; break;
-    case AF_I8: whole = (int64_t)n.i8; break;
-    case AF_U16: whole = n.u16; break;
-    case AF_I16: whole = n.i16; break;
-    case AF_U32: whole = n.u32; break;
-    case AF_I32: whole = n.i32; break;
-    case AF_U64:
-    case AF_I64: whole = n.i64; break;
-    default:
-        for (int i = 0; i <= af_is_complex(from); i++)
-            parts[i] = af_part_type(from) == AF_F32 ? n.f32[i] : n.f64[i];
-        whole = af_is_inexact(to) ? 0 : (int64_t)parts[0];
-    }
-    if (!af_is_inexact(to))
-        return (Number){.i64 = whole};
-    return af_part_type(to) == AF_F32 ? (Number){.f32 = {(float)parts[0], (float)parts[1]}}
-                                      : (Number){.f64 = {parts[0], parts[1]}};
-}
-
 static PyObject *box_scalar(AfBoxer *boxer, const AfPyType *t)
 {
-    Number n = {0};
+    AfNumber n = {0};
     if (t->element != AF_VOID) {
         memcpy(&n, boxer->word, 8 * (size_t)af_words(t->element));
         boxer->word += af_words(t->element);
     }
     AfForm form = af_has_choice(t) ? *(const uint8_t *)boxer->word++ : af_only_form(t);
     if (form < AF_FORM_NONE && af_form_type(form) != t->element)
-        n = convert(n, t->element, af_form_type(form));
+        n = af_convert_number(n, t->element, af_form_type(form));
     switch (form) {
     case AF_FORM_UNBOUND: return Py_NewRef(af_unbound());
     case AF_FORM_NONE: return Py_NewRef(Py_None);
@@ -239,14 +206,6 @@ static PyObject *box_iterator(AfBoxer *boxer, const AfPyType *t, Py_ssize_t coun
     return args ? call_class(t->sort == AF_SORT_ZIP ? &PyZip_Type : &PyEnum_Type, args) : NULL;
 }
 
-static uint32_t count_words(const AfPyType *t)
-{
-    uint32_t words = t->nleaves + (t->sort == AF_SORT_SCALAR && t->element == AF_C128);
-    for (uint32_t i = 0; i < t->nitems; i++)
-        words += count_words(t->items[i]) - t->items[i]->nleaves;
-    return words;
-}
-
 static PyObject *box_keywords(PyObject *items)
 {
     py_auto dict = PyDict_New();
@@ -256,19 +215,28 @@ static PyObject *box_keywords(PyObject *items)
     return Py_XNewRef(dict);
 }
 
+static PyObject *box_method(PyObject *self, PyObject *function)
+{
+    if (PyUnicode_Check(function))
+        return PyObject_GetAttr(self, function);
+    return Py_TYPE(function)->tp_descr_get(function, self, (PyObject *)Py_TYPE(self));
+}
+
 PyObject *af_box(AfBoxer *boxer, const AfPyType *t)
 {
     switch (t->sort) {
     case AF_SORT_SCALAR: return box_scalar(boxer, t);
     case AF_SORT_ARRAY: return box_array(boxer, t);
     case AF_SORT_CONSTANT: return Py_NewRef(t->object);
-    case AF_SORT_OPAQUE: return Py_NewRef((PyObject *)*boxer->word++);
+    case AF_SORT_OBJECT:
+    case AF_SORT_PENDING: return Py_NewRef((PyObject *)*boxer->word++);
+    case AF_SORT_CHARACTER: return PyUnicode_FromOrdinal(*(const int32_t *)boxer->word++);
     case AF_SORT_ENUMERATE:
     case AF_SORT_ZIP:
     case AF_SORT_REVERSED: return box_iterator(boxer, t, 0);
     case AF_SORT_ITERATOR: {
         PyObject *iterator =
-            box_iterator(boxer, t->items[0], (Py_ssize_t)boxer->word[count_words(t->items[0])]);
+            box_iterator(boxer, t->items[0], (Py_ssize_t)boxer->word[af_count_words(t->items[0])]);
         boxer->word += 2;
         return iterator;
     }
@@ -280,12 +248,13 @@ PyObject *af_box(AfBoxer *boxer, const AfPyType *t)
     switch (t->sort) {
     case AF_SORT_SLICE: return call_class(&PySlice_Type, items);
     case AF_SORT_RANGE: return call_class(&PyRange_Type, items);
-    case AF_SORT_METHOD: return PyObject_GetAttr(PyTuple_GET_ITEM(items, 0), PyTuple_GET_ITEM(items, 1));
+    case AF_SORT_METHOD: return box_method(PyTuple_GET_ITEM(items, 0), PyTuple_GET_ITEM(items, 1));
+    case AF_SORT_SUPER: return call_class(&PySuper_Type, items);
     case AF_SORT_LIST: return PySequence_List(items);
     case AF_SORT_KEYWORDS: return box_keywords(items);
     default: {
         PyObject *original = (PyObject *)*boxer->word++;
-        return Py_NewRef(original ? original : items);
+        return Py_NewRef(original != Py_None ? original : items);
     }
     }
 }

@@ -1,5 +1,5 @@
 /* compile.c - the pipeline, from a request to a version. */
-#include "exec/jit.h"
+#include "exec/run.h"
 #include "ir/text.h"
 #include "loop/loop.h"
 #include "opt/opt.h"
@@ -27,21 +27,43 @@ static PyObject *unwrap(PyObject *callable)
     return callable && PyFunction_Check(callable) ? callable : NULL;
 }
 
-/* Code with no loop of its own gains nothing if it has to leave, or if it leaves a loop to the interpreter.
- */
+static const AfSite *first_site(const AfPlan *plan, AfSiteKind kind, bool needs_loop_ahead)
+{
+    for (const AfSite *site = plan->sites.at; site < plan->sites.at + plan->sites.n; site++)
+        if (site->kind == kind && (site->has_loop_ahead || !needs_loop_ahead) &&
+            (kind != AF_EXIT_THROWN || site->is_loud))
+            return site;
+    return NULL;
+}
+
+/* Code gains nothing if it mostly calls Python, or if it has no loop of its own and has to leave. */
 static const AfSite *reason_to_hand_back(const AfPlan *plan)
 {
-    const AfSite *declined = NULL;
-    bool returns = false;
-    for (const AfSite *site = plan->sites.at; !plan->has_work && site < plan->sites.at + plan->sites.n;
-         site++) {
-        if (site->kind == AF_EXIT_DECLINED && site->has_loop_ahead)
-            return site;
-        returns |= site->kind == AF_EXIT_RETURN;
-        if (site->kind == AF_EXIT_DECLINED && !declined)
-            declined = site;
-    }
-    return returns ? NULL : declined;
+    const AfSite *loud = first_site(plan, AF_EXIT_THROWN, false);
+    if (loud && plan->gain < 0)
+        return loud;
+    if (plan->has_work)
+        return NULL;
+    return first_site(plan, AF_EXIT_DECLINED, first_site(plan, AF_EXIT_RETURN, false) != NULL);
+}
+
+static bool lacks_types(const AfModule *m, const AfPlan *plan)
+{
+    AF_EACH (g, m->graphs)
+        if (g->last && g->last->prim == AF_LEAVE &&
+            plan->sites.at[g->last->in[1]->integer].kind == AF_EXIT_LEARN)
+            return true;
+    return false;
+}
+
+static bool uses_objects(const AfModule *m)
+{
+    AfFlow flow = af_analyse_flow(m->cx, m);
+    AF_EACH (g, flow.order)
+        AF_EACH_NODE (n, g)
+            if (af_touches_object(n) || (n->prim >= AF_UNBOX && n->type != AF_BUNDLE))
+                return true;
+    return false;
 }
 
 static void run_pipeline(void *data)
@@ -52,13 +74,18 @@ static void run_pipeline(void *data)
     af_stage_done(&c->cx, m, "infer");
     const AfSite *reason = c->jit->is_strict ? NULL : reason_to_hand_back(plan);
     if (reason)
-        af_fail(&c->cx, reason->loc, "%s", reason->why);
+        af_fail(&c->cx, reason->node->loc, "%s", reason->why);
+    /* The interpreter finds all the types that are missing in one run, where native code would find one. */
+    c->version->wants_profile = !c->jit->is_strict && !c->jit->profile.is_warm && lacks_types(m, plan);
+    if (c->version->wants_profile)
+        return;
     for (size_t i = 0; i < AF_COUNT(passes); i++) {
         passes[i].run(m);
         af_dce(m);
         af_stage_done(&c->cx, m, passes[i].name);
     }
-    c->version->code = af_generate(m, &plan->cx);
+    plan->needs_gil = uses_objects(m);
+    c->version->code = af_generate(m, &plan->cx, af_find_support);
 }
 
 /* The plan has an arena of its own, and so a door of its own for when that runs out of memory. */
@@ -84,8 +111,10 @@ AfVersion *af_compile(AfJit *jit, AfRequest request)
                      .exact = request.exact};
     v->plan.types = (AfPyTypes){.cx = &v->plan.cx, .held = PyList_New(0)};
     request.unwrap = unwrap;
-    request.wrong = jit->wrong;
-    request.nwrong = jit->nwrong;
+    request.is_strict = jit->is_strict;
+    request.profile = &jit->profile;
+    request.unbound = af_unbound();
+    request.end_mark = af_end_mark();
     Compilation c = {.jit = jit, .request = request, .version = v};
     /* A collection could run any finaliser, which could change what is being read. */
     int collected = PyGC_Disable();

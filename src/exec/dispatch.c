@@ -5,6 +5,8 @@
 
 enum {
     MOST_VERSIONS = 24,
+    MOST_RETIRED = 32,
+    DEEPEST_NESTING = 32, /* of interpreted calls on the C stack */
     FEW_PARAMETERS = 16,
     EXITS_TO_JUDGE = 8,
 };
@@ -21,30 +23,26 @@ static AfLoc start_of(PyObject *function)
     return (AfLoc){code, 0, code->co_firstlineno};
 }
 
-static void forget_guess(AfJit *jit, AfVersion *version, AfLoc where)
+static void retire(AfJit *jit, AfVersion *version)
 {
-    AfLoc *wrong = PyMem_Realloc(jit->wrong, (jit->nwrong + 1) * sizeof *wrong);
-    if (!wrong)
-        return;
-    jit->wrong = wrong;
-    wrong[jit->nwrong++] = where;
+    jit->nretired += !version->is_retired;
     version->is_retired = true;
 }
 
 /* An exit pays if native code had done its loops by then, or if it is rare. */
-static void learn_from_exit(AfJit *jit, AfVersion *version, const AfOutcome *outcome)
+static void judge_exit(AfJit *jit, AfVersion *version, const AfOutcome *outcome)
 {
     const AfSite *site = outcome->site;
     jit->stats.exits++;
-    if (site->kind == AF_EXIT_GUESS)
-        forget_guess(jit, version, site->loc);
-    if (jit->is_strict || outcome->did_work ||
-        (site->kind != AF_EXIT_DECLINED && site->kind != AF_EXIT_PYTHON))
+    if (outcome->has_learnt)
+        retire(jit, version);
+
+    if (jit->is_strict || outcome->did_work || outcome->has_learnt || !site->node)
         return;
     version->exits += site->has_loop_ahead ? EXITS_TO_JUDGE / 2 : 1;
     if (version->exits >= EXITS_TO_JUDGE && 4 * version->exits > version->runs) {
         version->code = NULL;
-        version->where = site->loc;
+        version->where = site->node->loc;
         version->why = site->why;
     }
 }
@@ -53,9 +51,15 @@ static AfVersion *run_known_version(AfJit *jit, const AfRequest *request, AfOutc
 {
     for (AfVersion *v = jit->versions; v; v = v->older)
         if (v->start == request->start && v->function == request->function &&
-            v->iterators == request->iterators && !v->is_retired && af_try_version(v, request->args, outcome))
+            v->iterators == request->iterators && !v->is_retired &&
+            af_try_version(v, request->args, &jit->profile, outcome))
             return v;
     return NULL;
+}
+
+static bool may_compile(const AfJit *jit)
+{
+    return jit->is_strict || (jit->nversions - jit->nretired < MOST_VERSIONS && jit->nretired < MOST_RETIRED);
 }
 
 /* Runs the version for a request, compiling it if need be. Without a site in the outcome nothing has run, and
@@ -68,72 +72,106 @@ static AfVersion *run_natively(AfJit *jit, AfRequest request, AfOutcome *outcome
         if (!v) {
             AfErrorState errors;
             *outcome = (AfOutcome){0};
-            if ((jit->nversions >= MOST_VERSIONS && !jit->is_strict) || !af_read_error_state(&errors))
+            if (!may_compile(jit) || !af_read_error_state(&errors))
                 return NULL;
             request.exact = errors.exact;
             v = af_compile(jit, request);
-            if (!v || !af_try_version(v, request.args, outcome))
+            if (!v || !af_try_version(v, request.args, &jit->profile, outcome))
                 return NULL;
         }
         v->runs++;
+        if (v->wants_profile) {
+            jit->profile.is_warm = true;
+            retire(jit, v);
+        }
         if (outcome->site && outcome->site->kind != AF_EXIT_RETURN)
-            learn_from_exit(jit, v, outcome);
+            judge_exit(jit, v, outcome);
         if (!outcome->can_restart)
             return v;
     }
 }
 
-static bool is_refused(const AfJit *jit, const AfSite *site)
+/* A strict function ends here if it has left for anything but an exception or a lesson. */
+static void refuse_if_strict(const AfJit *jit, AfOutcome *outcome)
 {
-    return jit->is_strict && (site->kind == AF_EXIT_DECLINED || site->kind == AF_EXIT_PYTHON);
+    const AfSite *site = outcome->site;
+    if (!jit->is_strict || !outcome->stack.depth ||
+        (site->kind != AF_EXIT_DECLINED && site->kind != AF_EXIT_PYTHON))
+        return;
+    while (outcome->stack.depth)
+        af_deactivate(&outcome->stack.at[--outcome->stack.depth]);
+    refuse(site->node->loc, site->why);
 }
 
-static PyObject *resume(AfJit *jit, AfOutcome *outcome);
+static void observe(void *host, const AfNode *n, PyObject *value)
+{
+    af_observe(&((AfJit *)host)->profile, n, AF_SEEN_RESULT, value, false);
+}
+
+static PyObject *interpret(AfJit *jit, AfStack stack);
+
+/* The interpreter nests its calls on the C stack, so those of a deep recursion are finished a few at a time.
+ */
+static void unwind(AfJit *jit, AfStack *stack)
+{
+    size_t done = 0;
+    for (; stack->depth - done > DEEPEST_NESTING; done++) {
+        PyObject *result = interpret(jit, (AfStack){stack->at + done, 1});
+        AfActivation *caller = &stack->at[done + 1];
+        caller->raising = !result;
+        if (result) {
+            Py_XSETREF(caller->values[caller->next->id], result);
+            caller->next = caller->next->next;
+        }
+    }
+    stack->depth -= done;
+    if (done)
+        memmove(stack->at, stack->at + done, stack->depth * sizeof *stack->at);
+}
+
+/* Versions are kept by function, so one that is made anew for each call would never find its own. */
+static bool can_reenter(const AfJit *jit, const AfActivation *a)
+{
+    return !a->instead && (a->function == jit->function || !(a->program->code->co_flags & CO_NESTED));
+}
 
 static AfReentered reenter(void *host, AfActivation *a, AfStack *stack, PyObject **result)
 {
     AfJit *jit = host;
     const AfGraph *head = a->next->graph;
     uint64_t iterators = 0;
-    py_auto held = af_loop_arguments(a, &iterators);
-    if (!held)
-        return PyErr_Occurred() ? AF_FINISHED : AF_STAYED;
-    PyObject **args = PyMem_Calloc(head->params.n + 1, sizeof *args);
+    py_auto held = can_reenter(jit, a) ? af_loop_arguments(a, &iterators) : NULL;
+    PyObject **args = held ? PyMem_Calloc(head->params.n + 1, sizeof *args) : NULL;
     if (!args)
-        return AF_STAYED;
+        return PyErr_Occurred() ? AF_FINISHED : AF_STAYED;
     for (uint32_t i = 0; i < head->params.n; i++)
         args[i] = PyTuple_GET_ITEM(held, i) == af_unbound() ? NULL : PyTuple_GET_ITEM(held, i);
     AfOutcome outcome;
     run_natively(jit, (AfRequest){a->function, a->program, head, args, .iterators = iterators}, &outcome);
-    PyMem_Free(args);
-    if (outcome.depth && is_refused(jit, outcome.site)) {
-        resume(jit, &outcome);
-        return AF_FINISHED;
-    }
+    PyMem_Free((void *)args);
+    refuse_if_strict(jit, &outcome);
+    unwind(jit, &outcome.stack);
     *result = outcome.result;
-    *stack = (AfStack){outcome.stack, outcome.depth};
-    if (outcome.depth)
-        return outcome.did_work ? AF_WORKED : AF_BOUNCED;
-    PyMem_Free(outcome.stack);
+    *stack = outcome.stack;
+    if (stack->depth)
+        return outcome.did_work || outcome.has_learnt ? AF_WORKED : AF_BOUNCED;
+    PyMem_Free(stack->at);
     return outcome.site || PyErr_Occurred() ? AF_FINISHED : AF_STAYED;
 }
 
-static PyObject *resume(AfJit *jit, AfOutcome *outcome)
+static PyObject *interpret(AfJit *jit, AfStack stack)
 {
-    const AfSite *site = outcome->site;
-    PyObject *result = NULL;
-    if (!outcome->depth) {
-        result = outcome->result;
-    } else if (is_refused(jit, site)) {
-        while (outcome->depth)
-            af_deactivate(&outcome->stack[--outcome->depth]);
-        refuse(site->loc, site->why);
-    } else {
-        result = af_interpret(outcome->stack, outcome->depth, &(AfReentry){reenter, jit});
-    }
-    if (outcome->stack)
-        PyMem_Free(outcome->stack);
-    return result;
+    return af_interpret(stack.at, stack.depth, &(AfReentry){reenter, jit, observe});
+}
+
+static PyObject *profile(AfJit *jit, const AfProgram *program, PyObject *const *params)
+{
+    AfActivation a;
+    if (!af_activate(&a, jit->function, program))
+        return NULL;
+    AF_EACH (param, program->module->graphs.at[0]->params)
+        a.values[param->id] = Py_NewRef(params[param_index]);
+    return interpret(jit, (AfStack){&a, 1});
 }
 
 /* Returns false if the call is for CPython. */
@@ -146,11 +184,23 @@ static bool call_with(AfJit *jit, const AfProgram *program, PyObject *const *par
     AfOutcome outcome;
     AfVersion *v = run_natively(
         jit, (AfRequest){jit->function, program, program->module->graphs.at[0], .args = params}, &outcome);
-    if (outcome.site)
-        *result = resume(jit, &outcome);
-    else if (!PyErr_Occurred() && jit->is_strict && v)
+    if (outcome.site) {
+        refuse_if_strict(jit, &outcome);
+        unwind(jit, &outcome.stack);
+        *result = outcome.stack.depth ? interpret(jit, outcome.stack) : outcome.result;
+        if (outcome.stack.at)
+            PyMem_Free(outcome.stack.at);
+        return true;
+    }
+    if (PyErr_Occurred())
+        return true;
+    if (v && v->wants_profile)
+        *result = profile(jit, program, params);
+    else if (v && jit->is_strict)
         *result = v->code ? refuse(start_of(jit->function), "reporting underflow") : refuse(v->where, v->why);
-    return outcome.site || PyErr_Occurred();
+    else
+        return false;
+    return true;
 }
 
 static bool call_program(AfJit *jit, const AfProgram *program, PyObject *const *args, size_t nargs,

@@ -102,11 +102,11 @@ bool af_give_warnings(const AfPlan *plan, uint8_t *notes, bool merged_only)
         notes[site_index] = 0;
         if (!warning.bits || (merged_only && site.kind != AF_MERGED_NOTES))
             continue;
-        AfStub stub = {.globals = site.globals};
-        bool given = af_run_in_stub(&stub, site.loc, give_warning, &warning);
+        AfStub stub = {.globals = PyFunction_GET_GLOBALS(site.frame->function)};
+        bool given = af_run_in_stub(&stub, site.node->loc, give_warning, &warning);
         af_clear_stub(&stub);
         if (!given) {
-            af_add_traceback(site.loc, site.globals, NULL);
+            af_add_traceback(site.node->loc, PyFunction_GET_GLOBALS(site.frame->function), NULL);
             return false;
         }
     }

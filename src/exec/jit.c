@@ -17,6 +17,8 @@ static PyObject *new_jit(PyTypeObject *type, PyObject *args, PyObject *kwargs)
         jit->function = Py_NewRef(function);
         jit->mode = (AfMode)mode;
         jit->is_strict = is_strict;
+        if (!af_init_profile(&jit->profile))
+            Py_CLEAR(jit);
     }
     return (PyObject *)jit;
 }
@@ -26,6 +28,7 @@ static int traverse(PyObject *self, visitproc visit, void *arg)
     AfJit *jit = (AfJit *)self;
     Py_VISIT(jit->function);
     Py_VISIT(jit->dict);
+    Py_VISIT(jit->profile.types.held);
     for (const AfVersion *v = jit->versions; v; v = v->older)
         Py_VISIT(v->plan.types.held);
     return 0;
@@ -36,7 +39,8 @@ static int clear(PyObject *self)
 {
     AfJit *jit = (AfJit *)self;
     Py_CLEAR(jit->dict);
-    jit->nwrong = 0;
+    jit->mode = AF_MODE_EAGER;
+    af_clear_profile(&jit->profile);
     while (jit->versions) {
         AfVersion *v = jit->versions;
         jit->versions = v->older;
@@ -53,7 +57,7 @@ static void deallocate(PyObject *self)
         PyObject_ClearWeakRefs(self);
     clear(self);
     Py_XDECREF(jit->function);
-    PyMem_Free(jit->wrong);
+
     Py_TYPE(self)->tp_free(self);
 }
 

@@ -19,7 +19,7 @@ typedef struct AfVersion {
     AfEntryPoint *code; /* NULL if calls with these guards go to Python, for the reason below */
     AfLoc where;
     const char *why;
-    bool is_retired;
+    bool is_retired, wants_profile;
     uint64_t runs, exits;
 } AfVersion;
 
@@ -34,9 +34,9 @@ typedef struct {
     AfMode mode;
     bool is_strict;
     AfVersion *versions;
-    uint32_t nversions;
-    AfLoc *wrong; /* where guesses have failed */
-    uint32_t nwrong;
+    uint32_t nversions, nretired;
+    AfProfile profile;
+
     AfStats stats;
 } AfJit;
 
@@ -82,14 +82,13 @@ bool af_give_warnings(const AfPlan *plan, uint8_t *notes, bool merged_only);
 typedef struct {
     const AfSite *site;
     PyObject *result;
-    AfActivation *stack; /* from PyMem_Malloc, innermost first */
-    size_t depth;
-    bool can_restart;
+    AfStack stack;
+    bool has_learnt, can_restart;
     bool did_work; /* enough to have been worth entering */
 } AfOutcome;
 
 /* Returns false, having done nothing, unless the guards hold. A version with no code leaves no site. */
-bool af_try_version(const AfVersion *version, PyObject *const *args, AfOutcome *outcome);
+bool af_try_version(const AfVersion *version, PyObject *const *args, AfProfile *profile, AfOutcome *outcome);
 
 /* Whether this thread's stack is all but used up. */
 bool af_stack_is_short(void);
@@ -104,7 +103,6 @@ PyObject *af_loop_arguments(const AfActivation *a, uint64_t *iterators);
 
 /* Makes Python objects from leaves, and one object for each array however often it comes up. */
 typedef struct {
-    AfCall *call;
     const uint64_t *word;
     struct AfBoxedArray *arrays;
     size_t narrays;
@@ -112,6 +110,9 @@ typedef struct {
 
 bool af_init_boxing(void);
 PyObject *af_box(AfBoxer *boxer, const AfPyType *type);
+
+/* The object that owns the memory behind an array's first leaf, or NULL if there is none yet. */
+PyObject *af_host_of(uint64_t owner);
 
 /* Ties the views to their bases. To be called even after a failure. */
 bool af_finish_boxing(AfBoxer *boxer);

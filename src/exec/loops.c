@@ -18,7 +18,8 @@ static PyObject *take_apart(PyObject *iterator)
         return NULL;
     PyObject *sequence = PyTuple_GET_ITEM(PyTuple_GET_ITEM(pickle, 1), 0),
              *count = PyTuple_GET_ITEM(pickle, 2);
-    if (!PyRange_Check(sequence) && !PyTuple_CheckExact(sequence) && !PyArray_CheckExact(sequence))
+    if (!PyRange_Check(sequence) && !PyTuple_CheckExact(sequence) && !PyList_CheckExact(sequence) &&
+        !PyArray_CheckExact(sequence))
         return NULL;
     Py_ssize_t length = PyObject_Size(sequence), given = count == Py_None ? 0 : PyLong_AsSsize_t(count);
     return PyErr_Occurred() ? NULL : Py_BuildValue("(Onn)", sequence, given, length);
@@ -33,7 +34,7 @@ PyObject *af_loop_arguments(const AfActivation *a, uint64_t *iterators)
         /* An iterator that anything else holds would have to be seen to move. */
         bool is_ours = value && i < 64 && Py_REFCNT(value) == 1 &&
                        (is_named(value, "range_iterator") || is_named(value, "tuple_iterator") ||
-                        is_named(value, "iterator"));
+                        is_named(value, "list_iterator") || is_named(value, "iterator"));
         PyObject *arg = is_ours ? take_apart(value) : Py_NewRef(value ? value : Py_None);
         if (!arg)
             return NULL;

@@ -1,6 +1,6 @@
 /* builtins.c - Python's built-in functions of numbers, and the math module. */
 #include "infer/numpy_api.h"
-#include "infer/rules.h"
+#include "infer/objects.h"
 
 /* Runs a rule for each form of its first n arguments, after taking the elements out of 0-d arrays. */
 static AfValue on_scalars(AfInfer *in, AfRule *rule, int datum, uint32_t n, const AfValue *args)
@@ -137,34 +137,33 @@ AfValue af_extreme(AfInfer *in, int beats, const AfValue *args)
 
 AfValue af_sum(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
-    AfValue all = af_unpack(in, args[0], -1), *items = af_items(in, all),
-            total = af_int(in, af_i64(&in->b, 0));
-    for (uint32_t i = 0; i < all.type->nitems; i++) {
-        if (PY_VERSION_HEX >= 0x030c0000 && af_forms(items[i]) >> AF_FORM_FLOAT & 1)
-            af_decline(in, "sum() of floats, which is compensated");
-        total = af_operate(in, AF_PY_ADD, total, items[i]);
-    }
-    return total;
+    bool compensates = PY_VERSION_HEX >= 0x030c0000;
+    AfValue all = af_unpack(in, args[0], -1), *items = af_items(in, all);
+    AfValue total = compensates ? af_step_sum(in, AF_PY_SUM_START, NULL) : af_int(in, af_i64(&in->b, 0));
+    for (uint32_t i = 0; i < all.type->nitems; i++)
+        total = compensates ? af_step_sum(in, AF_PY_SUM_STEP, (AfValue[]){total, items[i]})
+                            : af_operate(in, AF_PY_ADD, total, items[i]);
+    return compensates ? af_step_sum(in, AF_PY_SUM_END, &total) : total;
+}
+
+/* any() and all() of a tuple. No truth that has a native form has an effect, so all are taken. */
+AfValue af_quantify(AfInfer *in, int prim, const AfValue *args)
+{
+    AfValue all = af_unpack(in, args[0], -1), *items = af_items(in, all);
+    AfNode *answer = af_bool(&in->b, prim == AF_AND);
+    for (uint32_t i = 0; i < all.type->nitems; i++)
+        answer = af_op2(&in->b, prim, answer, af_truth(in, items[i]));
+    return af_scalar(in, AF_FORM_BOOL, answer);
 }
 
 static PyTypeObject *class_of(AfInfer *in, AfValue v)
 {
-    switch (v.type->sort) {
-    case AF_SORT_SCALAR: break;
-    case AF_SORT_ARRAY: return &PyArray_Type;
-    case AF_SORT_TUPLE: return &PyTuple_Type;
-    case AF_SORT_SLICE: return &PySlice_Type;
-    case AF_SORT_RANGE: return &PyRange_Type;
-    default:
-        if (af_text_of(v))
-            return &PyUnicode_Type;
+    const AfPyType *type =
+        af_is_sort(v, AF_SORT_SCALAR) ? af_scalar_type(&in->plan->types, af_form(in, v)) : v.type;
+    PyTypeObject *class = af_is_object(v) ? af_class_of(in, v) : af_class_of_type(type);
+    if (!class || !af_inherits(in, class, &PyBaseObject_Type, "__class__"))
         af_decline(in, "the class of %s", af_describe(in, v));
-    }
-    AfForm form = af_form(in, v);
-    PyTypeObject *const python[] = {&PyBool_Type, &PyLong_Type, &PyFloat_Type, &PyComplex_Type,
-                                    Py_TYPE(Py_None)};
-    return af_is_numpy_form(form) ? ((PyArray_Descr *)af_dtype_of(form))->typeobj
-                                  : python[form - AF_FORM_BOOL];
+    return class;
 }
 
 AfValue af_type(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)

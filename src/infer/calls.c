@@ -1,63 +1,106 @@
 /* calls.c - calls of Python functions. They are inlined, unless they recurse. */
-#include "infer/rules.h"
+#include "infer/objects.h"
 
-enum { DEEPEST_INLINING = 32, MOST_ROUTINES = 32 };
+enum { MOST_ROUTINES = 32 };
+
+/* A Python function: a constant, or an object that is known to have this code. */
+typedef struct {
+    AfValue value;
+    PyObject *function; /* it, or one with the same code and globals */
+    PyCodeObject *code;
+} Callee;
 
 static AfValue read_from(AfInfer *in, int kind, PyObject *function, PyObject *name)
 {
-    return af_bound_value(in, (AfBinding){kind, function, name, .word = 0});
+    return af_bound_value(in, (AfBinding){kind, function, .name = name});
 }
 
-static void bind_keywords(AfInfer *in, PyCodeObject *code, PyObject *names, AfArguments args, AfValue *params)
+static Callee callee_of(AfInfer *in, AfValue v)
+{
+    if (af_is_object(v)) {
+        AfHint *model = af_hint_for(in, v.type->runs, v.type->globals);
+        if (!model->samples.n)
+            AF_PUSH(in->cx, model->samples, af_own(in->cx, PyFunction_New(v.type->runs, v.type->globals)));
+        af_constant(in, model->samples.at[0]);
+        return (Callee){v, model->samples.at[0], (PyCodeObject *)v.type->runs};
+    }
+    PyObject *function = in->request->unwrap(v.type->object);
+    if (!function)
+        af_decline(in, "a call of %s", af_describe(in, v));
+    return (Callee){af_constant(in, function), function,
+                    (PyCodeObject *)read_from(in, AF_BIND_CODE, function, NULL).type->object};
+}
+
+/* Returns those that no parameter takes. */
+static AfValue bind_keywords(AfInfer *in, PyCodeObject *code, AfArguments args, AfValue *params)
 {
     int count = code->co_argcount + code->co_kwonlyargcount;
-    for (uint32_t k = 0; k < args.nkeywords; k++) {
-        PyObject *name = args.keywords[2 * k].type->object;
+    AfValue rest = af_compound(in, AF_SORT_KEYWORDS, 0, NULL);
+    for (AfValue *pair = args.keywords; pair < args.keywords + 2 * (size_t)args.nkeywords; pair += 2) {
         int i = code->co_posonlyargcount;
-        while (i < count && PyUnicode_Compare(PyTuple_GET_ITEM(names, i), name))
+        while (i < count && PyUnicode_Compare(af_local_name(code, (uint32_t)i), pair[0].type->object))
             i++;
-        if (i == count || params[i].type)
+        if (i == count ? !(code->co_flags & CO_VARKEYWORDS) : params[i].type != NULL)
             af_raises(in, "a call with a wrong keyword");
-        params[i] = args.keywords[2 * k + 1];
+        if (i == count)
+            rest = af_concatenate(in, AF_SORT_KEYWORDS, rest, af_compound(in, AF_SORT_KEYWORDS, 2, pair));
+        else
+            params[i] = pair[1];
     }
+    return rest;
 }
 
-static AfValue default_of(AfInfer *in, PyObject *function, PyCodeObject *code, PyObject *name, int i)
+static AfValue positional_defaults(AfInfer *in, Callee callee)
 {
-    AfValue found;
-    if (i >= code->co_argcount) {
-        found = read_from(in, AF_BIND_KEYWORD_DEFAULT, function, name);
-    } else {
-        found = read_from(in, AF_BIND_DEFAULTS, function, NULL);
-        int at = i - code->co_argcount + (int)found.type->nitems;
-        if (af_is_sort(found, AF_SORT_OPAQUE))
-            af_decline(in, "a function with very many defaults");
-        found = at < 0 ? af_scalar(in, AF_FORM_UNBOUND, NULL) : af_items(in, found)[at];
-    }
+    if (!af_is_object(callee.value))
+        return read_from(in, AF_BIND_DEFAULTS, callee.function, NULL);
+    AfNode *object = callee.value.leaves[0],
+           *slot = af_address_in(in, object, offsetof(PyFunctionObject, func_defaults));
+    AfNode *defaults =
+        af_attempt(in, AF_PEEK, AF_HANDLE, af_site(in, AF_EXIT_RAISES, "a call with too few arguments"),
+                   AF_NODES(object, slot));
+    return af_take(in, defaults, af_expected(in, callee.value.type->hint, AF_PART_ITEM), 4);
+}
+
+static AfValue default_of(AfInfer *in, Callee callee, int i)
+{
+    PyCodeObject *code = callee.code;
+    bool by_name = i >= code->co_argcount;
+    AfValue found =
+        by_name ? read_from(in, AF_BIND_KEYWORD_DEFAULT, callee.function, af_local_name(code, (uint32_t)i))
+                : positional_defaults(in, callee);
+    if (af_is_object(by_name ? callee.value : found))
+        af_decline(in, "a call that needs these defaults");
+    int at = i - code->co_argcount + (int)found.type->nitems;
+    if (!by_name)
+        found = at < 0 ? af_absent(in) : af_items(in, found)[at];
     if (af_is_unbound(found))
         af_raises(in, "a call with too few arguments");
     return found;
 }
 
-/* The values of a function's parameters, in the order of co_varnames. */
-static AfValue *bind(AfInfer *in, PyObject *function, PyCodeObject *code, AfArguments args)
+static AfValue *bind(AfInfer *in, Callee callee, AfArguments args)
 {
-    if (code->co_flags & CO_VARKEYWORDS)
-        af_decline(in, "a call of a function that takes **kwargs");
-    PyObject *names = af_own(in->cx, PyCode_GetVarnames(code));
+    PyCodeObject *code = callee.code;
     int count = code->co_argcount + code->co_kwonlyargcount;
+    bool takes_rest = code->co_flags & CO_VARARGS;
     uint32_t positional = Py_MIN(args.n, (uint32_t)code->co_argcount);
-    AfValue *params = AF_NEW(in->cx, AfValue, count + 1);
+    AfValue *params = AF_NEW(in->cx, AfValue, count + 2);
     for (uint32_t i = 0; i < positional; i++)
         params[i] = args.at[i];
-    if (args.n > positional && !(code->co_flags & CO_VARARGS))
+    if (args.n > positional && !takes_rest)
         af_raises(in, "a call with too many arguments");
     params[count] = af_compound(in, AF_SORT_TUPLE, args.n - positional, args.at + positional);
-    bind_keywords(in, code, names, args, params);
+    params[count + takes_rest] = bind_keywords(in, code, args, params);
     for (int i = 0; i < count; i++)
         if (!params[i].type)
-            params[i] = default_of(in, function, code, PyTuple_GET_ITEM(names, i), i);
+            params[i] = default_of(in, callee, i);
     return params;
+}
+
+AfValue *af_bind(AfInfer *in, AfValue function, AfArguments args)
+{
+    return bind(in, callee_of(in, function), args);
 }
 
 static AfScope *scope_for(AfInfer *in, PyObject *function, const AfProgram *program)
@@ -67,36 +110,46 @@ static AfScope *scope_for(AfInfer *in, PyObject *function, const AfProgram *prog
     uint64_t key = af_hash((uintptr_t)caller, (uintptr_t)call);
     for (AfEntry *e = af_map_find(&in->scopes, key); e; e = e->older) {
         AfScope *scope = e->value;
-        if (scope->caller == caller && scope->call == call && scope->function == function)
+        if (scope->caller == caller && scope->call == call && scope->function == function &&
+            scope->program == program)
             return scope;
     }
-    if (caller->depth == DEEPEST_INLINING)
-        af_decline(in, "calls more than %d deep", DEEPEST_INLINING);
+    if (caller->depth == AF_DEEPEST_INLINING)
+        af_decline(in, "calls more than %d deep", AF_DEEPEST_INLINING);
     AfScope *scope = AF_NEW(in->cx, AfScope, 1);
-    *scope = (AfScope){caller, call, function, program, caller->routine, caller->depth + 1};
+    *scope = (AfScope){caller, call, function, program, caller->routine, .depth = caller->depth + 1};
     af_map_add(in->cx, &in->scopes, key, scope);
     return scope;
 }
 
 /* --- Recursion --- */
 
-static bool recurses(const AfInfer *in, PyObject *function)
+static bool recurses(const AfInfer *in, const AfProgram *program)
 {
     for (const AfScope *scope = in->path.frame->scope; scope; scope = scope->caller)
-        if (scope->function == function)
+        if (scope->program == program)
             return true;
     return false;
 }
 
-static AfRoutine *routine_for(AfInfer *in, PyObject *function, const AfProgram *program, const AfPyType *args)
+/* Arguments that differ only in what is expected of their objects share a routine, which then widens. */
+static AfRoutine *routine_for(AfInfer *in, PyObject *function, const AfProgram *program, AfValue args)
 {
-    AF_EACH (routine, in->routines)
-        if (routine->function == function && routine->arguments == args)
-            return routine;
+    AF_EACH (routine, in->routines) {
+        if (!routine->arguments || routine->scope->function != function || routine->scope->program != program)
+            continue;
+        const AfPyType *joined = af_join_types(
+            in, (AfValue){routine->arguments, AF_NEW(in->cx, AfNode *, routine->arguments->nleaves)}, args);
+        if (!joined)
+            continue;
+        in->unsettled |= joined != routine->arguments;
+        routine->arguments = joined;
+        return routine;
+    }
     if (in->routines.n == MOST_ROUTINES)
         af_decline(in, "a recursion whose argument types keep changing");
     AfRoutine *routine = AF_NEW(in->cx, AfRoutine, 1);
-    *routine = (AfRoutine){function, args, .scope = AF_NEW(in->cx, AfScope, 1)};
+    *routine = (AfRoutine){args.type, .scope = AF_NEW(in->cx, AfScope, 1)};
     *routine->scope = (AfScope){.function = function, .program = program, .routine = routine};
     routine->entry = af_new_graph(in->b.module, "function");
     routine->entry->is_entry = true;
@@ -109,15 +162,19 @@ void af_begin_routine(AfInfer *in, AfRoutine *routine)
     const AfGraph *start = routine->scope->program->module->graphs.at[0];
     in->b.graph = routine->entry;
     in->b.loc = start->first->loc;
-    AfValue args = af_parameters(in, (AfValue){routine->arguments, NULL});
-    in->path = (AfPath){.frame = af_enter(in, NULL, routine->scope, start, af_items(in, args))};
+    AfValue *args = af_items(in, af_parameters(in, (AfValue){routine->arguments, NULL}));
+    AfFrame call = {.scope = routine->scope, .function = args[0], .instead = args[1]};
+    in->path = (AfPath){.frame = af_enter(in, &call, start, args + 2)};
 }
 
 static AfValue call_routine(AfInfer *in, AfRoutine *routine, AfValue args)
 {
     AfBuilder *b = &in->b;
-    if (!routine->result.type)
+    if (!routine->result.type) {
+        in->failure = AF_EXIT_PYTHON;
         af_decline(in, "a recursion that never returns from native code");
+    }
+    args = (AfValue){routine->arguments, af_widen(in, args, routine->arguments, af_bool(b, true))};
     /* If the callee leaves, this frame resumes with its result, so the checkpoint has to be right here. */
     af_commit(in);
     AfNode *depth = af_emit(b, AF_DEPTH, AF_I64, 0, NULL),
@@ -147,9 +204,13 @@ static AfValue call_routine(AfInfer *in, AfRoutine *routine, AfValue args)
 
 static void return_from_routine(AfInfer *in, AfRoutine *routine, AfValue result)
 {
+    result = af_settle(in, result);
     AfValue joined = af_join(in, routine->result.type ? routine->result : result, result);
-    if (!joined.type || joined.type->has_state)
-        af_decline(in, "a recursion that returns %s here", af_describe(in, result));
+    if (!joined.type) {
+        AfPyType any =
+            *af_blend(in, af_expect_boxed(in, routine->result.type), af_expect_boxed(in, result.type));
+        joined = af_object_value(in, af_object_type(in, any.class, any.hint), NULL);
+    }
     in->unsettled |= joined.type != routine->result.type;
     routine->result = joined;
     AfNode **leaves = af_widen(in, result, joined.type, af_bool(&in->b, true));
@@ -160,48 +221,71 @@ static void return_from_routine(AfInfer *in, AfRoutine *routine, AfValue result)
 
 /* --- Calls and returns --- */
 
-static AfValue call_function(AfInfer *in, AfValue callee, PyObject *function, AfArguments args)
+static AfValue enter(AfInfer *in, Callee callee, const AfProgram *program, AfArguments args, AfValue instead)
 {
-    af_hold(&in->plan->types, function);
-    PyCodeObject *code = (PyCodeObject *)read_from(in, AF_BIND_CODE, function, NULL).type->object;
-    AfLoc where;
-    const char *why;
-    const AfProgram *program = af_program(code, &where, &why);
-    if (!program)
-        af_decline(in, "a call of %s, which has %s", af_describe(in, callee), why);
     const AfGraph *start = program->module->graphs.at[0];
-    AfValue *params = bind(in, function, code, args);
-    if (recurses(in, function)) {
-        AfValue all = af_compound(in, AF_SORT_LIST, start->params.n, params);
-        return call_routine(in, routine_for(in, function, program, all.type), all);
+    AfValue *params = bind(in, callee, args);
+    if (recurses(in, program)) {
+        AfValue all = af_compound(in, AF_SORT_LIST, AF_VALUES(callee.value, instead));
+        all = af_settle_items(in, af_concatenate(in, AF_SORT_LIST, all,
+                                                 af_compound(in, AF_SORT_LIST, start->params.n, params)));
+        return call_routine(in, routine_for(in, callee.function, program, all), all);
     }
-    in->path.frame = af_enter(in, in->path.frame, scope_for(in, function, program), start, params);
+    AfFrame call = {in->path.frame, scope_for(in, callee.function, program), NULL, callee.value, instead,
+                    .live.n = 0};
+    in->path.frame = af_enter(in, &call, start, params);
+    for (uint32_t i = 0; i < start->params.n; i++)
+        if (af_is_object(params[i]) && params[i].leaves[0]->kind == AF_APPLY &&
+            params[i].leaves[0]->prim >= AF_BOX)
+            af_keep_alive(in, i, &params[i]);
     return (AfValue){0};
 }
 
-AfValue af_call(AfInfer *in, AfValue callee, AfValue args, AfValue kwargs)
+/* Libraries are mostly calls of what has no native form, so only users' code is inlined, and a few
+ * exceptions. */
+static bool is_worth_inlining(const AfInfer *in, AfValue given, Callee callee)
 {
-    AfArguments unpacked = {args.type->nitems, kwargs.type->nitems / 2, af_items(in, args),
-                            af_items(in, kwargs)};
-    if (af_is_sort(callee, AF_SORT_METHOD)) {
-        AfValue *parts = af_items(in, callee);
-        return af_call_method(in, parts[0], af_text_of(parts[1]), unpacked);
-    }
-    if (af_is_sort(callee, AF_SORT_CONSTANT)) {
-        AfValue result = af_call_library(in, callee.type->object, unpacked);
-        if (result.type)
-            return result;
-        PyObject *function = in->request->unwrap(callee.type->object);
-        if (function && !af_is_in_numpy(function))
-            return call_function(in, callee, function, unpacked);
-    }
-    af_decline(in, "a call of %s", af_describe(in, callee));
+    static const char *const small[] = {"/random.py", "/colorsys.py", "/bisect.py"};
+    PyObject *globals = PyFunction_GET_GLOBALS(callee.function);
+    const char *file = PyUnicode_AsUTF8(callee.code->co_filename),
+               *home = PyUnicode_AsUTF8(in->request->program->code->co_filename);
+    PyErr_Clear();
+    if (globals == PyFunction_GET_GLOBALS(in->request->function) ||
+        (given.type->object && given.type->object != callee.function))
+        return true;
+    if (!file || !home || af_is_in_numpy(callee.function))
+        return false;
+    const char *package = strstr(file, "-packages/");
+    if (package)
+        return !strncmp(file, home, (size_t)(package - file) + 10 + strcspn(package + 10, "/") + 1);
+    for (size_t i = 0; i < AF_COUNT(small); i++)
+        if (strstr(file, small[i]))
+            return true;
+    return !strstr(file, "/lib/python3") && strncmp(file, "<frozen ", 8) != 0;
+}
+
+AfValue af_call_function(AfInfer *in, AfValue function, AfArguments args, AfValue instead)
+{
+    Callee callee = callee_of(in, function);
+    AfLoc where;
+    const char *why, *name = PyUnicode_AsUTF8(callee.code->co_name);
+    if (!is_worth_inlining(in, function, callee))
+        af_decline(in, "a call of %s", name);
+    const AfProgram *program = af_program(callee.code, &where, &why);
+    if (!program && !(program = af_consuming_program(in, callee.code)))
+        af_decline(in, "a call of %s, which has %s", name, why);
+    return enter(in, callee, program, args, instead);
 }
 
 void af_return(AfInfer *in, AfValue result)
 {
     const AfFrame *frame = in->path.frame;
+    if (!af_is_none(frame->instead) && !af_is_none(result))
+        af_raises(in, "an __init__ that returns something");
+    if (!af_is_none(frame->instead))
+        result = frame->instead;
     if (frame->caller) {
+        af_end_lives(in);
         in->path.frame = af_copy_frame(in, frame->caller);
         af_advance(in, in->path.frame, result);
         if (frame->scope->program->flow.order.n > 1)

@@ -73,6 +73,7 @@ AfType af_dtype_argument(AfInfer *in, AfValue dtype, AfType otherwise)
 {
     if (af_is_absent(dtype))
         return otherwise;
+    dtype = af_known_text(in, dtype);
     PyObject *object = dtype.type->object;
     bool is_plain =
         object && (af_text_of(dtype) || PyArray_DescrCheck(object) ||

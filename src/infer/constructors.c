@@ -5,7 +5,7 @@
 /* An `order` argument. AF_ORDER_ANY stands for 'K'. */
 static AfOrder order_argument(AfInfer *in, AfValue order, AfOrder otherwise, bool may_keep)
 {
-    const char *text = af_text_of(order);
+    const char *text = af_text_of(af_known_text(in, order));
     if (af_is_absent(order))
         return otherwise;
     if (text && (!strcmp(text, "C") || !strcmp(text, "F")))

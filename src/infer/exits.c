@@ -44,39 +44,50 @@ static bool has_loop_ahead(const AfInfer *in)
     return af_is_repeated(in);
 }
 
-AfNode *af_site(AfInfer *in, AfSiteKind kind, const char *why)
-{
-    AfPlan *plan = in->plan;
-    const AfFrame *frame = in->path.frame;
-    uint64_t key = af_hash(af_hash((uintptr_t)frame->scope, (uintptr_t)frame->next), kind);
-    for (AfEntry *e = af_map_find(&in->sites, key); e; e = e->older) {
-        const AfSite *site = &plan->sites.at[((AfNode *)e->value)->integer];
-        if (site->kind == kind && !strcmp(site->why, why))
-            return e->value;
-    }
-    AfNode *number = af_i64(&in->b, plan->sites.n);
-    AfSite site = {kind, frame->next->loc, PyFunction_GET_GLOBALS(frame->scope->function),
-                   af_format(&plan->cx, "%s", why), has_loop_ahead(in)};
-    AF_PUSH(&plan->cx, plan->sites, site);
-    af_map_add(in->cx, &in->sites, key, number);
-    return number;
-}
-
-static const AfFrameRecipe *describe_frame(AfContext *cx, const AfFrame *frame)
+static const AfFrameRecipe *describe_frame(AfContext *cx, const AfFrame *frame, bool has_values)
 {
     if (!frame)
         return NULL;
-    const AfNode **live = AF_NEW(cx, const AfNode *, frame->live.n);
-    for (uint32_t i = 0; i < frame->live.n; i++)
+    const AfScope *scope = frame->scope;
+    uint32_t nlive = has_values ? frame->live.n : 0;
+    const AfNode **live = AF_NEW(cx, const AfNode *, nlive);
+    for (uint32_t i = 0; i < nlive; i++)
         live[i] = frame->live.at[i].node;
     AfFrameRecipe *recipe = AF_NEW(cx, AfFrameRecipe, 1);
-    *recipe = (AfFrameRecipe){describe_frame(cx, frame->caller),
-                              frame->scope->function,
-                              frame->scope->program,
+    *recipe = (AfFrameRecipe){describe_frame(cx, frame->caller, has_values),
+                              scope->function,
+                              scope->program,
                               frame->next,
-                              frame->live.n,
+                              scope->keeps,
+                              scope->first_slot,
+                              nlive,
                               live};
     return recipe;
+}
+
+AfNode *af_new_site(AfInfer *in, AfSite site)
+{
+    AfPlan *plan = in->plan;
+    site.node = site.node ? site.node : in->path.frame->next;
+    site.frame = describe_frame(&plan->cx, in->path.frame, false);
+    site.why = af_format(&plan->cx, "%s", site.why);
+    site.has_loop_ahead = has_loop_ahead(in);
+    AF_PUSH(&plan->cx, plan->sites, site);
+    return af_i64(&in->b, plan->sites.n - 1);
+}
+
+AfNode *af_site(AfInfer *in, AfSiteKind kind, const char *why)
+{
+    const AfFrame *frame = in->path.frame;
+    uint64_t key = af_hash(af_hash((uintptr_t)frame->scope, (uintptr_t)frame->next), kind);
+    for (AfEntry *e = af_map_find(&in->sites, key); e; e = e->older) {
+        const AfSite *site = &in->plan->sites.at[((AfNode *)e->value)->integer];
+        if (site->kind == kind && !strcmp(site->why, why))
+            return e->value;
+    }
+    AfNode *number = af_new_site(in, (AfSite){kind, .why = why, .part = AF_SEEN_RESULT});
+    af_map_add(in->cx, &in->sites, key, number);
+    return number;
 }
 
 static AfNode *record(AfInfer *in, AfValue v, const AfFrame *frame)
@@ -91,7 +102,7 @@ static AfNode *record(AfInfer *in, AfValue v, const AfFrame *frame)
     }
     plan->output_words = Py_MAX(plan->output_words, words);
     AF_PUSH(&plan->cx, plan->recipes,
-            (AfRecipe){v.type, describe_frame(&plan->cx, frame), in->path.is_start});
+            (AfRecipe){v.type, describe_frame(&plan->cx, frame, true), in->path.is_start});
     return af_emit(&in->b, AF_CHECKPOINT, AF_BUNDLE, nin, operands);
 }
 
@@ -108,6 +119,20 @@ void af_check(AfInfer *in, AfNode *condition, AfSiteKind kind, const char *why)
         return;
     AfNode *checkpoint = af_checkpoint(in);
     af_guard(in, AF_CHECK, AF_NODES(condition, checkpoint, af_site(in, kind, why)));
+}
+
+AfNode *af_blame(AfInfer *in, AfNode *culprit)
+{
+    return af_emit(&in->b, AF_HOLDING, AF_BUNDLE, AF_NODES(af_checkpoint(in), culprit));
+}
+
+void af_check_object(AfInfer *in, AfNode *condition, AfNode *culprit, const AfNode *node, int part)
+{
+    if (af_is_certain(&in->b, condition))
+        return;
+    AfNode *site =
+        af_new_site(in, (AfSite){AF_EXIT_LEARN, node, .why = "an object of another type", .part = part});
+    af_guard(in, AF_CHECK, AF_NODES(condition, af_blame(in, culprit), site));
 }
 
 void af_check_not(AfInfer *in, AfNode *condition, AfSiteKind kind, const char *why)
@@ -137,11 +162,7 @@ void af_leave_with(AfInfer *in, AfValue result)
 
 bool af_may_guess(const AfInfer *in)
 {
-    AfLoc here = in->path.frame->next->loc;
-    for (uint32_t i = 0; i < in->request->nwrong; i++)
-        if (in->request->wrong[i].code == here.code && in->request->wrong[i].offset == here.offset)
-            return false;
-    return true;
+    return !af_map_get(&in->request->profile->wrong, (uintptr_t)in->path.frame->next);
 }
 
 AfNode *af_notes_site(AfInfer *in, const char *name, bool is_scalar)
@@ -172,6 +193,6 @@ void af_will_write(AfInfer *in, const AfNode *owner)
 void af_commit(AfInfer *in)
 {
     if (in->path.has_notes && !in->request->exact)
-        af_emit(&in->b, AF_WARN, AF_VOID, 0, NULL);
-    in->path = (AfPath){.frame = in->path.frame};
+        af_emit(&in->b, AF_WARN, AF_VOID, AF_NODES(af_i64(&in->b, 0)));
+    in->path = (AfPath){.frame = in->path.frame, .chosen = in->path.chosen, .branches = in->path.branches};
 }

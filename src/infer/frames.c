@@ -1,11 +1,11 @@
 /* frames.c - the Python frames of the abstract machine. A frame holds only the values that are still to be
  * used, in an order that depends on its position alone, so two frames at one position can be compared. */
-#include "infer/state.h"
+#include "infer/objects.h"
 
 AfFrame *af_copy_frame(AfInfer *in, const AfFrame *frame)
 {
     AfFrame *copy = AF_NEW(in->cx, AfFrame, 1);
-    *copy = (AfFrame){.caller = frame->caller, .scope = frame->scope, .next = frame->next};
+    *copy = (AfFrame){frame->caller, frame->scope, frame->next, frame->function, frame->instead, .live.n = 0};
     AF_EACH (local, frame->live)
         AF_PUSH(in->cx, copy->live, local);
     return copy;
@@ -17,19 +17,28 @@ static void define(AfInfer *in, AfFrame *frame, const AfNode *node, AfValue valu
         AF_PUSH(in->cx, frame->live, (AfLocal){node, value});
 }
 
-AfFrame *af_enter(AfInfer *in, const AfFrame *caller, AfScope *scope, const AfGraph *g, const AfValue *args)
+AfFrame *af_enter(AfInfer *in, const AfFrame *like, const AfGraph *g, const AfValue *args)
 {
     AfFrame *frame = AF_NEW(in->cx, AfFrame, 1);
-    *frame = (AfFrame){.caller = caller, .scope = scope, .next = g->first};
+    *frame = (AfFrame){like->caller, like->scope, g->first, like->function, like->instead, .live.n = 0};
     for (uint32_t i = 0; i < g->params.n; i++)
         define(in, frame, g->params.at[i], args[i]);
     return frame;
 }
 
+bool af_matters(const AfInfer *in)
+{
+    const AfFrame *frame = in->path.frame;
+    const AfNode *user = frame->scope->program->last_use[frame->next->id];
+    bool leaves_at_once =
+        user == frame->next->next && user->prim == AF_RETURN && frame->scope == in->routines.at[0]->scope;
+    return user && !leaves_at_once && (user != frame->next->next || user->prim != AF_PY_KEEP);
+}
+
 static bool is_used_again(const AfFrame *frame, const AfNode *user, uint32_t operand)
 {
-    for (uint32_t i = operand + 1; i < user->nin; i++)
-        if (user->in[i] == user->in[operand])
+    for (uint32_t i = 0; i < user->nin; i++)
+        if (i != operand && user->in[i] == user->in[operand])
             return true;
     return frame->scope->program->last_use[user->in[operand]->id] != user;
 }
@@ -39,14 +48,13 @@ AfValue af_operand(AfInfer *in, const AfNode *n, uint32_t i)
     const AfFrame *frame = in->path.frame;
     if (n->in[i]->kind == AF_CONST)
         return af_literal(in, n->in[i]->object);
-    const AfLocal *local = frame->live.at + frame->live.n - 1;
+    AfLocal *local = frame->live.at + frame->live.n - 1;
     while (local->node != n->in[i])
         local--;
-    /* Two copies of a value with state would not see each other's changes. Only loops hold iterators. */
-    AfValue v = local->value;
-    if (v.type->has_state && !af_is_sort(v, AF_SORT_ITERATOR) && is_used_again(frame, n, i))
-        af_decline(in, "%s that is kept in a variable", af_describe(in, v));
-    return v;
+    /* Two copies of a value with state would not see each other's changes. */
+    if (local->value.type->has_state && is_used_again(frame, n, i))
+        local->value = af_settle(in, local->value);
+    return local->value;
 }
 
 void af_advance(AfInfer *in, AfFrame *frame, AfValue result)
@@ -70,15 +78,20 @@ static bool is_needed(const AfFrame *frame, const AfFrame *innermost, AfLocal lo
 AfValue af_live_values(AfInfer *in, const AfFrame *frame)
 {
     AF_VECTOR(AfValue) values = {0};
-    for (const AfFrame *f = frame; f; f = f->caller)
+    for (const AfFrame *f = frame; f; f = f->caller) {
+        AF_PUSH(in->cx, values, f->function);
+        AF_PUSH(in->cx, values, f->instead);
         AF_EACH (local, f->live)
             AF_PUSH(in->cx, values, is_needed(f, frame, local) ? local.value : af_none(in));
+    }
     return af_compound(in, AF_SORT_LIST, values.n, values.at);
 }
 
 static AfFrame *refill(AfInfer *in, const AfFrame *frame, const AfValue *values)
 {
     AfFrame *copy = af_copy_frame(in, frame);
+    copy->function = *values++;
+    copy->instead = *values++;
     for (uint32_t i = 0; i < copy->live.n; i++)
         copy->live.at[i].value = values[i];
     if (frame->caller)

@@ -4,7 +4,7 @@
 #include "infer/numpy_api.h"
 #include "infer/pytype.h"
 
-enum { LONGEST_TUPLE = 32, DEEPEST_TUPLE = 4 };
+enum { LONGEST_TUPLE = 16, DEEPEST_TUPLE = 4 };
 
 static const int type_numbers[AF_NTYPES] = {
     [AF_BOOL] = NPY_BOOL,       [AF_I8] = NPY_INT8,     [AF_I16] = NPY_INT16,   [AF_I32] = NPY_INT32,
@@ -125,17 +125,47 @@ static bool unbox_array(const AfPyType *t, PyObject *object, AfUnboxer *out)
 
 static bool is_constant(PyObject *object)
 {
-    /* A string that was computed is rarely seen twice, so it is not worth a version of its own. */
-    if (PyUnicode_CheckExact(object))
-        return PyUnicode_CHECK_INTERNED(object);
     if (PyArray_DescrCheck(object))
         return af_element_of(object) != AF_VOID && object == af_dtype_of(af_element_of(object));
     if (PyCFunction_Check(object))
         return !PyCFunction_GET_SELF(object) || PyModule_Check(PyCFunction_GET_SELF(object));
-    /* What binds as a method is a function of some kind: plain, decorated, or one of NumPy's. */
+    /* A function that is made inside another is rarely seen twice, but its code is. */
+    if (PyFunction_Check(object))
+        return !(((PyCodeObject *)PyFunction_GET_CODE(object))->co_flags & CO_NESTED) &&
+               PyUnicode_CompareWithASCIIString(((PyFunctionObject *)object)->func_name, "<lambda>");
+    /* What binds as a method is a function of some kind: decorated, or one of NumPy's. */
     return object == Py_Ellipsis || PyModule_CheckExact(object) || PyType_Check(object) ||
            PyCode_Check(object) || Py_IS_TYPE(object, &PyUFunc_Type) ||
-           (Py_TYPE(object)->tp_call && Py_TYPE(object)->tp_descr_get && !PyMethod_Check(object));
+           (Py_TYPE(object)->tp_call && Py_TYPE(object)->tp_descr_get && !PyMethod_Check(object) &&
+            strcmp(Py_TYPE(object)->tp_name, "functools.partial") != 0);
+}
+
+PyObject *af_self_of(PyObject *object)
+{
+    return PyMethod_Check(object)      ? PyMethod_GET_SELF(object)
+           : PyCFunction_Check(object) ? PyCFunction_GET_SELF(object)
+                                       : NULL;
+}
+
+/* The descriptor that a built-in method was bound from, or NULL. */
+static PyObject *descriptor_of(PyObject *method)
+{
+    const PyMethodDef *def = ((PyCFunctionObject *)method)->m_ml;
+    py_auto name = PyUnicode_InternFromString(def->ml_name);
+    PyObject *found = name ? _PyType_Lookup(Py_TYPE(PyCFunction_GET_SELF(method)), name) : NULL;
+    PyErr_Clear();
+    return found && Py_IS_TYPE(found, &PyMethodDescr_Type) && ((PyMethodDescrObject *)found)->d_method == def
+               ? found
+               : NULL;
+}
+
+static bool runs_the_same(const AfPyType *t, PyObject *object)
+{
+    if (PyFunction_Check(object))
+        return PyFunction_GET_CODE(object) == t->runs && PyFunction_GET_GLOBALS(object) == t->globals;
+    if (PyMethod_Check(object))
+        return PyMethod_GET_FUNCTION(object) == t->runs;
+    return ((PyCFunctionObject *)object)->m_ml == ((PyMethodDescrObject *)t->runs)->d_method;
 }
 
 /* The start, stop or step of a slice or a range, borrowed. Both keep them right after the header. */
@@ -157,7 +187,7 @@ static AfSort sort_of(PyObject *object, int depth)
     if (PyArray_CheckExact(object)) {
         PyArrayObject *array = (PyArrayObject *)object;
         bool native = af_element_of((PyObject *)PyArray_DESCR(array)) != AF_VOID;
-        return native && describe_layout(array, &ignored) ? AF_SORT_ARRAY : AF_SORT_OPAQUE;
+        return native && describe_layout(array, &ignored) ? AF_SORT_ARRAY : AF_SORT_OBJECT;
     }
     if (depth < DEEPEST_TUPLE && PyTuple_CheckExact(object) && PyTuple_GET_SIZE(object) <= LONGEST_TUPLE)
         return AF_SORT_TUPLE;
@@ -165,7 +195,7 @@ static AfSort sort_of(PyObject *object, int depth)
         return AF_SORT_SLICE;
     if (PyRange_Check(object) && fits_native_range(object))
         return AF_SORT_RANGE;
-    return is_constant(object) ? AF_SORT_CONSTANT : AF_SORT_OPAQUE;
+    return is_constant(object) ? AF_SORT_CONSTANT : AF_SORT_OBJECT;
 }
 
 static PyObject *item_of(PyObject *object, uint32_t i)
@@ -184,7 +214,17 @@ static const AfPyType *type_at(AfPyTypes *types, PyObject *object, int depth)
         describe_layout((PyArrayObject *)object, &t);
         break;
     case AF_SORT_CONSTANT: t.object = object; break;
-    case AF_SORT_OPAQUE: break;
+    case AF_SORT_OBJECT:
+        t.class = Py_TYPE(object);
+        t.is_certain = !PyType_HasFeature(t.class, Py_TPFLAGS_HEAPTYPE);
+        if (PyFunction_Check(object)) {
+            t.runs = PyFunction_GET_CODE(object);
+            t.globals = PyFunction_GET_GLOBALS(object);
+        } else if (af_self_of(object) && depth < DEEPEST_TUPLE) {
+            t.runs = PyMethod_Check(object) ? PyMethod_GET_FUNCTION(object) : descriptor_of(object);
+            t.inner = t.runs ? type_at(types, af_self_of(object), depth + 1) : NULL;
+        }
+        break;
     default:
         t.nitems = t.sort == AF_SORT_TUPLE ? (uint32_t)PyTuple_GET_SIZE(object) : 3;
         t.items = items;
@@ -199,8 +239,63 @@ const AfPyType *af_type_of(AfPyTypes *types, PyObject *object)
     return type_at(types, object, 0);
 }
 
+PyTypeObject *af_class_of_type(const AfPyType *t)
+{
+    PyTypeObject *const python[] = {&PyBool_Type,    &PyLong_Type,     &PyFloat_Type,
+                                    &PyComplex_Type, Py_TYPE(Py_None), NULL};
+    switch (t->sort) {
+    case AF_SORT_SCALAR: {
+        AfForm form = af_only_form(t);
+        return af_has_choice(t)      ? NULL
+               : form < AF_FORM_BOOL ? ((PyArray_Descr *)af_dtype_of(form))->typeobj
+                                     : python[form - AF_FORM_BOOL];
+    }
+    case AF_SORT_ARRAY: return &PyArray_Type;
+    case AF_SORT_CONSTANT: return Py_TYPE(t->object);
+    case AF_SORT_CHARACTER: return &PyUnicode_Type;
+    case AF_SORT_TUPLE: return &PyTuple_Type;
+    case AF_SORT_SLICE: return &PySlice_Type;
+    case AF_SORT_RANGE: return &PyRange_Type;
+    case AF_SORT_LIST: return &PyList_Type;
+    case AF_SORT_KEYWORDS: return &PyDict_Type;
+    default: return t->class;
+    }
+}
+
+static bool unbox_choice(const AfPyType *t, PyObject *object, uint64_t *words)
+{
+    AfForm form = form_of(object);
+    AfType type = af_form_type(form);
+    AfNumber own = {0};
+    if (!(t->forms >> form & 1) || !unbox_scalar(form, object, (uint64_t *)&own))
+        return false;
+    if (t->element != AF_VOID) {
+        AfNumber carried =
+            type == AF_VOID || type == t->element ? own : af_convert_number(own, type, t->element);
+        if (af_is_integer(type) && af_is_inexact(t->element) &&
+            af_convert_number(carried, t->element, type).i64 != af_convert_number(own, type, AF_I64).i64)
+            return false;
+        memcpy(words, &carried, 8 * (size_t)af_words(t->element));
+        words += af_words(t->element);
+    }
+    *words = (uint64_t)form;
+    return true;
+}
+
+/* An int, a tuple or an array is an object only if it has to be, for the sake of the versions that take it
+ * apart. */
+static bool is_such_an_object(const AfPyType *t, PyObject *object, int depth)
+{
+    bool has_two_sorts = t->class == &PyLong_Type || t->class == &PyTuple_Type || t->class == &PyArray_Type ||
+                         t->class == &PyRange_Type || t->class == &PyCFunction_Type;
+    return Py_IS_TYPE(object, t->class) && (!t->runs || runs_the_same(t, object)) &&
+           (!has_two_sorts || sort_of(object, depth) == AF_SORT_OBJECT);
+}
+
 static bool unbox_at(const AfPyType *t, PyObject *object, AfUnboxer *out, int depth)
 {
+    if (af_has_choice(t))
+        return unbox_choice(t, object, out->word);
     if (t->sort == AF_SORT_SCALAR) {
         uint64_t *word = out->word;
         out->word += t->nleaves ? af_words(t->element) : 0;
@@ -211,7 +306,7 @@ static bool unbox_at(const AfPyType *t, PyObject *object, AfUnboxer *out, int de
     switch (t->sort) {
     case AF_SORT_ARRAY: return unbox_array(t, object, out);
     case AF_SORT_CONSTANT: return object == t->object;
-    case AF_SORT_OPAQUE: *out->word++ = (uintptr_t)object; return sort_of(object, depth) == AF_SORT_OPAQUE;
+    case AF_SORT_OBJECT: *out->word++ = (uintptr_t)object; return is_such_an_object(t, object, depth);
     case AF_SORT_TUPLE:
         if (!PyTuple_CheckExact(object) || PyTuple_GET_SIZE(object) != t->nitems)
             return false;

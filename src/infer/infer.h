@@ -3,7 +3,7 @@
 #define AF_INFER_INFER_H
 
 #include "front/front.h"
-#include "infer/pytype.h"
+#include "infer/profile.h"
 
 typedef enum {
     AF_EXIT_RETURN,
@@ -11,33 +11,31 @@ typedef enum {
     AF_EXIT_PYTHON,   /* a value has no native form, such as an int of 65 bits */
     AF_EXIT_DECLINED, /* an operation has no native form */
     AF_EXIT_GUESS,    /* a guess was wrong: compile again without it */
-    AF_EXIT_POLL,     /* a signal handler raised, or a binding changed */
-    AF_EXIT_DEPTH,    /* recursion went too deep */
-    AF_EXIT_ERROR,    /* the host has an exception set, or memory ran out */
-    AF_NOTES,         /* no exit: floating-point errors that become warnings, unless an exit replays them */
-    AF_MERGED_NOTES,  /* those of a scalar loop, which pile up over its iterations */
+    AF_EXIT_LEARN,    /* an object is not what was expected, or nothing was: compile again, knowing it */
+    /* At these three, an exception that is set is raised at the checkpoint. */
+    AF_EXIT_THROWN,  /* an operation that CPython carried out has raised */
+    AF_EXIT_POLL,    /* a signal handler raised, or a binding changed */
+    AF_EXIT_DEPTH,   /* recursion went too deep */
+    AF_EXIT_ERROR,   /* the host has an exception set, or memory ran out */
+    AF_NOTES,        /* no exit: floating-point errors that become warnings, unless an exit replays them */
+    AF_MERGED_NOTES, /* those of a scalar loop, which pile up over its iterations */
 } AfSiteKind;
 
-typedef struct {
-    AfSiteKind kind;
-    AfLoc loc;
-    PyObject *globals;
-    const char *why; /* a phrase for the user; for notes, NumPy's name of the operation */
-    bool has_loop_ahead;
-} AfSite;
+enum { AF_DEEPEST_INLINING = 32 };
 
 /* One of the Python frames that a checkpoint stands for. */
 typedef struct AfFrameRecipe {
     const struct AfFrameRecipe *caller;
-    PyObject *function;
+    PyObject *function; /* or one with the same globals, if the function is among the values */
     const AfProgram *program;
     const AfNode *next;
-    uint32_t nlive;
+    const bool *keeps; /* by local: whether a slot of the host's, counted from the first, keeps it alive */
+    uint32_t first_slot, nlive;
     const AfNode **live;
 } AfFrameRecipe;
 
 /* What the leaves of a checkpoint mean. Without a frame they are the result. With one they are a list of the
- * live values of each frame in turn, innermost first. */
+ * function, the result in place of None, and the live values of each frame in turn, innermost first. */
 typedef struct {
     const AfPyType *type;
     const AfFrameRecipe *frame;
@@ -50,6 +48,8 @@ typedef struct {
         AF_BIND_GLOBAL,    /* of a function, or else a builtin */
         AF_BIND_ATTRIBUTE, /* of a module */
         AF_BIND_CELL,
+        AF_BIND_MEMBER,     /* of a class or its bases */
+        AF_BIND_SHARED_KEY, /* the name itself, if instances of a class may have it */
         AF_BIND_CODE,
         AF_BIND_DEFAULTS,
         AF_BIND_KEYWORD_DEFAULT,
@@ -57,10 +57,28 @@ typedef struct {
     PyObject *owner, *name;
     const AfPyType *type;
     uint32_t word;
+    bool is_variable; /* it holds data, and not a function or a class */
+    bool is_changing; /* it was found to be stored to, and is no longer guarded */
 } AfBinding;
 
 /* Borrowed, or NULL if nothing is bound. Runs no Python code. */
 PyObject *af_read_binding(const AfBinding *binding);
+uint64_t af_binding_key(const AfBinding *binding);
+
+typedef struct {
+    AfSiteKind kind;
+    const AfNode *node;
+    const AfFrameRecipe *frame; /* with no values */
+    const char *why;            /* a phrase for the user; for notes, NumPy's name of the operation */
+    bool has_loop_ahead;
+
+    /* What the host needs to know at some primitives of object.def. */
+    int part;             /* of the node, in the profile */
+    const AfPyType *type; /* of what is packed or unpacked */
+    PyObject *names;      /* if the operands are a callee and its arguments, the keywords among those */
+    bool is_loud;
+    AfBinding binding;
+} AfSite;
 
 /* An input that the code needs as a constant, such as an axis. */
 typedef struct {
@@ -80,7 +98,9 @@ typedef struct {
     AF_VECTOR(AfPin) pins;
     AF_VECTOR(AfSite) sites;
     AF_VECTOR(AfRecipe) recipes;
-    uint32_t input_words, input_arrays, output_words;
+    uint32_t input_words, input_arrays, output_words, nslots;
+    int64_t gain; /* over CPython, roughly, in its cheapest instructions */
+    bool needs_gil;
     bool has_notes; /* or anything else that depends on np.errstate */
     bool has_work;  /* a loop, a recursion or an array statement */
 } AfPlan;
@@ -92,8 +112,9 @@ typedef struct {
     PyObject *const *args; /* one for each of its parameters; NULL if unbound */
     uint64_t iterators;    /* the set of those that are tuples with the items of an iterator */
     bool exact;            /* stop at the very operation that has a floating-point error */
-    uint32_t nwrong;
-    const AfLoc *wrong; /* where guesses have failed */
+    bool is_strict;        /* decline what would run Python code */
+    const AfProfile *profile;
+    PyObject *unbound, *end_mark; /* the interpreter's */
     /* The Python function that a call of this object runs, or NULL. Borrowed. */
     PyObject *(*unwrap)(PyObject *callable);
 } AfRequest;

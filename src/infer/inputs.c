@@ -1,6 +1,7 @@
 /* inputs.c - arguments, and what a function reads from outside itself: globals, cells, defaults.
  * The dispatcher reads and guards them all at each call. Numbers and arrays are never frozen. */
-#include "infer/state.h"
+#include "infer/layout.h"
+#include "infer/objects.h"
 
 PyObject *af_read_binding(const AfBinding *binding)
 {
@@ -13,6 +14,9 @@ PyObject *af_read_binding(const AfBinding *binding)
         return PyDict_GetItemWithError(((PyFunctionObject *)owner)->func_builtins, binding->name);
     case AF_BIND_ATTRIBUTE: return PyDict_GetItemWithError(PyModule_GetDict(owner), binding->name);
     case AF_BIND_CELL: return PyCell_GET(owner);
+    case AF_BIND_MEMBER: return _PyType_Lookup((PyTypeObject *)owner, binding->name);
+    case AF_BIND_SHARED_KEY:
+        return af_place_of((PyTypeObject *)owner, binding->name) < 0 ? NULL : binding->name;
     case AF_BIND_CODE: return PyFunction_GET_CODE(owner);
     case AF_BIND_DEFAULTS: return PyFunction_GET_DEFAULTS(owner);
     case AF_BIND_KEYWORD_DEFAULT:
@@ -22,14 +26,21 @@ PyObject *af_read_binding(const AfBinding *binding)
     return NULL;
 }
 
-uint32_t af_add_input(AfInfer *in, PyObject *object, const AfPyType **type)
+uint64_t af_binding_key(const AfBinding *binding)
 {
-    *type = af_type_of(&in->plan->types, object);
-    uint32_t first = in->words.n, most = 2 * (*type)->nleaves;
+    PyObject *home = binding->kind == AF_BIND_GLOBAL      ? PyFunction_GET_GLOBALS(binding->owner)
+                     : binding->kind == AF_BIND_ATTRIBUTE ? PyModule_GetDict(binding->owner)
+                                                          : binding->owner;
+    return af_hash(af_hash((uintptr_t)home, (uintptr_t)binding->name), binding->kind);
+}
+
+uint32_t af_add_input(AfInfer *in, PyObject *object, const AfPyType *type)
+{
+    uint32_t first = in->words.n, most = 4 * type->nleaves;
     uint64_t *words = AF_NEW(in->cx, uint64_t, most);
     AfBuffer *owners = AF_NEW(in->cx, AfBuffer, most / AF_LEAF_EXTENTS);
     AfUnboxer out = {words, owners};
-    af_unbox(*type, object, &out);
+    af_unbox(type, object, &out);
     in->plan->input_arrays += (uint32_t)(out.owner - owners);
     while (words < out.word)
         AF_PUSH(in->cx, in->words, *words++);
@@ -58,10 +69,14 @@ static AfValue read_input(AfInfer *in, const AfPyType *type, uint32_t *word)
             items[i] = read_input(in, type->items[i], word);
         AfValue v = af_compound(in, type->sort, type->nitems, items);
         if (type->sort == AF_SORT_TUPLE)
-            v.leaves[v.type->nleaves - 1] = input_leaf(in, AF_PTR, (*word)++);
+            v.leaves[v.type->nleaves - 1] = input_leaf(in, AF_HANDLE, (*word)++);
         return v;
     }
-    AfPyType plain = *type;
+    AfPyType plain =
+        type->sort == AF_SORT_OBJECT ? *af_expect_like(in, (PyObject *)in->words.at[*word]) : *type;
+    if (plain.sort != type->sort)
+        plain = *type;
+    plain.is_certain = type->is_certain;
     plain.unit_stride = false;
     AfValue v = {af_intern(&in->plan->types, plain), AF_NEW(in->cx, AfNode *, type->nleaves)};
     AfType *types = AF_NEW(in->cx, AfType, type->nleaves);
@@ -89,13 +104,21 @@ AfValue af_bound_value(AfInfer *in, AfBinding binding)
         (!PyDict_CheckExact(PyFunction_GET_GLOBALS(binding.owner)) ||
          !PyDict_CheckExact(((PyFunctionObject *)binding.owner)->func_builtins)))
         af_decline(in, "globals that are not a plain dict");
-    PyObject *home = binding.kind == AF_BIND_GLOBAL ? PyFunction_GET_GLOBALS(binding.owner) : binding.owner;
-    uint64_t key = af_hash(af_hash((uintptr_t)home, (uintptr_t)binding.name), binding.kind);
+    uint64_t key = af_binding_key(&binding);
     AfBinding *known = af_map_get(&in->bindings, key);
     if (!known) {
+        PyObject *object = af_read_binding(&binding);
+        bool acts =
+            object &&
+            (PyFunction_Check(object) ||
+             (binding.kind == AF_BIND_MEMBER && (Py_TYPE(object)->tp_descr_get || PyCallable_Check(object))));
         known = AF_NEW(in->cx, AfBinding, 1);
         *known = binding;
-        known->word = af_add_input(in, af_read_binding(known), &known->type);
+        known->type = acts ? af_constant(in, object).type : af_type_of(&plan->types, object);
+        known->word = af_add_input(in, object, known->type);
+        known->is_variable = object && !known->type->object && binding.kind <= AF_BIND_MEMBER;
+        in->unsettled |= known->is_variable && !in->reads_variables;
+        in->reads_variables |= known->is_variable;
         af_hold(&plan->types, known->owner);
         if (known->name)
             af_hold(&plan->types, known->name);
@@ -105,16 +128,46 @@ AfValue af_bound_value(AfInfer *in, AfBinding binding)
     return af_input(in, known->type, known->word);
 }
 
+bool af_is_changing(const AfInfer *in, const AfBinding *binding)
+{
+    uint64_t key = af_binding_key(binding);
+    return af_map_get(&in->changing, key) || af_map_get(&in->request->profile->changing, key);
+}
+
+void af_will_change(AfInfer *in, const AfBinding *binding)
+{
+    if (af_is_changing(in, binding))
+        return;
+    uint64_t key = af_binding_key(binding);
+    af_map_add(in->cx, &in->changing, key, in);
+    for (uint32_t i = 0; i < in->plan->bindings.n; i++)
+        in->plan->bindings.at[i].is_changing |= af_binding_key(&in->plan->bindings.at[i]) == key;
+    in->unsettled = true;
+}
+
+static uint64_t pin(AfInfer *in, const AfNode *input)
+{
+    uint32_t word = (uint32_t)input->in[0]->integer;
+    AF_EACH (known, in->plan->pins)
+        if (known.word == word)
+            return known.value;
+    AF_PUSH(&in->plan->cx, in->plan->pins, (AfPin){word, in->words.at[word]});
+    return in->words.at[word];
+}
+
+AfValue af_known_text(AfInfer *in, AfValue v)
+{
+    bool is_input = v.type->class == &PyUnicode_Type && v.type->is_certain && af_is(v.leaves[0], AF_INPUT);
+    if (!is_input || !PyUnicode_CHECK_INTERNED((PyObject *)in->words.at[v.leaves[0]->in[0]->integer]))
+        return v;
+    return af_constant(in, (PyObject *)pin(in, v.leaves[0]));
+}
+
 int64_t af_known(AfInfer *in, AfNode *n, const char *what)
 {
     if (n->kind == AF_CONST)
         return n->integer;
     if (!af_is(n, AF_INPUT) || (n->type != AF_I64 && n->type != AF_BOOL))
         af_decline(in, "%s that is computed at run time", what);
-    uint32_t word = (uint32_t)n->in[0]->integer;
-    AF_EACH (pin, in->plan->pins)
-        if (pin.word == word)
-            return (int64_t)pin.value;
-    AF_PUSH(&in->plan->cx, in->plan->pins, (AfPin){word, in->words.at[word]});
-    return (int64_t)in->words.at[word];
+    return (int64_t)pin(in, n);
 }

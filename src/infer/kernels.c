@@ -3,6 +3,8 @@
  * operation is compiled again with strides that are chosen at run time. */
 #include "infer/rules.h"
 
+enum { KERNEL_GAIN = 200 };
+
 static AfNode *meet(AfInfer *in, AfShape *shape, AfNode *ours, AfNode *theirs, bool ours_is_fixed)
 {
     AfBuilder *b = &in->b;
@@ -102,6 +104,7 @@ void af_close_kernel(AfInfer *in, AfKernel *k, AfNode *target, AfNode *element)
     k->operands.at[1] = target;
     af_emit(&in->b, AF_MAP, AF_VOID, k->operands.n, k->operands.at);
     in->plan->has_work = true;
+    in->gain += KERNEL_GAIN;
 }
 
 void af_close_kernel_into(AfInfer *in, AfKernel *k, AfValue target, AfNode *element)

@@ -1,6 +1,6 @@
 /* library.c - finding the row of a function, a method or an attribute, and binding arguments to it. */
 #include "infer/numpy_api.h"
-#include "infer/rules.h"
+#include "infer/objects.h"
 
 enum { MOST_PARAMETERS = 8 };
 
@@ -171,11 +171,7 @@ static const Row *member_row(AfInfer *in, AfValue self, const char *name)
 
 AfValue af_call_method(AfInfer *in, AfValue self, const char *name, AfArguments args)
 {
-    AfValue *all = AF_NEW(in->cx, AfValue, args.n + 1);
-    all[0] = self;
-    memcpy(all + 1, args.at, args.n * sizeof *all);
-    return call_row(in, member_row(in, self, name),
-                    (AfArguments){args.n + 1, args.nkeywords, all, args.keywords});
+    return call_row(in, member_row(in, self, name), af_with_self(in, self, args));
 }
 
 static bool is_one_of(const char *name, const char *first, const char *second, const char *third,
@@ -191,8 +187,7 @@ AfValue af_attribute(AfInfer *in, AfValue self, AfValue name)
     PyObject *object = self.type->object;
     uint32_t which;
     if (object && PyModule_CheckExact(object) && strncmp(text, "__", 2) != 0) {
-        AfValue member =
-            af_bound_value(in, (AfBinding){AF_BIND_ATTRIBUTE, object, name.type->object, .word = 0});
+        AfValue member = af_read_name(in, (AfBinding){AF_BIND_ATTRIBUTE, object, .name = name.type->object});
         if (!af_is_unbound(member))
             return member;
     }
@@ -201,9 +196,15 @@ AfValue af_attribute(AfInfer *in, AfValue self, AfValue name)
     if ((af_is_sort(self, AF_SORT_SLICE) || af_is_sort(self, AF_SORT_RANGE)) &&
         is_one_of(text, "start", "stop", "step", &which))
         return af_items(in, self)[which];
+    if (af_is_sort(self, AF_SORT_SUPER))
+        return af_get_inherited(in, self, name.type->object);
+    if (object && PyType_Check(object))
+        return af_get_class_attribute(in, (PyTypeObject *)object, name.type->object);
     const Row *row = member_row(in, self, text);
-    if (!row)
+    if (!row && (af_is_sort(self, AF_SORT_ARRAY) || (object && !PyUnicode_CheckExact(object))))
         af_decline(in, "the attribute .%s of %s", text, af_describe(in, self));
+    if (!row)
+        return af_get_attribute(in, self, name.type->object);
     if (row->signature)
         return af_compound(in, AF_SORT_METHOD, AF_VALUES(self, name));
     return call_row(in, row, (AfArguments){1, .at = &self});

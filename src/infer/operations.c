@@ -1,6 +1,6 @@
 /* operations.c - the rule for each primitive of untyped graphs, chosen by the sorts of its operands. */
 #include "infer/numpy_api.h"
-#include "infer/rules.h"
+#include "infer/objects.h"
 
 /* --- Truth and identity --- */
 
@@ -17,7 +17,9 @@ AfNode *af_truth(AfInfer *in, AfValue v)
         v = af_item(in, 0, &v);
     if (af_is_sort(v, AF_SORT_SCALAR))
         return af_distribute(in, truth_of_scalar, 0, 1, &v).leaves[0];
-    if (af_is_sequence(v) || af_is_sort(v, AF_SORT_RANGE))
+    if (af_is_object(v))
+        return af_object_truth(in, v);
+    if (af_is_sequence(v) || af_is_sort(v, AF_SORT_RANGE) || af_is_sort(v, AF_SORT_CHARACTER))
         return af_cast(&in->b, af_length(in, v), AF_BOOL);
     if (af_text_of(v) || (v.type->object && PyFunction_Check(v.type->object)))
         return af_bool(&in->b, PyObject_IsTrue(v.type->object));
@@ -27,12 +29,17 @@ AfNode *af_truth(AfInfer *in, AfValue v)
 static AfNode *identical(AfInfer *in, AfValue x, AfValue y)
 {
     AfBuilder *b = &in->b;
+    if (af_is_object(x) || af_is_object(y)) {
+        AfNode *ours = af_handle_of(in, x);
+        return af_op2(b, AF_EQ, ours, af_handle_of(in, y));
+    }
     if (af_is_none(x) || af_is_none(y))
         return af_has_form(in, af_is_none(x) ? y : x, AF_FORM_NONE);
     if (x.type->object && y.type->object)
         return af_bool(b, x.type == y.type);
-    if (af_is_sort(x, AF_SORT_OPAQUE) && af_is_sort(y, AF_SORT_OPAQUE))
-        return af_op2(b, AF_EQ, x.leaves[0], y.leaves[0]);
+    if (x.type == y.type && !memcmp(x.leaves, y.leaves, x.type->nleaves * sizeof(AfNode *)) &&
+        !x.type->has_state && in->path.frame->next->in[0] == in->path.frame->next->in[1])
+        return af_bool(b, true);
     if (y.type->forms == 1u << AF_FORM_BOOL) {
         if (!af_is_sort(x, AF_SORT_SCALAR) || af_form(in, x) != AF_FORM_BOOL)
             return af_bool(b, false);
@@ -122,52 +129,93 @@ AfValue af_operate(AfInfer *in, AfPrim prim, AfValue x, AfValue y)
         int test = prim == AF_PY_EQ ? Py_EQ : Py_NE;
         return af_literal(in, af_own(in->cx, PyObject_RichCompare(x.type->object, y.type->object, test)));
     }
+    if (prim >= AF_PY_LT && prim <= AF_PY_GE && af_is_text(in, x) && af_is_text(in, y))
+        return af_compare_text(in, prim, x, y);
     af_decline(in, "this operator on %s and %s", af_describe(in, x), af_describe(in, y));
 }
 
-/* --- Names --- */
-
-static AfValue bound(AfInfer *in, AfValue v)
-{
-    if (af_is_unbound(v))
-        af_raises(in, "a name that has no value");
-    if (!(v.type->forms >> AF_FORM_UNBOUND & 1))
-        return v;
-    af_check_not(in, af_has_form(in, v, AF_FORM_UNBOUND), AF_EXIT_RAISES, "a name that has no value");
-    AfPyType type = *v.type;
-    type.forms &= ~(1u << AF_FORM_UNBOUND);
-    AfValue rest = {af_intern(&in->plan->types, type), v.leaves};
-    if (af_has_choice(rest.type) || type.element == AF_VOID)
-        return rest;
-    AfForm form = af_only_form(rest.type);
-    return af_scalar(in, form, af_convert(&in->b, AF_EXACT, v.leaves[0], af_form_type(form)));
-}
-
-static AfValue read_name(AfInfer *in, int kind, PyObject *owner, PyObject *name)
-{
-    return bound(in, af_bound_value(in, (AfBinding){kind, owner, name, .word = 0}));
-}
-
-/* --- Containers and calls --- */
+/* --- Containers --- */
 
 static AfValue get_item(AfInfer *in, AfValue container, AfValue key)
 {
     if (af_is_sort(container, AF_SORT_ARRAY))
         return af_get_from_array(in, container, key);
+    if (af_is_object(container) || af_is_text(in, container))
+        return af_get_from_object(in, af_as_object(in, container), key);
     if (!af_is_sequence(container) && !af_is_sort(container, AF_SORT_RANGE))
         af_decline(in, "an item of %s", af_describe(in, container));
     return af_index_sequence(in, container, key);
 }
+
+static AfValue set_item(AfInfer *in, AfValue container, AfValue key, AfValue value)
+{
+    if (af_is_object(container))
+        return af_set_in_object(in, container, key, value);
+    if (!af_is_sort(container, AF_SORT_ARRAY))
+        af_decline(in, "a store into %s", af_describe(in, container));
+    af_set_in_array(in, container, key, value);
+    return af_none(in);
+}
+
+static AfValue merge_keywords(AfInfer *in, AfValue ours, AfValue theirs)
+{
+    if (!af_is_sort(ours, AF_SORT_KEYWORDS) || !af_is_sort(theirs, AF_SORT_KEYWORDS))
+        af_decline(in, "keywords from %s", af_describe(in, theirs));
+    for (uint32_t i = 0; i < ours.type->nitems; i += 2)
+        for (uint32_t k = 0; k < theirs.type->nitems; k += 2)
+            if (!PyUnicode_Compare(ours.type->items[i]->object, theirs.type->items[k]->object))
+                af_raises(in, "a keyword that is given twice");
+    return af_concatenate(in, AF_SORT_KEYWORDS, ours, theirs);
+}
+
+static bool matches_as(AfInfer *in, AfValue v, AfPrim test)
+{
+    PyTypeObject *class = af_is_object(v) ? af_class_of(in, v) : af_class_of_type(v.type);
+    if (!af_is_sort(v, AF_SORT_SCALAR) && !class)
+        af_decline(in, "a pattern for %s", af_describe(in, v));
+    return class &&
+           PyType_HasFeature(class, test == AF_PY_IS_SEQUENCE ? Py_TPFLAGS_SEQUENCE : Py_TPFLAGS_MAPPING);
+}
+
+/* --- Loops --- */
 
 static AfValue iterator(AfInfer *in, AfValue sequence, AfNode *count, AfNode *length)
 {
     return af_compound(in, AF_SORT_ITERATOR, AF_VALUES(sequence, af_int(in, count), af_int(in, length)));
 }
 
+/* Whether the length of a sequence has to be read again at each step. */
+static bool may_grow(const AfPyType *t)
+{
+    for (uint32_t i = 0; t->sort > AF_SORT_KEYWORDS && i < t->nitems; i++)
+        if (may_grow(t->items[i]))
+            return true;
+    return t->sort == AF_SORT_OBJECT &&
+           !(t->is_certain && (t->class == &PyTuple_Type || af_noise_of_class(t->class) == AF_INERT));
+}
+
+static AfValue start_loop(AfInfer *in, AfValue v)
+{
+    if (af_is_sort(v, AF_SORT_ITERATOR))
+        return v;
+    if (af_is_object(v)) {
+        AfPyType known = *v.type;
+        known.class = af_class_of(in, v);
+        if (!af_is_indexed(in, known.class))
+            return af_start_iterating(in, v);
+        known.is_certain = !PyType_HasFeature(known.class, Py_TPFLAGS_HEAPTYPE);
+        v.type = af_intern(&in->plan->types, known);
+    }
+    AfNode *length = af_length(in, v);
+    return iterator(in, v, af_i64(&in->b, 0), may_grow(v.type) ? af_i64(&in->b, 0) : length);
+}
+
 /* A step is the iterator as it stood before the step. */
 static AfValue iterate(AfInfer *in, AfPrim prim, AfValue it)
 {
     AfBuilder *b = &in->b;
+    if (af_is_object(it))
+        return af_step_iterator(in, prim, it);
     if (!af_is_sort(it, AF_SORT_ITERATOR))
         af_decline(in, "a loop over %s", af_describe(in, it));
     AfValue *parts = af_items(in, it);
@@ -176,24 +224,47 @@ static AfValue iterate(AfInfer *in, AfPrim prim, AfValue it)
     case AF_PY_NEXT:
         /* No exit may resume between this and the `rest`, where the interpreter's iterator is ahead. */
         af_checkpoint(in);
-        return it;
+        return may_grow(parts[0].type) ? iterator(in, parts[0], count, af_length(in, parts[0])) : it;
     case AF_PY_MORE: return af_scalar(in, AF_FORM_BOOL, af_op2(b, AF_LT, count, length));
     case AF_PY_ITEM: return af_nth(in, parts[0], count);
     default: return iterator(in, parts[0], af_op2k(b, AF_ADD, count, 1), length);
     }
 }
 
+/* --- All of them --- */
+
+bool af_can_evaluate(AfPrim prim)
+{
+    return prim != AF_PY_KEEP && prim != AF_PY_TRY && af_prims[prim].effect != AF_EXCEPTS &&
+           (prim < AF_PY_NEXT || prim > AF_PY_REST);
+}
+
+static bool involves_objects(AfInfer *in, AfValue x, AfValue y)
+{
+    return af_is_object(x) || af_is_object(y) || af_is_text(in, x) || af_is_sort(x, AF_SORT_LIST) ||
+           af_is_sort(y, AF_SORT_LIST);
+}
+
+static AfValue keep(AfInfer *in, const AfNode *n)
+{
+    AfValue v = in->is_loud && n->in[1]->kind != AF_CONST ? af_operand(in, n, 1) : af_none(in);
+    af_keep_alive(in, (uint32_t)PyLong_AsLong(n->in[0]->object), &v);
+    return af_none(in);
+}
+
 AfValue af_apply(AfInfer *in, const AfNode *n)
 {
     AfBuilder *b = &in->b;
-    PyObject *function = in->path.frame->scope->function;
     if (n->prim == AF_PY_KEEP)
+        return keep(in, n);
+    if (n->prim == AF_PY_UNTRY)
         return af_none(in);
     AfValue *x = AF_NEW(in->cx, AfValue, n->nin);
-    for (uint32_t i = 0; i < n->nin; i++)
+    for (uint32_t i = n->prim == AF_PY_TRY; i < n->nin; i++)
         x[i] = af_operand(in, n, i);
     if (n->prim >= AF_PY_ADD && n->prim <= AF_PY_INVERT)
-        return af_operate(in, n->prim, x[0], x[n->nin - 1]);
+        return (involves_objects(in, x[0], x[n->nin - 1]) ? af_operate_on_objects
+                                                          : af_operate)(in, n->prim, x[0], x[n->nin - 1]);
 
     switch (n->prim) {
     case AF_PY_TRUTH: return af_scalar(in, AF_FORM_BOOL, af_truth(in, x[0]));
@@ -202,40 +273,64 @@ AfValue af_apply(AfInfer *in, const AfNode *n)
     case AF_PY_IN: return af_contains(in, x[0], x[1]);
 
     case AF_PY_TUPLE: return af_compound(in, AF_SORT_TUPLE, n->nin, x);
+    case AF_PY_TRY: return af_compound(in, AF_SORT_TUPLE, n->nin - 1, x + 1);
     case AF_PY_LIST: return af_compound(in, AF_SORT_LIST, n->nin, x);
     case AF_PY_SLICE: return af_compound(in, AF_SORT_SLICE, n->nin, x);
     case AF_PY_KEYWORDS: return af_compound(in, AF_SORT_KEYWORDS, n->nin, x);
-    case AF_PY_APPEND: return af_concatenate(in, AF_SORT_LIST, x[0], af_compound(in, AF_SORT_LIST, 1, x + 1));
-    case AF_PY_EXTEND: return af_concatenate(in, AF_SORT_LIST, x[0], af_unpack(in, x[1], -1));
+    case AF_PY_MERGE: return merge_keywords(in, x[1], x[2]);
+    case AF_PY_APPEND:
+    case AF_PY_EXTEND:
+        if (af_is_object(x[0]) || (n->prim == AF_PY_EXTEND && !af_is_sequence(x[1])))
+            return af_build_container(in, n, x);
+        return af_concatenate(in, AF_SORT_LIST, x[0],
+                              n->prim == AF_PY_EXTEND ? x[1] : af_compound(in, AF_SORT_LIST, 1, x + 1));
+    case AF_PY_SET:
+    case AF_PY_DICT:
+    case AF_PY_SET_ADD:
+    case AF_PY_SET_UPDATE:
+    case AF_PY_DICT_ADD:
+    case AF_PY_DICT_UPDATE: return af_build_container(in, n, x);
     case AF_PY_FREEZE: return af_unpack(in, x[0], -1);
     case AF_PY_SPREAD: return af_unpack(in, x[1], -1);
     case AF_PY_UNPACK: return af_unpack(in, x[0], x[1].leaves[0]->integer);
     case AF_PY_PICK:
     case AF_PY_GETITEM: return get_item(in, x[0], x[1]);
-    case AF_PY_SETITEM:
-        if (!af_is_sort(x[0], AF_SORT_ARRAY))
-            af_decline(in, "a store into %s", af_describe(in, x[0]));
-        af_set_in_array(in, x[0], x[1], x[2]);
-        return af_none(in);
+    case AF_PY_SETITEM: return set_item(in, x[0], x[1], x[2]);
     case AF_PY_GETATTR: return af_attribute(in, x[0], x[1]);
+    case AF_PY_SETATTR: return af_set_attribute_of(in, x[0], x[1].type->object, x[2]);
     case AF_PY_CALL: return af_call(in, x[0], x[1], x[2]);
 
-    case AF_PY_GLOBAL: return read_name(in, AF_BIND_GLOBAL, function, x[0].type->object);
-    case AF_PY_FREE:
-        return af_constant(in, PyTuple_GET_ITEM(PyFunction_GET_CLOSURE(function), x[0].leaves[0]->integer));
-    case AF_PY_DEREF:
-        if (!x[0].type->object)
-            break;
-        return read_name(in, AF_BIND_CELL, x[0].type->object, NULL);
-    case AF_PY_UNBOUND: return af_absent(in);
-    case AF_PY_BOUND: return bound(in, x[0]);
+    case AF_PY_SUPER:
+        if (x[0].type->object != (PyObject *)&PySuper_Type || !x[1].type->object || !af_is_object(x[2]))
+            af_decline(in, "this use of super()");
+        return af_compound(in, AF_SORT_SUPER, 2, x + 1);
+    case AF_PY_LEN: return af_len(in, 0, x);
+    case AF_PY_IS_SEQUENCE:
+    case AF_PY_IS_MAPPING: return af_scalar(in, AF_FORM_BOOL, af_bool(b, matches_as(in, x[0], n->prim)));
+    case AF_PY_SUM_START:
+    case AF_PY_SUM_STEP:
+    case AF_PY_SUM_END: return af_step_sum(in, n->prim, x);
 
-    case AF_PY_ITER: return iterator(in, x[0], af_i64(b, 0), af_length(in, x[0]));
+    case AF_PY_GLOBAL:
+    case AF_PY_SETGLOBAL:
+    case AF_PY_FREE:
+    case AF_PY_CELL:
+    case AF_PY_DEREF:
+    case AF_PY_SETCELL:
+    case AF_PY_FUNCTION:
+    case AF_PY_DEFAULTS:
+    case AF_PY_KWDEFAULTS:
+    case AF_PY_ANNOTATIONS:
+    case AF_PY_ANNOTATE:
+    case AF_PY_CLOSURE: return af_use_name(in, n, x);
+    case AF_PY_UNBOUND: return af_absent(in);
+    case AF_PY_BOUND: return af_check_bound(in, x[0]);
+
+    case AF_PY_ITER: return start_loop(in, x[0]);
     case AF_PY_NEXT:
     case AF_PY_MORE:
     case AF_PY_ITEM:
     case AF_PY_REST: return iterate(in, n->prim, x[0]);
-    default: break;
+    default: af_decline(in, "the operation %s", af_prims[n->prim].name);
     }
-    af_decline(in, "the operation %s", af_prims[n->prim].name);
 }

@@ -11,7 +11,9 @@ static bool same_type(const AfPyType *a, const AfPyType *b)
 {
     return a->sort == b->sort && a->element == b->element && a->forms == b->forms && a->rank == b->rank &&
            a->order == b->order && a->writable == b->writable && a->unit_stride == b->unit_stride &&
-           a->object == b->object && a->nitems == b->nitems &&
+           a->object == b->object && a->class == b->class && a->is_certain == b->is_certain &&
+           a->runs == b->runs && a->globals == b->globals && a->inner == b->inner && a->hint == b->hint &&
+           a->nitems == b->nitems &&
            (!a->nitems || !memcmp(a->items, b->items, a->nitems * sizeof(AfPyType *)));
 }
 
@@ -20,7 +22,9 @@ static uint32_t own_leaves(const AfPyType *t)
     switch (t->sort) {
     case AF_SORT_SCALAR: return (t->element != AF_VOID) + af_has_choice(t);
     case AF_SORT_ARRAY: return AF_LEAF_EXTENTS + 2 * t->rank;
-    case AF_SORT_OPAQUE:
+    case AF_SORT_OBJECT:
+    case AF_SORT_PENDING:
+    case AF_SORT_CHARACTER:
     case AF_SORT_TUPLE: return 1;
     default: return 0;
     }
@@ -29,6 +33,7 @@ static uint32_t own_leaves(const AfPyType *t)
 const AfPyType *af_intern(AfPyTypes *types, AfPyType like)
 {
     uint64_t key = af_hash(af_hash(like.sort, (uintptr_t)like.object), like.forms + like.rank);
+    key = af_hash(af_hash(key, (uintptr_t)like.class + (uintptr_t)like.inner), (uintptr_t)like.hint);
     for (uint32_t i = 0; i < like.nitems; i++)
         key = af_hash(key, (uintptr_t)like.items[i]);
     for (AfEntry *e = af_map_find(&types->interned, key); e; e = e->older)
@@ -41,13 +46,17 @@ const AfPyType *af_intern(AfPyTypes *types, AfPyType like)
     t->items = items;
     t->nleaves = own_leaves(t);
     t->has_state = t->sort >= AF_SORT_LIST;
+    t->is_pending = t->sort == AF_SORT_PENDING;
     for (uint32_t i = 0; i < like.nitems; i++) {
         items[i] = like.items[i];
         t->nleaves += items[i]->nleaves;
         t->has_state |= items[i]->has_state;
+        t->is_pending |= items[i]->is_pending;
     }
-    if (t->object)
-        af_hold(types, t->object);
+    PyObject *const refers_to[] = {t->object, (PyObject *)t->class, t->runs, t->globals};
+    for (size_t i = 0; i < AF_COUNT(refers_to); i++)
+        if (refers_to[i])
+            af_hold(types, refers_to[i]);
     af_map_add(types->cx, &types->interned, key, t);
     return t;
 }
@@ -80,7 +89,42 @@ AfType *af_leaf_types(const AfPyType *t, AfType *out)
         else if (t->sort == AF_SORT_ARRAY)
             *out++ = i == AF_LEAF_OWNER ? AF_REF : i == AF_LEAF_DATA ? AF_PTR : AF_I64;
         else
-            *out++ = AF_PTR;
+            *out++ = t->sort == AF_SORT_CHARACTER ? AF_U32 : AF_HANDLE;
     }
     return out;
+}
+
+AfNumber af_convert_number(AfNumber n, AfType from, AfType to)
+{
+    int64_t whole = 0;
+    double parts[2] = {0, 0};
+    switch (from) {
+    case AF_BOOL:
+    case AF_U8: whole = n.u8; break;
+    case AF_I8: whole = (int64_t)n.i8; break;
+    case AF_U16: whole = n.u16; break;
+    case AF_I16: whole = n.i16; break;
+    case AF_U32: whole = n.u32; break;
+    case AF_I32: whole = n.i32; break;
+    case AF_U64:
+    case AF_I64: whole = n.i64; break;
+    default:
+        for (int i = 0; i <= af_is_complex(from); i++)
+            parts[i] = af_part_type(from) == AF_F32 ? n.f32[i] : n.f64[i];
+        whole = af_is_inexact(to) ? 0 : (int64_t)parts[0];
+    }
+    if (!af_is_inexact(from))
+        parts[0] = from == AF_U64 ? (double)(uint64_t)whole : (double)whole;
+    if (!af_is_inexact(to))
+        return (AfNumber){.i64 = whole};
+    return af_part_type(to) == AF_F32 ? (AfNumber){.f32 = {(float)parts[0], (float)parts[1]}}
+                                      : (AfNumber){.f64 = {parts[0], parts[1]}};
+}
+
+uint32_t af_count_words(const AfPyType *t)
+{
+    uint32_t words = own_leaves(t) + (t->sort == AF_SORT_SCALAR ? af_words(t->element) - 1 : 0);
+    for (uint32_t i = 0; i < t->nitems; i++)
+        words += af_count_words(t->items[i]);
+    return words;
 }

@@ -22,16 +22,20 @@ typedef enum {
 typedef int AfForm;
 
 typedef enum {
-    AF_SORT_SCALAR,   /* leaves: a number unless there is none, then its form if there is a choice */
-    AF_SORT_ARRAY,    /* leaves: see below */
-    AF_SORT_CONSTANT, /* one particular object: a module, a function, a dtype, a string, ... */
-    AF_SORT_OPAQUE,   /* leaf: any other object, which native code can only pass on */
-    AF_SORT_TUPLE,    /* its items, then one leaf: the object that it came from, or 0 */
-    AF_SORT_SLICE,    /* items: start, stop, step */
-    AF_SORT_RANGE,    /* items: start, stop, step */
-    AF_SORT_METHOD,   /* items: self, name */
+    AF_SORT_SCALAR,    /* leaves: a number unless there is none, then its form if there is a choice */
+    AF_SORT_ARRAY,     /* leaves: see below */
+    AF_SORT_CONSTANT,  /* one particular object: a module, a function, a dtype, a string, ... */
+    AF_SORT_OBJECT,    /* leaf: a handle. It may be anything, even what has another sort */
+    AF_SORT_PENDING,   /* the same, about to be taken apart as `inner` says */
+    AF_SORT_CHARACTER, /* leaf: the code of a string's one character */
+    AF_SORT_TUPLE,     /* its items, then one leaf: the object that it came from, or None */
+    AF_SORT_SLICE,     /* items: start, stop, step */
+    AF_SORT_RANGE,     /* items: start, stop, step */
+    AF_SORT_METHOD,    /* items: self, and a function or the name of a row of the library */
 
-    /* From here on, objects have state. Native code holds one only while a single expression uses it. */
+    AF_SORT_SUPER, /* items: class, self */
+
+    /* From here on, objects have state. One becomes a real object as soon as it is used twice. */
     AF_SORT_LIST,
     AF_SORT_KEYWORDS,  /* items: name, value, ... */
     AF_SORT_ENUMERATE, /* items: sequence, start */
@@ -62,8 +66,15 @@ typedef struct AfPyType {
     uint32_t nitems;
     const struct AfPyType *const *items;
 
-    uint32_t nleaves; /* set by interning, as is the next */
-    bool has_state;
+    /* Of an object. A guard insists on these, and otherwise they are only expected. */
+    PyTypeObject *class;
+    bool is_certain;              /* of the class */
+    PyObject *runs, *globals;     /* a function's code and globals, or a bound method's function */
+    const struct AfPyType *inner; /* expected of a bound method's self */
+    struct AfHint *hint;
+
+    uint32_t nleaves; /* set by interning, as are the next */
+    bool has_state, is_pending;
 } AfPyType;
 
 /* The types of one specialisation. */
@@ -97,15 +108,33 @@ static inline AfForm af_only_form(const AfPyType *t)
 /* Writes the machine type of each leaf, and returns the end of them. */
 AfType *af_leaf_types(const AfPyType *t, AfType *out);
 
-/* Leaves cross to and from native code in 64-bit words. A narrow one fills the start of its word. */
-static inline uint32_t af_words(AfType t)
-{
-    return t == AF_C128 ? 2 : 1;
-}
+uint32_t af_count_words(const AfPyType *t);
 
 /* --- guard.c --- */
 
 const AfPyType *af_type_of(AfPyTypes *types, PyObject *object);
+
+/* The class of all values of a type, or NULL. */
+PyTypeObject *af_class_of_type(const AfPyType *t);
+
+/* What a bound method is bound to, or NULL. */
+PyObject *af_self_of(PyObject *object);
+
+/* A number of any type, as it lies in memory. */
+typedef union {
+    uint8_t u8;
+    int8_t i8;
+    uint16_t u16;
+    int16_t i16;
+    uint32_t u32;
+    int32_t i32;
+    int64_t i64;
+    float f32[2];
+    double f64[2];
+} AfNumber;
+
+/* Between a number's own type and a carrier. It loses nothing if the carrier holds the number. */
+AfNumber af_convert_number(AfNumber n, AfType from, AfType to);
 
 typedef struct {
     uint64_t *word;

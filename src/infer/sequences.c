@@ -1,6 +1,6 @@
 /* sequences.c - tuples, ranges, and all that a `for` loop can walk.
  * Each has a length and an n-th item, so an iterator is just a counter. */
-#include "infer/rules.h"
+#include "infer/objects.h"
 
 enum { LONGEST_UNPACKING = 64 };
 
@@ -39,6 +39,12 @@ AfNode *af_length(AfInfer *in, AfValue sequence)
         AfNode *start = int_item(in, sequence, 0), *stop = int_item(in, sequence, 1);
         return af_range_length(in, start, stop, int_item(in, sequence, 2));
     }
+    case AF_SORT_OBJECT: return af_object_length(in, sequence);
+    case AF_SORT_CONSTANT:
+        if (!PyUnicode_CheckExact(sequence.type->object))
+            af_decline(in, "the items of %s", af_describe(in, sequence));
+        return af_i64(b, PyUnicode_GET_LENGTH(sequence.type->object));
+    case AF_SORT_CHARACTER: return af_i64(b, 1);
     case AF_SORT_ENUMERATE:
     case AF_SORT_REVERSED: return af_length(in, items[0]);
     case AF_SORT_ZIP: {
@@ -58,6 +64,11 @@ static AfValue nth_of_items(AfInfer *in, AfValue sequence, AfNode *k)
         return items[k->integer];
     if (!sequence.type->nitems || k->kind == AF_CONST)
         af_raises(in, "an index out of range");
+    const AfPyType *all = items[0].type;
+    for (uint32_t i = 1; all && i < sequence.type->nitems; i++)
+        all = af_join_types(in, (AfValue){all, AF_NEW(in->cx, AfNode *, all->nleaves)}, items[i]);
+    if (!all)
+        return af_object_nth(in, af_as_object(in, sequence), k);
     AfValue item = items[0];
     for (uint32_t i = 1; i < sequence.type->nitems; i++)
         item = af_merge(in, af_op2k(&in->b, AF_EQ, k, i), items[i], item);
@@ -70,6 +81,9 @@ AfValue af_nth(AfInfer *in, AfValue sequence, AfNode *k)
     AfValue *items = af_items(in, sequence);
     switch (sequence.type->sort) {
     case AF_SORT_ARRAY: return af_row(in, sequence, k);
+    case AF_SORT_OBJECT: return af_object_nth(in, sequence, k);
+    case AF_SORT_CONSTANT: return af_character_at(in, af_handle_of(in, sequence), k);
+    case AF_SORT_CHARACTER: return sequence;
     case AF_SORT_RANGE: {
         AfNode *start = int_item(in, sequence, 0), *step = int_item(in, sequence, 2);
         AfNode *item = af_op2(b, AF_ADD, start, af_op2(b, AF_MUL, k, step));
@@ -138,8 +152,10 @@ AfValue af_concatenate(AfInfer *in, AfSort sort, AfValue x, AfValue y)
 /* Containers try identity first, which matters for NaNs and arrays, and which native code does not track. */
 static AfNode *matches(AfInfer *in, AfValue x, AfValue y)
 {
-    if (af_is_sort(x, AF_SORT_ARRAY) || af_is_sort(y, AF_SORT_ARRAY))
-        af_decline(in, "a comparison of containers of arrays");
+    if (af_is_text(in, x) && af_is_text(in, y))
+        return af_truth(in, af_compare_text(in, AF_PY_EQ, x, y));
+    if (af_is_sort(x, AF_SORT_ARRAY) || af_is_sort(y, AF_SORT_ARRAY) || af_is_object(x) || af_is_object(y))
+        af_decline(in, "a comparison of containers of objects");
     if (af_is_inexact(x.type->element) && af_is_inexact(y.type->element)) {
         AfNode *is_nan = af_compute(&(AfElement){.in = in}, AF_U_ISNAN, x.leaves[0], x.leaves[0]);
         af_check_not(in, is_nan, AF_EXIT_PYTHON, "a NaN in a container");
@@ -159,6 +175,8 @@ AfValue af_compare_tuples(AfInfer *in, AfPrim prim, AfValue x, AfValue y)
 
 AfValue af_contains(AfInfer *in, AfValue item, AfValue container)
 {
+    if (!af_is_sequence(container) && (af_is_object(container) || af_is_text(in, container)))
+        return af_search_object(in, item, container);
     if (!af_is_sequence(container))
         af_decline(in, "a search in %s", af_describe(in, container));
     AfValue *items = af_items(in, container);
@@ -172,9 +190,11 @@ AfValue af_contains(AfInfer *in, AfValue item, AfValue container)
 
 AfValue af_len(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
+    if (af_is_sort(args[0], AF_SORT_KEYWORDS))
+        return af_int(in, af_i64(&in->b, args[0].type->nitems / 2));
     if (args[0].type->sort > AF_SORT_LIST)
         af_raises(in, "the length of an iterator");
-    return af_int(in, af_length(in, args[0]));
+    return af_int(in, (af_is_object(args[0]) ? af_object_size : af_length)(in, args[0]));
 }
 
 AfValue af_range(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
@@ -229,6 +249,8 @@ AfValue af_zip(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 
 AfValue af_reversed(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
+    if (af_is_object(args[0]) || af_is_sort(args[0], AF_SORT_KEYWORDS))
+        af_decline(in, "reversed() of %s", af_describe(in, args[0]));
     af_len(in, 0, args);
     return af_compound(in, AF_SORT_REVERSED, 1, args);
 }

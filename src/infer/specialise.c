@@ -2,9 +2,9 @@
  *
  * A path runs from the start of a typed graph until it meets others, forking at each switch that it cannot
  * decide. A rule that fails ends its own path with an exit, and the rest of the function stays native. */
-#include "infer/state.h"
+#include "infer/objects.h"
 
-enum { MOST_NODES = 4000000, MOST_PASSES = 32 };
+enum { MOST_NODES = 4000000, MOST_PASSES = 48 };
 
 /* Starts the arms of a switch. The path goes on in the first, and the second waits its turn. */
 static void fork_path(AfInfer *in, AfNode *condition, AfFrame *then, AfFrame *otherwise)
@@ -52,6 +52,23 @@ static bool split_path(AfInfer *in, AfValue scalar)
     return true;
 }
 
+/* Forks once for each class that an object may have. With none, it leaves, for the profile to get one. */
+static bool split_by_class(AfInfer *in, AfChoice choice)
+{
+    if (!choice.n)
+        af_guard_operand(in, af_bool(&in->b, false), choice.handle);
+    for (uint32_t i = 0; i < choice.n; i++) {
+        AfChosen *chosen = AF_NEW(in->cx, AfChosen, 1);
+        *chosen = (AfChosen){in->path.chosen, choice.handle, choice.classes[i]};
+        if (i + 1 < choice.n) {
+            AfNode *is_another = af_op1(&in->b, AF_NOT, af_has_class(in, choice.handle, chosen->class));
+            fork_path(in, is_another, in->path.frame, af_copy_frame(in, in->path.frame));
+        }
+        (i + 1 < choice.n ? &in->arms.at[in->arms.n - 1].path : &in->path)->chosen = chosen;
+    }
+    return choice.n;
+}
+
 static AfFrame *frame_for_arm(AfInfer *in, const AfNode *tail, uint32_t arm)
 {
     const AfFrame *frame = in->path.frame;
@@ -59,7 +76,14 @@ static AfFrame *frame_for_arm(AfInfer *in, const AfNode *tail, uint32_t arm)
     AfValue *args = AF_NEW(in->cx, AfValue, tail->nin);
     for (uint32_t i = first; i < tail->nin; i++)
         args[i - first] = af_operand(in, tail, i);
-    return af_enter(in, frame->caller, frame->scope, tail->in[arm]->callee, args);
+    return af_enter(in, frame, tail->in[arm]->callee, args);
+}
+
+/* What has state must be one object before paths part or meet. */
+static void settle_frame(AfInfer *in, AfFrame *frame)
+{
+    for (uint32_t i = 0; i < frame->live.n; i++)
+        frame->live.at[i].value = af_settle(in, frame->live.at[i].value);
 }
 
 static void run_switch(AfInfer *in, const AfNode *n)
@@ -69,18 +93,63 @@ static void run_switch(AfInfer *in, const AfNode *n)
         in->path.frame = frame_for_arm(in, n, condition->integer ? 1 : 2);
         return;
     }
+    in->path.branches +=
+        !af_is(n->in[0], AF_PY_MORE) && !in->path.frame->scope->program->flow.of[n->graph->id].is_cycle_end;
     AfFrame *then = frame_for_arm(in, n, 1);
     fork_path(in, condition, then, frame_for_arm(in, n, 2));
+}
+
+/* How often a step is guessed to run, beside the first. */
+static int64_t weight(const AfInfer *in)
+{
+    int shift = 4 + 4 * (in->path.frame->scope->routine != in->routines.at[0]) -
+                2 * (int)Py_MIN(in->path.branches, 2);
+    for (const AfFrame *f = in->path.frame; f; f = f->caller) {
+        const AfFlow *flow = &f->scope->program->flow;
+        for (const AfGraph *loop = flow->of[f->next->graph->id].loop; loop; loop = flow->of[loop->id].outer)
+            shift += 5;
+    }
+    return (int64_t)1 << Py_MIN(shift, 32);
+}
+
+/* An object that was read is guarded with its operation, but after it if that must not be repeated. */
+static void finish_application(AfInfer *in, AfFrame *frame, AfValue result)
+{
+    const AfNode *n = frame->next;
+    bool wrote = in->wrote, matters = af_matters(in);
+    if (!matters && af_is_sort(result, AF_SORT_PENDING))
+        result = af_object_value(in, af_object_type(in, NULL, NULL), result.leaves[0]);
+    if (!wrote)
+        result = af_narrow(in, n, result, true);
+    af_stop_at_notes(in);
+    af_advance(in, frame, result);
+    if (!wrote)
+        return;
+    in->wrote = false;
+    af_commit(in);
+    af_check_unchanged(in, in->noise);
+    if (result.type->is_pending)
+        frame->live.at[frame->live.n - 1].value = af_narrow(in, n, result, false);
 }
 
 static void step(AfInfer *in)
 {
     AfFrame *frame = in->path.frame;
     const AfNode *n = frame->next;
+    int64_t times = weight(in);
     in->b.loc = n->loc;
-    if (n->graph->last->prim == AF_PY_RAISE)
+    in->noise = AF_INERT;
+    in->gain = 1;
+    if (in->must_poll && n->prim != AF_PY_TRY) {
+        in->must_poll = false;
+        in->plan->has_work = true;
+        af_attempt(in, AF_POLL, AF_VOID, af_site(in, AF_EXIT_POLL, "a global or a cell changed"),
+                   AF_NODES(af_i64(&in->b, 1)));
+    }
+    if (n->graph->last->prim == AF_PY_RAISE || n->graph->last->prim == AF_PY_RERAISE)
         af_raises(in, "a raise");
     if (n->prim == AF_JUMP) {
+        settle_frame(in, frame);
         in->path.frame = frame_for_arm(in, n, 0);
         if (frame->scope->program->flow.of[n->in[0]->callee->id].callers.n > 1)
             af_arrive(in);
@@ -89,14 +158,11 @@ static void step(AfInfer *in)
     } else if (n->prim == AF_RETURN) {
         af_return(in, af_operand(in, n, 0));
     } else {
-        AfValue result = af_apply(in, n);
-        if (!result.type)
-            return;
-        af_stop_at_notes(in);
-        af_advance(in, frame, result);
-        if (in->wrote)
-            af_commit(in);
-        in->wrote = false;
+        AfValue result = in->declined ? af_fall_back(in) : af_apply(in, n);
+        in->declined = NULL;
+        in->plan->gain += times * in->gain;
+        if (result.type)
+            finish_application(in, frame, result);
     }
 }
 
@@ -126,7 +192,7 @@ static void undo_step(AfInfer *in, const Run *run)
     AF_EACH_NODE_REVERSE (n, in->b.graph) {
         if (n == run->last)
             break;
-        if (af_prims[n->prim].effect == AF_WRITES && n->type == AF_VOID)
+        if (af_prims[n->prim].effect == AF_WRITES && n->type == AF_VOID && n->prim != AF_POLL)
             af_unlink(n);
     }
 }
@@ -137,10 +203,18 @@ static void run_path(AfInfer *in)
     for (;;) {
         in->failure = AF_EXIT_DECLINED;
         in->split = (AfValue){0};
+        in->choice = (AfChoice){0};
         if (af_try(in->cx, run_steps, &run))
             break;
         undo_step(in, &run);
-        if (!in->split.type || !split_path(in, in->split))
+        const char *tried = in->declined;
+        in->declined = NULL;
+        if (in->split.type ? split_path(in, in->split) : in->choice.handle && split_by_class(in, in->choice))
+            continue;
+        if (in->failure == AF_EXIT_DECLINED && !tried &&
+            af_prims[in->path.frame->next->prim].effect != AF_TAIL)
+            in->declined = af_format(in->cx, "%s", in->cx->why);
+        else
             af_leave(in, in->failure, in->cx->why);
     }
     if (in->path.frame)
@@ -170,7 +244,9 @@ static void begin_main(AfInfer *in, AfRoutine *main, const uint32_t *words)
         if (i < 64 && in->request->iterators >> i & 1)
             args[i] = af_compound(in, AF_SORT_ITERATOR, 3, af_items(in, args[i]));
     }
-    in->path = (AfPath){.frame = af_enter(in, NULL, main->scope, start, args), .is_start = true};
+    AfFrame call = {
+        .scope = main->scope, .function = af_constant(in, in->request->function), .instead = af_none(in)};
+    in->path = (AfPath){.frame = af_enter(in, &call, start, args), .is_start = true};
 }
 
 static void run_pass(AfInfer *in, const uint32_t *words)
@@ -186,6 +262,7 @@ static void run_pass(AfInfer *in, const uint32_t *words)
     for (size_t i = 0; i < AF_COUNT(fixed); i++)
         AF_PUSH(&plan->cx, plan->sites, fixed[i]);
     plan->has_notes = plan->has_work = false;
+    plan->gain = 0;
     in->b = af_builder(m);
     in->sites = (AfMap){0};
     in->unsettled = false;
@@ -220,11 +297,11 @@ AfModule *af_specialise(AfContext *cx, const AfRequest *request, AfPlan *plan)
     AF_PUSH(cx, in->words, 0);
     plan->input_words = AF_WORD_ARGUMENTS;
     for (uint32_t i = 0; i < nargs; i++) {
-        const AfPyType *type;
-        words[i] = af_add_input(in, request->args[i], &type);
+        const AfPyType *type = af_type_of(&plan->types, request->args[i]);
+        words[i] = af_add_input(in, request->args[i], type);
         AF_PUSH(&plan->cx, plan->arguments, type);
     }
-    AfRoutine main = {.function = request->function};
+    AfRoutine main = {0};
     AfScope scope = {.function = request->function, .program = request->program, .routine = &main};
     main.scope = &scope;
     AF_PUSH(cx, in->routines, &main);

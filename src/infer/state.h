@@ -15,9 +15,8 @@ typedef struct {
 
 /* A native function: the main one, or a recursive one for one list of argument types. */
 typedef struct {
-    PyObject *function;
-    const AfPyType *arguments;
-    AfValue result; /* a pattern; no type until some path returns */
+    const AfPyType *arguments; /* the function, the result in place of None, and its parameters */
+    AfValue result;            /* a pattern; no type until some path returns */
     AfGraph *entry;
     AfMap input_at; /* by word */
     AfNodes inputs;
@@ -28,10 +27,12 @@ typedef struct {
 typedef struct AfScope {
     struct AfScope *caller;
     const AfNode *call;
-    PyObject *function;
+    PyObject *function; /* or one with the same code and globals */
     const AfProgram *program;
     AfRoutine *routine;
     uint32_t depth;
+    bool *keeps; /* see AfFrameRecipe */
+    uint32_t first_slot;
 } AfScope;
 
 typedef struct {
@@ -44,8 +45,23 @@ typedef struct AfFrame {
     const struct AfFrame *caller;
     AfScope *scope;
     const AfNode *next;
+    AfValue function, instead; /* as in AfActivation; the second may be None */
     AF_VECTOR(AfLocal) live;
 } AfFrame;
+
+/* The class that a path has found an object to have. */
+typedef struct AfChosen {
+    const struct AfChosen *older;
+    const AfNode *handle;
+    PyTypeObject *class;
+} AfChosen;
+
+/* The classes that it may have. */
+typedef struct {
+    AfNode *handle;
+    uint32_t n;
+    PyTypeObject *classes[AF_MOST_SEEN + 2];
+} AfChoice;
 
 /* What differs between the arms of a switch. */
 typedef struct {
@@ -53,6 +69,8 @@ typedef struct {
     AfNode *checkpoint; /* NULL after a write, until a check needs one */
     bool has_notes;     /* since the checkpoint */
     bool is_start;
+    const AfChosen *chosen;
+    uint32_t branches; /* the `if`s that it is inside of, since paths last met */
 } AfPath;
 
 typedef struct {
@@ -71,10 +89,18 @@ typedef struct AfInfer {
     /* How the current rule failed. */
     AfSiteKind failure;
     AfValue split;
+    AfChoice choice;
+    const char *declined; /* if set, why, and the application is being tried again in CPython */
 
+    /* What the current rule has done. */
     bool wrote;
+    int noise; /* an AfNoise */
+    int gain;
+
+    bool must_poll;                /* at the head of a loop, once any handler is in place */
+    bool is_loud, reads_variables; /* somewhere in the function */
     struct AfDeferred *deferred;
-    AfMap sites, scopes, bindings, versions, views;
+    AfMap sites, scopes, bindings, versions, views, hints, sampled, changing;
     AF_VECTOR(uint64_t) words; /* the inputs of the call that is being compiled */
     AF_VECTOR(AfRoutine *) routines;
     AF_VECTOR(struct AfVersion *) queue;
@@ -130,6 +156,8 @@ const char *af_text_of(AfValue v);
  * has no type if there is none. */
 AfValue af_join(AfInfer *in, AfValue a, AfValue b);
 
+const AfPyType *af_join_types(AfInfer *in, AfValue a, AfValue b);
+
 /* The leaves of a value, as one of a type that covers it. They need be right only if `when` holds. */
 AfNode **af_widen(AfInfer *in, AfValue v, const AfPyType *to, AfNode *when);
 
@@ -159,7 +187,12 @@ _Noreturn void af_decline(AfInfer *in, const char *format, ...) AF_PRINTF(2, 3);
 _Noreturn void af_raises(AfInfer *in, const char *why);
 
 AfNode *af_site(AfInfer *in, AfSiteKind kind, const char *why);
+AfNode *af_new_site(AfInfer *in, AfSite site); /* which is completed from the current application */
 AfNode *af_checkpoint(AfInfer *in);
+
+/* The checkpoint, with an object for the profile to learn from. */
+AfNode *af_blame(AfInfer *in, AfNode *culprit);
+void af_check_object(AfInfer *in, AfNode *condition, AfNode *culprit, const AfNode *node, int part);
 void af_check(AfInfer *in, AfNode *condition, AfSiteKind kind, const char *why);
 void af_check_not(AfInfer *in, AfNode *condition, AfSiteKind kind, const char *why);
 void af_leave(AfInfer *in, AfSiteKind kind, const char *why);
@@ -185,7 +218,11 @@ void af_commit(AfInfer *in);
 /* --- frames.c --- */
 
 AfFrame *af_copy_frame(AfInfer *in, const AfFrame *frame);
-AfFrame *af_enter(AfInfer *in, const AfFrame *caller, AfScope *scope, const AfGraph *g, const AfValue *args);
+/* A frame of the same call as `like`, at the start of a graph. */
+AfFrame *af_enter(AfInfer *in, const AfFrame *like, const AfGraph *g, const AfValue *args);
+
+/* Whether anything needs to know the type of the current application's result. */
+bool af_matters(const AfInfer *in);
 AfValue af_operand(AfInfer *in, const AfNode *n, uint32_t i);
 
 /* Gives the next application of a frame its value, and moves on. */
@@ -207,9 +244,16 @@ AfValue af_parameters(AfInfer *in, AfValue pattern);
 /* --- inputs.c --- */
 
 /* Adds the type of an argument or a binding to the guards, and returns its first word. */
-uint32_t af_add_input(AfInfer *in, PyObject *object, const AfPyType **type);
+uint32_t af_add_input(AfInfer *in, PyObject *object, const AfPyType *type);
 AfValue af_input(AfInfer *in, const AfPyType *type, uint32_t word);
 AfValue af_bound_value(AfInfer *in, AfBinding binding);
+
+/* Whether a binding has to be read at each use, and making it so. */
+bool af_is_changing(const AfInfer *in, const AfBinding *binding);
+void af_will_change(AfInfer *in, const AfBinding *binding);
+
+/* A string that is an input, as a constant. Any other value as it is. */
+AfValue af_known_text(AfInfer *in, AfValue v);
 
 /* The value of an integer or a bool that has to be known when compiling. */
 int64_t af_known(AfInfer *in, AfNode *n, const char *what);
@@ -231,6 +275,8 @@ void af_begin_routine(AfInfer *in, AfRoutine *routine);
 
 /* Runs the rule of an untyped application that is no tail. */
 AfValue af_apply(AfInfer *in, const AfNode *n);
+
+bool af_can_evaluate(AfPrim prim); /* without an activation */
 AfNode *af_truth(AfInfer *in, AfValue v);
 
 #endif

@@ -221,13 +221,14 @@ AfValue af_where(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     AfType type = native_element(
         in, af_own(in->cx, PyObject_Vectorcall(af_numpy(in, "result_type"), samples, 2, NULL)));
     AfType types[] = {AF_BOOL, type, type};
+    /* NumPy's versions differ in how they round a large int here. */
+    for (int i = 1; i < 3; i++)
+        if (af_is_inexact(type) && af_forms(args[i]) == 1u << AF_FORM_INT)
+            af_check(in, af_fits_double(&in->b, af_number_in(in, args[i])), AF_EXIT_PYTHON,
+                     "an int above 2**53");
     AfNode *x[3];
-    for (int i = 0; i < 3; i++) {
-        /* Unlike a ufunc, this does not take an int through a float64 on its way to a float32. */
-        bool is_int = is_weak(in, args[i]) && element_of(in, args[i]) == AF_I64;
-        x[i] = is_int && af_is_inexact(types[i]) ? af_cast(&in->b, af_number_in(in, args[i]), types[i])
-                                                 : scalar_operand(in, args[i], types[i]);
-    }
+    for (int i = 0; i < 3; i++)
+        x[i] = scalar_operand(in, args[i], types[i]);
     AfShape shape = af_broadcast(in, 3, args);
     AfValue result = af_new_result(in, type, &shape, 3, args);
     AfKernel k = af_open_kernel(in, &shape);

@@ -1,5 +1,7 @@
 /* values.c - making abstract values, taking them apart, and finding one that covers two. */
-#include "infer/rules.h"
+#include "infer/objects.h"
+
+enum { LONGEST_LITERAL = 16 };
 
 static AfValue new_value(AfInfer *in, const AfPyType *type)
 {
@@ -22,15 +24,27 @@ AfValue af_constant(AfInfer *in, PyObject *object)
 AfValue af_literal(AfInfer *in, PyObject *object)
 {
     AfBuilder *b = &in->b;
-    if (PyTuple_CheckExact(object)) {
+    if (PyTuple_CheckExact(object) && PyTuple_GET_SIZE(object) <= LONGEST_LITERAL) {
         uint32_t n = (uint32_t)PyTuple_GET_SIZE(object);
         AfValue *items = AF_NEW(in->cx, AfValue, n);
         for (uint32_t i = 0; i < n; i++)
             items[i] = af_literal(in, PyTuple_GET_ITEM(object, i));
-        return af_compound(in, AF_SORT_TUPLE, n, items);
+        AfValue tuple = af_compound(in, AF_SORT_TUPLE, n, items);
+        tuple.leaves[tuple.type->nleaves - 1] = af_constant_handle(in, object);
+        return tuple;
     }
     const AfPyType *type = af_type_of(&in->plan->types, object);
-    if (type->sort != AF_SORT_SCALAR)
+    if (PyTuple_CheckExact(object) || PyFrozenSet_CheckExact(object) || PyBytes_CheckExact(object)) {
+        AfPyType certain = *af_expect_like(in, object);
+        certain.is_certain = true;
+        return af_object_value(in, af_intern(&in->plan->types, certain), af_constant_handle(in, object));
+    }
+    if (PySlice_Check(object)) {
+        const PySliceObject *slice = (PySliceObject *)object;
+        AfValue start = af_literal(in, slice->start), stop = af_literal(in, slice->stop);
+        return af_compound(in, AF_SORT_SLICE, AF_VALUES(start, stop, af_literal(in, slice->step)));
+    }
+    if (type->sort != AF_SORT_SCALAR || af_is_numpy_form(af_only_form(type)))
         return af_constant(in, object);
     AfForm form = af_only_form(type);
     if (form == AF_FORM_NONE)
@@ -54,7 +68,7 @@ AfValue af_compound(AfInfer *in, AfSort sort, uint32_t n, const AfValue *items)
         for (uint32_t k = 0; k < types[i]->nleaves; k++)
             *leaf++ = items[i].leaves[k];
     if (sort == AF_SORT_TUPLE)
-        *leaf = af_integer(in->b.module, AF_PTR, 0);
+        *leaf = af_integer(in->b.module, AF_HANDLE, (int64_t)Py_None);
     return v;
 }
 
@@ -70,12 +84,23 @@ AfValue *af_items(AfInfer *in, AfValue compound)
 const char *af_describe(AfInfer *in, AfValue v)
 {
     static const char *const sorts[] = {
-        [AF_SORT_SCALAR] = "a number", [AF_SORT_ARRAY] = "an array", [AF_SORT_OPAQUE] = "a Python object",
-        [AF_SORT_TUPLE] = "a tuple",   [AF_SORT_SLICE] = "a slice",  [AF_SORT_RANGE] = "a range",
-        [AF_SORT_METHOD] = "a method", [AF_SORT_LIST] = "a list",    [AF_SORT_KEYWORDS] = "a dict",
+        [AF_SORT_SCALAR] = "a number",
+        [AF_SORT_ARRAY] = "an array",
+        [AF_SORT_OBJECT] = "a Python object",
+        [AF_SORT_PENDING] = "a Python object",
+        [AF_SORT_CHARACTER] = "a string",
+        [AF_SORT_TUPLE] = "a tuple",
+        [AF_SORT_SLICE] = "a slice",
+        [AF_SORT_RANGE] = "a range",
+        [AF_SORT_METHOD] = "a method",
+        [AF_SORT_SUPER] = "super()",
+        [AF_SORT_LIST] = "a list",
+        [AF_SORT_KEYWORDS] = "a dict",
     };
     if (af_is_none(v))
         return "None";
+    if (v.type->class)
+        return af_format(in->cx, "an object of type %s", v.type->class->tp_name);
     if (!af_is_sort(v, AF_SORT_CONSTANT))
         return v.type->sort < AF_COUNT(sorts) ? sorts[v.type->sort] : "an iterator";
     const char *name = af_name_of(in, v.type->object);
@@ -125,13 +150,38 @@ static bool join_carriers(AfInfer *in, AfValue a, AfValue b, AfType *carrier)
     return is_inexact || (s != AF_U64 && t != AF_U64);
 }
 
-static const AfPyType *join_types(AfInfer *in, AfValue a, AfValue b)
+/* Whether a value loses nothing by being an object. */
+static bool boxes_well(const AfPyType *t)
+{
+    return t->sort == AF_SORT_OBJECT || t->sort == AF_SORT_CHARACTER ||
+           (t->object && PyUnicode_CheckExact(t->object));
+}
+
+static const AfPyType *join_objects(AfInfer *in, const AfPyType *s, const AfPyType *t)
+{
+    uint32_t nothing = 1u << AF_FORM_NONE | 1u << AF_FORM_UNBOUND;
+    if (!boxes_well(s))
+        return boxes_well(t) && s->sort == AF_SORT_SCALAR && !(s->forms & ~nothing) ? join_objects(in, t, s)
+                                                                                    : NULL;
+    if (!boxes_well(t) && (t->sort != AF_SORT_SCALAR || t->forms & ~nothing))
+        return NULL;
+    AfPyType joined = *af_blend(in, af_expect_boxed(in, s), af_expect_boxed(in, t));
+    joined.is_certain = joined.class && (s->is_certain || s->sort != AF_SORT_OBJECT) &&
+                        (t->is_certain || t->sort != AF_SORT_OBJECT) &&
+                        af_class_of_type(s) == af_class_of_type(t);
+    return af_intern(&in->plan->types, joined);
+}
+
+const AfPyType *af_join_types(AfInfer *in, AfValue a, AfValue b)
 {
     const AfPyType *s = a.type, *t = b.type;
     AfPyType joined = *s;
     if (s == t)
         return s;
-    if (s->sort != t->sort || s->nitems != t->nitems || s->sort == AF_SORT_CONSTANT)
+    if (boxes_well(s) || boxes_well(t))
+        return join_objects(in, s, t);
+    if (s->sort != t->sort || s->nitems != t->nitems || s->sort == AF_SORT_CONSTANT || s->is_pending ||
+        t->is_pending)
         return NULL;
     if (s->sort == AF_SORT_SCALAR) {
         joined.forms |= t->forms;
@@ -145,7 +195,7 @@ static const AfPyType *join_types(AfInfer *in, AfValue a, AfValue b)
         const AfPyType **items = AF_NEW(in->cx, const AfPyType *, s->nitems);
         AfValue *ours = af_items(in, a), *theirs = af_items(in, b);
         for (uint32_t i = 0; i < s->nitems; i++)
-            if (!(items[i] = join_types(in, ours[i], theirs[i])))
+            if (!(items[i] = af_join_types(in, ours[i], theirs[i])))
                 return NULL;
         joined.items = items;
     }
@@ -169,6 +219,10 @@ static AfNode *carry(AfInfer *in, AfNode *number, AfType carrier, AfNode *when)
 
 static AfNode **widen_into(AfInfer *in, AfValue v, const AfPyType *to, AfNode *when, AfNode **out)
 {
+    if (to->sort == AF_SORT_OBJECT && !af_is_object(v)) {
+        *out = when || !v.type->nleaves ? af_handle_of(in, v) : NULL;
+        return out + 1;
+    }
     if (v.type != to && to->sort == AF_SORT_SCALAR) {
         if (v.type->element != AF_VOID)
             *out++ = carry(in, v.leaves[0], to->element, when);
@@ -197,7 +251,7 @@ AfNode **af_widen(AfInfer *in, AfValue v, const AfPyType *to, AfNode *when)
 
 AfValue af_join(AfInfer *in, AfValue a, AfValue b)
 {
-    const AfPyType *type = join_types(in, a, b);
+    const AfPyType *type = af_join_types(in, a, b);
     if (!type)
         return (AfValue){0};
     AfNode **ours = af_widen(in, a, type, NULL), **theirs = af_widen(in, b, type, NULL);
@@ -211,7 +265,7 @@ AfValue af_merge(AfInfer *in, AfNode *condition, AfValue a, AfValue b)
 {
     if (condition->kind == AF_CONST)
         return condition->integer ? a : b;
-    const AfPyType *type = join_types(in, a, b);
+    const AfPyType *type = af_join_types(in, a, b);
     if (!type)
         af_decline(in, "a choice between %s and %s", af_describe(in, a), af_describe(in, b));
     AfNode **ours = af_widen(in, a, type, condition);

@@ -111,11 +111,6 @@ void af_begin_version(AfInfer *in, AfVersion *version)
     in->b.loc = frame->next->loc;
     in->path = (AfPath){.frame = af_with_values(in, frame, af_parameters(in, version->pattern))};
 
-    const AfGraph *g = frame->next->graph;
-    if (frame->next == g->first && frame->scope->program->flow.of[g->id].is_cycle_end) {
-        AfNode *checkpoint = af_checkpoint(in),
-               *site = af_site(in, AF_EXIT_POLL, "a global or a cell changed");
-        af_emit(&in->b, AF_POLL, AF_VOID, AF_NODES(af_i64(&in->b, 1), checkpoint, site));
-        in->plan->has_work = true;
-    }
+    in->must_poll = frame->next == frame->next->graph->first &&
+                    frame->scope->program->flow.of[frame->next->graph->id].is_cycle_end;
 }

@@ -71,7 +71,7 @@ struct AfModule {
          node = node##_prev)
 
 /* Spells a count and an array of nodes, as two arguments. */
-#define AF_NODES(...) (uint32_t)AF_COUNT(((AfNode *[]){__VA_ARGS__})), ((AfNode *[]){__VA_ARGS__})
+#define AF_NODES(...) (uint32_t) AF_COUNT(((AfNode *[]){__VA_ARGS__})), ((AfNode *[]){__VA_ARGS__})
 
 AfModule *af_new_module(AfContext *cx);
 AfGraph *af_new_graph(AfModule *m, const char *name);
@@ -92,6 +92,15 @@ void af_unlink(AfNode *n);
 static inline bool af_is(const AfNode *n, AfPrim prim)
 {
     return n->kind == AF_APPLY && n->prim == prim;
+}
+
+/* Whether an application reads an object directly, which has to be alive when it runs. */
+static inline bool af_touches_object(const AfNode *n)
+{
+    for (uint32_t i = 0; i < n->nin && n->type != AF_BUNDLE; i++)
+        if (n->in[i]->type == AF_HANDLE)
+            return true;
+    return n->type == AF_HANDLE && n->prim != AF_INPUT;
 }
 
 /* The graph that a constant names, or NULL. */

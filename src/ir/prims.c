@@ -16,5 +16,6 @@ const AfPrimInfo af_prims[AF_NPRIMS] = {
 #include "ir/python.def"
 
 #include "ir/machine.def"
+#include "ir/object.def"
 #undef PRIM
 };

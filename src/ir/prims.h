@@ -10,6 +10,7 @@ typedef enum {
 #include "ir/python.def"
 
 #include "ir/machine.def"
+#include "ir/object.def"
 #undef PRIM
     AF_NPRIMS
 } AfPrim;
@@ -18,10 +19,11 @@ typedef enum {
     AF_PURE,   /* may be shared, moved or dropped */
     AF_READS,  /* may be dropped, but stays in its place */
     AF_CHECKS, /* may leave native code; one that has passed would pass again */
+    AF_PROBES, /* reads, and may leave */
     AF_WRITES,
-    AF_PYTHON, /* may do whatever Python code can */
+    AF_PYTHON,  /* may do whatever Python code can */
     AF_EXCEPTS, /* the same, and changes which exception the thread is handling */
-    AF_TAIL,   /* ends its graph */
+    AF_TAIL,    /* ends its graph */
 } AfEffect;
 
 /* Encodes an open number of operands as a negative one. It is its own inverse. */

@@ -23,6 +23,7 @@
     TYPE(C128, "c128", 'c', 16) \
     TYPE(PTR, "ptr", 'p', 8) \
     TYPE(REF, "ref", 'p', 8)       /* a counted reference to a buffer */ \
+    TYPE(HANDLE, "handle", 'p', 8) /* and one to a Python object */ \
     TYPE(BUNDLE, "bundle", 'V', 0) /* a list of other nodes, with no value of its own */
 
 typedef enum {
@@ -69,6 +70,12 @@ static inline bool af_is_inexact(AfType t)
 static inline AfType af_part_type(AfType t)
 {
     return t == AF_C64 ? AF_F32 : t == AF_C128 ? AF_F64 : t;
+}
+
+/* Values cross to and from native code in 64-bit words. A narrow one fills the start of its word. */
+static inline unsigned af_words(AfType t)
+{
+    return af_types[t].bytes > 8 ? (unsigned)af_types[t].bytes / 8 : 1;
 }
 
 #endif

@@ -19,15 +19,22 @@ static void mark(Sweep *s, AfNode *n)
 }
 
 /* A reference that a call returns has to be released, even if it is not read. */
+static bool has_effect(const AfNode *n)
+{
+    AfEffect effect = af_prims[n->prim].effect;
+    return (effect != AF_PURE && effect != AF_READS) ||
+           (n->prim == AF_RESULT && (n->type == AF_REF || n->type == AF_HANDLE));
+}
+
 static bool can_float(const AfNode *n)
 {
-    return af_prims[n->prim].effect == AF_PURE && !(n->prim == AF_RESULT && n->type == AF_REF);
+    return af_prims[n->prim].effect == AF_PURE && !has_effect(n) && !af_touches_object(n);
 }
 
 static void mark_effects(Sweep *s, const AfGraph *g)
 {
     AF_EACH_NODE (n, g)
-        if (!can_float(n) && af_prims[n->prim].effect != AF_READS)
+        if (has_effect(n))
             mark(s, n);
 }
 

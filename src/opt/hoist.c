@@ -66,7 +66,7 @@ static bool is_plain(const AfNode *n)
 {
     AfEffect effect = af_prims[n->prim].effect;
     return effect == AF_PURE || effect == AF_CHECKS || effect == AF_TAIL || n->prim == AF_LOAD ||
-           n->prim == AF_STORE || n->prim == AF_WATCH || n->prim == AF_NOTE;
+           n->prim == AF_STORE || n->prim == AF_WATCH || n->prim == AF_NOTE || n->prim >= AF_ADDRESS;
 }
 
 /* What follows a `break` could read the head's values, which the copy would not have set. */
@@ -192,7 +192,7 @@ static bool hoist_check(Hoister *h, const AfNode *n)
         h->trends[n->id] = t;
         return true;
     }
-    if (t.is_known) {
+    if (t.is_known && !af_is(n->in[1], AF_HOLDING)) {
         require(h, t.now);
         return true;
     }
@@ -222,9 +222,9 @@ static void look_ahead(Hoister *h)
         if (!runs_each_time(h, g))
             continue;
         AF_EACH_NODE (n, g) {
-            if (af_prims[n->prim].effect == AF_CHECKS)
+            if (n->prim == AF_CHECK || n->prim == AF_INDEX)
                 h->is_hoisted[n->id] = hoist_check(h, n);
-            else if (af_prims[n->prim].effect == AF_PURE && n->type != AF_BUNDLE)
+            else if (af_prims[n->prim].effect == AF_PURE && n->type != AF_BUNDLE && !af_touches_object(n))
                 h->trends[n->id] = follow(h, n);
         }
     }

@@ -1,0 +1,50 @@
+/* run.h - the host's side of one run of native code. */
+#ifndef AF_EXEC_RUN_H
+#define AF_EXEC_RUN_H
+
+#include "exec/jit.h"
+#include "exec/stub.h"
+
+/* An array of words on the heap, which needs no GIL. */
+typedef struct {
+    uint64_t *at;
+    size_t n, room;
+} AfWords;
+
+typedef struct {
+    AfCall call;
+    const AfVersion *version;
+    const AfPlan *plan;
+    PyObject **bound; /* by binding, owned while the code runs */
+    PyObject **kept;  /* by slot */
+    PyThreadState *unlocked;
+    int64_t last_look;
+    AfStub *stubs; /* by the depth of inlining, from PyMem_Calloc */
+
+    /* What an exit leaves behind. */
+    AfWords records; /* of the recursive calls that are leaving, innermost first */
+    AfWords orphans; /* objects to release */
+    PyObject *culprit;
+    const AfBinding *changed;
+    bool is_short_of_memory;
+} AfRun;
+
+/* --- services.c --- */
+
+enum { AF_POLL_BUDGET = 1 << 14 }; /* loop iterations between two looks at the clock */
+
+void af_offer_services(AfRun *run);
+void af_end_services(AfRun *run); /* takes the GIL back */
+void af_release_leftovers(AfRun *run);
+char *af_stack_limit(void);
+
+/* Whether each binding, or each that holds data, is what it was. */
+bool af_bindings_hold(AfRun *run, bool variables_only);
+
+void af_take_over(AfCall *call, PyObject *const *objects, int64_t n);
+
+/* --- support.c --- */
+
+void *af_find_support(const char *name);
+
+#endif

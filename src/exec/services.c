@@ -1,0 +1,152 @@
+/* services.c - what native code asks of the host while it runs.
+ * Short runs keep the GIL. A long one lets it go, unless it uses Python objects, and takes it back now and
+ * then to handle signals and to see whether another thread has rebound a name that it read. */
+#include "exec/run.h"
+
+#include <pthread.h>
+#include <time.h>
+
+enum {
+    UNLOCK_AFTER = 1000 * 1000, /* nanoseconds */
+    YIELD_EVERY = 5 * 1000 * 1000,
+    LOOK_EVERY = 40 * 1000 * 1000,
+    STACK_MARGIN = 256 * 1024,
+};
+
+char *af_stack_limit(void)
+{
+    static _Thread_local char *limit;
+    pthread_attr_t attributes;
+    if (!limit && !pthread_getattr_np(pthread_self(), &attributes)) {
+        void *low;
+        size_t bytes;
+        pthread_attr_getstack(&attributes, &low, &bytes);
+        pthread_attr_destroy(&attributes);
+        limit = (char *)low + Py_MIN(STACK_MARGIN, bytes / 4);
+    }
+    return limit;
+}
+
+bool af_stack_is_short(void)
+{
+    return (uintptr_t)af_stack_limit() - (uintptr_t)__builtin_frame_address(0) < STACK_MARGIN;
+}
+
+static void unlock(AfCall *call)
+{
+    AfRun *run = (AfRun *)call;
+    if (!run->unlocked)
+        run->unlocked = PyEval_SaveThread();
+}
+
+void af_end_services(AfRun *run)
+{
+    if (run->unlocked)
+        PyEval_RestoreThread(run->unlocked);
+    run->unlocked = NULL;
+}
+
+bool af_bindings_hold(AfRun *run, bool variables_only)
+{
+    for (uint32_t i = 0; i < run->plan->bindings.n; i++) {
+        const AfBinding *binding = &run->plan->bindings.at[i];
+        if (!binding->is_changing && (binding->is_variable || !variables_only) &&
+            af_read_binding(binding) != run->bound[i]) {
+            run->changed = binding;
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool poll_host(AfCall *call)
+{
+    AfRun *run = (AfRun *)call;
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    int64_t now = time.tv_sec * 1000000000 + time.tv_nsec;
+    bool needs_gil = run->plan->needs_gil;
+    call->budget = AF_POLL_BUDGET;
+    if (!run->last_look)
+        run->last_look = now;
+    bool looks = now - run->last_look > (needs_gil ? YIELD_EVERY : LOOK_EVERY);
+    if (looks) {
+        unlock(call);
+        af_end_services(run);
+        run->last_look = now;
+        if (PyErr_CheckSignals() < 0 || !af_bindings_hold(run, false))
+            return true;
+    }
+    if (!needs_gil && (looks || now - run->last_look > UNLOCK_AFTER))
+        unlock(call);
+    return false;
+}
+
+static bool warn(AfCall *call)
+{
+    AfRun *run = (AfRun *)call;
+    af_end_services(run);
+    return !af_give_warnings(run->plan, call->notes, false);
+}
+
+static void append(AfRun *run, AfWords *to, const void *words, size_t n)
+{
+    if (to->n + n > to->room) {
+        uint64_t *larger = realloc(to->at, 2 * (to->n + n) * sizeof *larger);
+        run->is_short_of_memory |= !larger;
+        if (!larger)
+            return;
+        *to = (AfWords){larger, to->n, 2 * (to->n + n)};
+    }
+    if (n)
+        memcpy(to->at + to->n, words, n * sizeof *to->at);
+    to->n += n;
+}
+
+static void save(AfCall *call, const uint64_t *record, int64_t words)
+{
+    append((AfRun *)call, &((AfRun *)call)->records, record, (size_t)words);
+}
+
+void af_take_over(AfCall *call, PyObject *const *objects, int64_t n)
+{
+    AfRun *run = (AfRun *)call;
+    run->culprit = run->culprit ? run->culprit : objects[0];
+    append(run, &run->orphans, (const void *)(objects + 1), (size_t)n - 1);
+}
+
+static void drop(void *host)
+{
+    Py_DECREF((PyObject *)host);
+}
+
+void af_offer_services(AfRun *run)
+{
+    AfCall *call = &run->call;
+    call->budget = AF_POLL_BUDGET;
+    call->stack_limit = af_stack_limit();
+    call->unlock = run->plan->needs_gil ? NULL : unlock;
+    call->poll = poll_host;
+    call->warn = warn;
+    call->save = save;
+    call->drop = drop;
+}
+
+void af_release_leftovers(AfRun *run)
+{
+    while (run->call.buffers)
+        af_buffer_free(&run->call, run->call.buffers);
+    for (size_t i = 0; i < run->orphans.n; i++)
+        Py_XDECREF((PyObject *)run->orphans.at[i]);
+    for (uint32_t i = 0; i < run->plan->nslots; i++)
+        Py_XDECREF(run->kept[i]);
+    for (uint32_t i = 0; i < run->plan->bindings.n; i++)
+        Py_XDECREF(run->bound[i]);
+    for (int depth = 0; run->stubs && depth <= AF_DEEPEST_INLINING; depth++)
+        af_clear_stub(&run->stubs[depth]);
+    if (run->stubs || run->records.at || run->orphans.at) {
+        PyMem_Free(run->stubs);
+        free(run->records.at);
+        free(run->orphans.at);
+    }
+}

@@ -1,0 +1,327 @@
+/* instances.c - attributes, methods and operators of classes, and making their instances.
+ * What a class has under a name is a binding, like a global. What an instance has is read from its place. */
+#include "infer/layout.h"
+#include "infer/objects.h"
+
+#include <structmember.h>
+
+static PyObject *intern(AfInfer *in, const char *name)
+{
+    return af_own(in->cx, PyUnicode_InternFromString(name));
+}
+
+static AfBinding member(PyTypeObject *class, PyObject *name)
+{
+    return (AfBinding){AF_BIND_MEMBER, (PyObject *)class, .name = name};
+}
+
+/* What a class has under a name, or NULL. The guards will insist on its identity if it is a descriptor. */
+static PyObject *find_member(AfInfer *in, PyTypeObject *class, PyObject *name)
+{
+    AfBinding binding = member(class, name);
+    if (PyType_HasFeature(class, Py_TPFLAGS_IMMUTABLETYPE))
+        return af_read_binding(&binding);
+    PyObject *found = af_read_binding(&binding);
+    if (!af_is_changing(in, &binding))
+        af_bound_value(in, binding);
+    else if (!found || Py_TYPE(found)->tp_descr_get)
+        af_decline(in, "a class whose methods change");
+    return found;
+}
+
+bool af_inherits(AfInfer *in, PyTypeObject *class, PyTypeObject *base, const char *name)
+{
+    PyObject *key = intern(in, name);
+    return find_member(in, class, key) == find_member(in, base, key);
+}
+
+/* Whether a class has the usual __getattribute__ or __setattr__, under whichever built-in class's name. */
+static bool is_generic(AfInfer *in, PyTypeObject *class, const char *name, void *usual)
+{
+    PyObject *found = find_member(in, class, intern(in, name));
+    return found && Py_IS_TYPE(found, &PyWrapperDescr_Type) &&
+           ((PyWrapperDescrObject *)found)->d_wrapped == usual;
+}
+
+static PyObject *part_of(AfInfer *in, PyObject *descriptor, const char *name)
+{
+    return af_own(in->cx, PyObject_GetAttrString(descriptor, name));
+}
+
+static bool is_function(AfInfer *in, PyObject *object)
+{
+    return in->request->unwrap(object) || Py_IS_TYPE(object, &PyMethodDescr_Type) ||
+           Py_IS_TYPE(object, &PyWrapperDescr_Type);
+}
+
+static AfValue method_of(AfInfer *in, AfValue self, PyObject *function)
+{
+    return af_compound(in, AF_SORT_METHOD, AF_VALUES(self, af_constant(in, function)));
+}
+
+/* What is found in a class, as seen through the class, or through an instance if there is one. */
+static AfValue bind_member(AfInfer *in, PyTypeObject *class, PyObject *name, PyObject *found,
+                           const AfValue *self)
+{
+    if (is_function(in, found))
+        return self ? method_of(in, *self, found) : af_constant(in, found);
+    if (Py_IS_TYPE(found, &PyStaticMethod_Type))
+        return af_constant(in, part_of(in, found, "__func__"));
+    if (Py_IS_TYPE(found, &PyClassMethod_Type) && in->request->unwrap(part_of(in, found, "__func__")))
+        return method_of(in, af_constant(in, (PyObject *)class), part_of(in, found, "__func__"));
+    if (Py_TYPE(found)->tp_descr_get)
+        af_decline(in, "an attribute that is a %s", Py_TYPE(found)->tp_name);
+    return PyType_HasFeature(class, Py_TPFLAGS_IMMUTABLETYPE) ? af_literal(in, found)
+                                                              : af_read_name(in, member(class, name));
+}
+
+AfValue af_get_class_attribute(AfInfer *in, PyTypeObject *class, PyObject *name)
+{
+    PyObject *found = find_member(in, class, name), *of_metaclass = find_member(in, Py_TYPE(class), name);
+    if (!found || (of_metaclass && Py_TYPE(of_metaclass)->tp_descr_set) ||
+        !af_inherits(in, Py_TYPE(class), &PyType_Type, "__getattribute__"))
+        af_decline(in, "this attribute of a class");
+    return bind_member(in, class, name, found, NULL);
+}
+
+/* Only where the rest of the order is that of the next class, so that one lookup covers it. */
+AfValue af_get_inherited(AfInfer *in, AfValue super, PyObject *name)
+{
+    AfValue *parts = af_items(in, super);
+    PyTypeObject *class = af_class_of(in, parts[1]), *next = NULL;
+    for (Py_ssize_t i = 1, n = PyTuple_GET_SIZE(class->tp_mro); i < n; i++) {
+        PyTypeObject *candidate = (PyTypeObject *)PyTuple_GET_ITEM(class->tp_mro, i);
+        if (PyTuple_GET_ITEM(class->tp_mro, i - 1) == parts[0].type->object &&
+            PyTuple_GET_SIZE(candidate->tp_mro) == n - i)
+            next = candidate;
+    }
+    PyObject *found = next ? find_member(in, next, name) : NULL;
+    if (!found || !is_function(in, found))
+        af_decline(in, "this attribute of super()");
+    return method_of(in, parts[1], found);
+}
+
+/* --- Attributes of instances --- */
+
+/* The offset of the field behind an entry of __slots__, or 0. */
+static int64_t slot_offset(PyObject *found, PyTypeObject *class)
+{
+    if (!found || !Py_IS_TYPE(found, &PyMemberDescr_Type) || !PyType_IsSubtype(class, PyDescr_TYPE(found)))
+        return 0;
+    const PyMemberDef *def = ((PyMemberDescrObject *)found)->d_member;
+    return def->type == T_OBJECT_EX && !def->flags ? def->offset : 0;
+}
+
+static AfNode *values_of(AfInfer *in, AfValue self, PyTypeObject *class)
+{
+    AfNode *keys = af_integer(in->b.module, AF_PTR, (int64_t)af_shared_keys(class));
+    return af_attempt(in, AF_VALUES_OF, AF_PTR,
+                      af_site(in, AF_EXIT_GUESS, "an instance with a dict of its own"),
+                      AF_NODES(self.leaves[0], keys));
+}
+
+static AfNode *place_in(AfInfer *in, AfValue self, PyTypeObject *class, int64_t place)
+{
+    return af_offset(&in->b, values_of(in, self, class), af_i64(&in->b, place), af_i64(&in->b, 8));
+}
+
+static AfNode *peek(AfInfer *in, AfValue self, AfNode *slot)
+{
+    return af_attempt(in, AF_PEEK, AF_HANDLE, af_site(in, AF_EXIT_GUESS, "an attribute that is not set"),
+                      AF_NODES(self.leaves[0], slot));
+}
+
+static int64_t place_of(AfInfer *in, PyTypeObject *class, PyObject *name)
+{
+    return af_shared_keys(class) && af_may_guess(in) ? af_place_of(class, name) : -1;
+}
+
+static void check_not_hidden(AfInfer *in, AfValue self, PyTypeObject *class, PyObject *name)
+{
+    if (!class->tp_dictoffset && !PyType_HasFeature(class, Py_TPFLAGS_MANAGED_DICT))
+        return;
+    if (af_shared_keys(class)) {
+        af_bound_value(in, (AfBinding){AF_BIND_SHARED_KEY, (PyObject *)class, .name = name});
+        values_of(in, self, class);
+    } else {
+        af_attempt(in, AF_LACKS, AF_I64,
+                   af_site(in, AF_EXIT_GUESS, "an instance that hides its class's attribute"),
+                   AF_NODES(self.leaves[0], af_constant_handle(in, name)));
+    }
+}
+
+AfValue af_get_attribute(AfInfer *in, AfValue self, PyObject *name)
+{
+    PyTypeObject *class = af_is_object(self) ? af_class_of(in, self) : af_class_of_type(self.type);
+    if (!class || !is_generic(in, class, "__getattribute__", (void *)PyObject_GenericGetAttr))
+        af_decline(in, "an attribute of %s", af_describe(in, self));
+    PyObject *found = find_member(in, class, name);
+    if (!af_is_object(self)) {
+        if (!found || !Py_IS_TYPE(found, &PyMethodDescr_Type) || af_noise_of_class(class) == AF_LOUD)
+            af_decline(in, "an attribute of %s", af_describe(in, self));
+        return method_of(in, af_settle(in, self), found);
+    }
+    if (found && !strcmp(Py_TYPE(found)->tp_name + strcspn(Py_TYPE(found)->tp_name, "."), "._tuplegetter") &&
+        af_is_indexed(in, class)) {
+        PyObject *index = PyTuple_GET_ITEM(
+            PyTuple_GET_ITEM(af_own(in->cx, PyObject_CallMethod(found, "__reduce__", NULL)), 1), 0);
+        return af_get_from_object(in, self, af_literal(in, index));
+    }
+    /* A getter that raises AttributeError would hand over to __getattr__. */
+    bool has_fallback = !af_inherits(in, class, &PyBaseObject_Type, "__getattr__");
+    if (found && Py_IS_TYPE(found, &PyProperty_Type) && !has_fallback)
+        return af_call_function(in, af_constant(in, part_of(in, found, "fget")),
+                                (AfArguments){1, .at = &self}, af_none(in));
+    int64_t offset = slot_offset(found, class), place = offset ? -1 : place_of(in, class, name);
+    if (found && !offset && Py_TYPE(found)->tp_descr_set)
+        af_decline(in, "an attribute that is a %s", Py_TYPE(found)->tp_name);
+    if (found && !offset && place < 0 && af_may_guess(in)) {
+        check_not_hidden(in, self, class, name);
+        return bind_member(in, class, name, found, &self);
+    }
+    if (found && !offset && Py_TYPE(found)->tp_descr_get && !is_function(in, found))
+        af_decline(in, "an attribute that is a %s", Py_TYPE(found)->tp_name);
+    const AfPyType *expected = af_expected(in, af_attribute_hint(in, class, name), AF_PART_ITEM);
+    if (!af_may_guess(in) || (!offset && place < 0))
+        return af_run_operation(in, has_fallback ? AF_LOUD : AF_INERT, expected);
+    AfNode *slot = offset ? af_address_in(in, self.leaves[0], offset) : place_in(in, self, class, place);
+    return af_pending(in, peek(in, self, slot), expected);
+}
+
+/* A class that has had no instance yet has no keys. An instance that nobody sees gives it this one. */
+static void reserve_place(AfInfer *in, PyTypeObject *class, PyObject *name)
+{
+    if (af_shared_keys(class) && af_place_of(class, name) < 0 && !class->tp_finalize &&
+        !PyType_HasFeature(class, Py_TPFLAGS_IS_ABSTRACT)) {
+        PyObject *instance =
+            af_own(in->cx, PyBaseObject_Type.tp_new(class, af_own(in->cx, PyTuple_New(0)), NULL));
+        if (PyObject_GenericSetAttr(instance, name, Py_None) < 0)
+            af_own(in->cx, NULL);
+        in->unsettled |= af_place_of(class, name) >= 0;
+    }
+}
+
+AfValue af_store_attribute(AfInfer *in, AfValue self, PyObject *name, AfValue value)
+{
+    PyTypeObject *class = af_class_of(in, self);
+    PyObject *found = find_member(in, class, name);
+    value = af_settle(in, value);
+    if (found && Py_IS_TYPE(found, &PyProperty_Type))
+        return af_call_function(in, af_constant(in, part_of(in, found, "fset")),
+                                (AfArguments){2, .at = (AfValue[]){self, value}}, af_none(in));
+    int64_t offset = slot_offset(found, class);
+    if ((found && !offset && Py_TYPE(found)->tp_descr_get) || PyType_IsSubtype(class, &PyModule_Type) ||
+        PyType_IsSubtype(class, &PyType_Type))
+        af_decline(in, "a store to this attribute");
+    af_learn(in, af_attribute_hint(in, class, name), AF_PART_ITEM, value.type);
+    if (!offset)
+        reserve_place(in, class, name);
+    AfNode *object = self.leaves[0];
+    int64_t place = !offset && af_shared_keys(class) ? af_place_of(class, name) : -1;
+    bool is_new =
+        af_is(object, AF_NEW_INSTANCE) ||
+        !PyUnicode_CompareWithASCIIString(in->path.frame->scope->program->code->co_name, "__init__");
+    if (af_may_guess(in) && !is_new && (offset || place >= 0)) {
+        AfNode *slot = offset ? af_address_in(in, object, offset) : place_in(in, self, class, place);
+        peek(in, self, slot);
+        af_put(in, object, slot, value);
+        return af_none(in);
+    }
+    AfNode *stored = af_handle_of(in, value), *where = af_i64(&in->b, offset ? -1 - offset : place);
+    af_will_write(in, object);
+    af_attempt(in, AF_SET_ATTRIBUTE, AF_I64, af_site(in, AF_EXIT_RAISES, "an attribute that cannot be set"),
+               AF_NODES(object, af_constant_handle(in, name), where, stored));
+    return af_none(in);
+}
+
+AfValue af_set_attribute_of(AfInfer *in, AfValue self, PyObject *name, AfValue value)
+{
+    if (!af_is_object(self) ||
+        !is_generic(in, af_class_of(in, self), "__setattr__", (void *)PyObject_GenericSetAttr))
+        af_decline(in, "a store to an attribute of %s", af_describe(in, self));
+    return af_store_attribute(in, self, name, value);
+}
+
+/* --- Making instances --- */
+
+static AfValue make_record(AfInfer *in, PyTypeObject *class, PyObject *new, AfArguments args)
+{
+    AfValue *params = af_bind(in, af_constant(in, new), af_with_self(in, af_none(in), args));
+    uint32_t n = (uint32_t)((PyCodeObject *)PyFunction_GET_CODE(new))->co_argcount - 1;
+    AfValue fields = af_settle_items(in, af_compound(in, AF_SORT_TUPLE, n, params + 1));
+    AfHint *hint = af_hint_for(in, class, NULL);
+    af_learn(in, hint, AF_PART_KEY, fields.type);
+    af_learn(in, hint, AF_PART_ITEM, af_expected_items(in, fields));
+    return af_object_value(in, af_object_type(in, class, hint), af_new_sequence_of(in, class, fields));
+}
+
+AfValue af_construct(AfInfer *in, PyTypeObject *class, AfArguments args)
+{
+    PyTypeObject *object = &PyBaseObject_Type;
+    if (!af_inherits(in, Py_TYPE(class), &PyType_Type, "__call__") ||
+        !af_inherits(in, class, object, "__del__") || PyType_HasFeature(class, Py_TPFLAGS_IS_ABSTRACT))
+        af_decline(in, "making a %s", class->tp_name);
+    PyObject *new = find_member(in, class, intern(in, "__new__"));
+    bool has_init = !af_inherits(in, class, object, "__init__");
+    new = Py_IS_TYPE(new, &PyStaticMethod_Type) ? part_of(in, new, "__func__") : new;
+    if (PyFunction_Check(new) && PyDict_GetItemString(PyFunction_GET_GLOBALS(new), "_tuple_new") &&
+        !has_init && PyType_IsSubtype(class, &PyTuple_Type))
+        return make_record(in, class, new, args);
+    if (!af_inherits(in, class, object, "__new__") || (!has_init && args.n + args.nkeywords))
+        af_decline(in, "making a %s", class->tp_name);
+    AfNode *handle = af_attempt(in, AF_NEW_INSTANCE, AF_HANDLE, af_memory_site(in),
+                                AF_NODES(af_constant_handle(in, (PyObject *)class)));
+    AfValue self = af_object_value(in, af_object_type(in, class, NULL), handle);
+    if (!has_init)
+        return self;
+    AfValue init = af_constant(in, find_member(in, class, intern(in, "__init__")));
+    return af_call_function(in, init, af_with_self(in, self, args), self);
+}
+
+/* --- Special methods --- */
+
+AfValue af_call_special(AfInfer *in, PyTypeObject *class, const char *name, AfArguments args)
+{
+    PyObject *found = find_member(in, class, intern(in, name)),
+             *function = found ? in->request->unwrap(found) : NULL;
+    if (!function)
+        af_decline(in, "%s of %s", name, af_describe(in, args.at[0]));
+    /* The other operand would have to be tried then, perhaps after an exit. */
+    if (PySequence_Contains(((PyCodeObject *)PyFunction_GET_CODE(function))->co_names,
+                            intern(in, "NotImplemented")))
+        af_decline(in, "a %s that may return NotImplemented", name);
+    return af_call_function(in, af_constant(in, found), args, af_none(in));
+}
+
+static bool defines(AfInfer *in, PyTypeObject *class, const char *name)
+{
+    return !af_inherits(in, class, &PyBaseObject_Type, name);
+}
+
+AfValue af_operate_on_instances(AfInfer *in, AfPrim prim, AfValue x, AfValue y)
+{
+    static const char *const binary[] = {"add",    "sub",    "mul",    "truediv", "floordiv", "mod", "pow",
+                                         "matmul", "lshift", "rshift", "and",     "or",       "xor"};
+    static const char *const others[] = {"lt", "le", "eq", "ne", "gt", "ge", "neg", "pos", "invert"};
+    bool in_place = prim >= AF_PY_IADD && prim <= AF_PY_IXOR;
+    const char *stem =
+        prim >= AF_PY_LT ? others[prim - AF_PY_LT] : binary[prim - (in_place ? AF_PY_IADD : AF_PY_ADD)];
+    PyTypeObject *left = af_is_object(x) ? af_class_of(in, x) : NULL,
+                 *right = af_is_object(y) ? af_class_of(in, y) : NULL;
+    if (!left) {
+        if (prim >= AF_PY_LT || !af_is_sort(x, AF_SORT_SCALAR) || af_noise_of(in, 1, &x) != AF_INERT ||
+            right->tp_base != &PyBaseObject_Type)
+            af_decline(in, "this operator on %s and %s", af_describe(in, x), af_describe(in, y));
+        return af_call_special(in, right, af_format(in->cx, "__r%s__", stem),
+                               (AfArguments){2, .at = (AfValue[]){y, x}});
+    }
+    if ((prim == AF_PY_EQ || prim == AF_PY_NE) && right && !defines(in, left, "__eq__") &&
+        !defines(in, left, "__ne__") && !defines(in, right, "__eq__") && !defines(in, right, "__ne__"))
+        return af_scalar(in, AF_FORM_BOOL, af_compare(&in->b, prim, x.leaves[0], y.leaves[0]));
+    if (right && right != left && PyType_IsSubtype(right, left))
+        af_decline(in, "an operator on a class and its subclass");
+    const char *name = af_format(in->cx, "__i%s__", stem);
+    if (!in_place || !defines(in, left, name))
+        name = af_format(in->cx, "__%s__", stem);
+    return af_call_special(in, left, name, (AfArguments){prim >= AF_PY_NEG ? 1 : 2, .at = (AfValue[]){x, y}});
+}

@@ -1,0 +1,16 @@
+/* layout.h - what is needed of CPython's private layout of instances. */
+#ifndef AF_INFER_LAYOUT_H
+#define AF_INFER_LAYOUT_H
+
+#include "base/context.h"
+
+/* The keys that a class's instances share, if they keep their attributes in an array in that order. */
+void *af_shared_keys(PyTypeObject *class);
+
+/* The place of an interned name among them, or -1. */
+int64_t af_place_of(PyTypeObject *class, PyObject *name);
+
+/* Sets an attribute that an instance does not have yet. False if it has, or has a dict. */
+bool af_add_attribute(PyObject *instance, int64_t place, PyObject *value);
+
+#endif
