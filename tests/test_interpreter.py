@@ -501,6 +501,12 @@ def test_a_lazy_import_is_resolved():
     assert interpreted(f)() is sys.modules["math"]
 
 
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="needs deferred annotations")
+def test_annotations_in_a_class():
+    f = define("def g(x, y):\n class A:\n  z = 3\n  def m(a: x, b: z, c: int): pass\n return A.m\nf = g(1, 2)")
+    assert _driver.run(f.__annotate__, (1,)) == {"a": 1, "b": 3, "c": int}
+
+
 def test_recursion_is_limited():
     f = define("def f(n): return n and 1 + run(f, (n - 1,))", run=_driver.run)
     assert _driver.run(f, (200,)) == 200

@@ -416,6 +416,12 @@ static PyObject *look_up(PyObject *namespace, PyObject *name)
     return value;
 }
 
+static PyObject *run_lookup(Site s)
+{
+    PyObject *value = look_up(in(s, 0), in(s, 1));
+    return value || PyErr_Occurred() ? value : Py_NewRef(af_unbound());
+}
+
 /* A builtin that a statement needs. */
 static PyObject *machinery(Site s, const char *name, PyObject *class_of_error)
 {

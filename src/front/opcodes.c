@@ -485,6 +485,27 @@ static void intrinsic(AfDecoder *d, uint32_t noperands, uint32_t which)
         decline(d, "a type parameter or a type statement");
 }
 
+/* An annotation in a class looks first in the namespace that is on top of the stack. */
+static void load_in_class(AfDecoder *d, uint32_t index, bool is_cell)
+{
+    uint32_t found = new_label(d);
+    if (is_cell)
+        constant(d, af_local_name(d->f->code, index));
+    else
+        name(d, index);
+    apply(d, AF_PY_LOOKUP);
+    op(d, AF_OP_COPY, 1);
+    apply(d, AF_PY_UNBOUND);
+    apply(d, AF_PY_IS);
+    op(d, AF_OP_JUMP_UNLESS, found);
+    op(d, AF_OP_POP, 0);
+    if (is_cell)
+        load_cell(d, index);
+    else
+        load_global(d, index, false, false);
+    place(d, found);
+}
+
 /* Returns false if the opcode is older. */
 static bool decode_since_3_12(AfDecoder *d, int opcode, uint32_t arg)
 {
@@ -516,8 +537,8 @@ static bool decode_since_3_12(AfDecoder *d, int opcode, uint32_t arg)
         break;
     case CALL_INTRINSIC_1: intrinsic(d, 1, arg); break;
     case CALL_INTRINSIC_2: intrinsic(d, 2, arg); break;
-    case LOAD_FROM_DICT_OR_DEREF:
-    case LOAD_FROM_DICT_OR_GLOBALS: decline(d, "an annotation in a class");
+    case LOAD_FROM_DICT_OR_DEREF: load_in_class(d, arg, true); break;
+    case LOAD_FROM_DICT_OR_GLOBALS: load_in_class(d, arg, false); break;
     case POP_JUMP_IF_TRUE: op(d, AF_OP_JUMP_IF, d->after + arg); break;
     case POP_JUMP_IF_FALSE: op(d, AF_OP_JUMP_UNLESS, d->after + arg); break;
     case POP_JUMP_IF_NONE: jump_on_none(d, AF_OP_JUMP_IF, d->after + arg); break;
