@@ -115,7 +115,8 @@ libinfer_a_SOURCES = \
 	src/infer/unboxing.c \
 	src/infer/values.c \
 	src/infer/versions.c \
-	src/infer/views.c
+	src/infer/views.c \
+	src/infer/virtual.c
 
 libopt_a_SOURCES = \
 	src/opt/dce.c \

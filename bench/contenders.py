@@ -15,7 +15,7 @@ def plain(program: Program) -> Function:
 def with_anfora(program: Program) -> Function:
     import anfora
 
-    return anfora.jit(program.function, strict=True)
+    return anfora.jit(program.function, strict=program.native)
 
 
 def with_prange(function: Function) -> ast.Module:

@@ -3,6 +3,7 @@
 Usage: measure.py PROGRAM SIZE CONTENDER SECONDS OUTPUT. Needs Linux, for the peak of resident memory.
 """
 
+import copy
 import ctypes
 import json
 import re
@@ -15,11 +16,15 @@ from typing import Any
 import numpy as np
 
 import arrays
+import libraries
 import loops
+import objects
 from contenders import CONTENDERS
 from program import Arguments, Function, Program
 
-PROGRAMS = {program.name: program for program in loops.PROGRAMS + arrays.PROGRAMS}
+PROGRAMS = {
+    program.name: program for kind in (loops, arrays, objects, libraries) for program in kind.PROGRAMS
+}
 
 LEAST_REPEATS = 3
 
@@ -40,6 +45,10 @@ class WrongResult(Exception):
 
 
 def check(what: str, actual: Any, expected: Any) -> None:
+    if not isinstance(expected, np.ndarray | np.generic):
+        if actual != expected:
+            raise WrongResult(f"{what} differs from the plain function's")
+        return
     actual, expected = np.asarray(actual), np.asarray(expected)
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
         raise WrongResult(f"{what} is {actual.dtype}{actual.shape}, not {expected.dtype}{expected.shape}")
@@ -82,13 +91,13 @@ def measure(program: Program, size: str, function: Function, seconds: float) -> 
     first, result = timed(function, arguments)
     peak = max(0, resident_bytes("VmHWM") - before)
 
-    changed = [pair for pair in zip(arguments, originals) if not np.array_equal(*pair)]
+    changed = [i for i, pair in enumerate(zip(arguments, originals)) if not np.all(pair[0] == pair[1])]
     times: list[float] = []
     deadline = time.perf_counter() + seconds
     while len(times) < LEAST_REPEATS or time.perf_counter() < deadline:
         del result
-        for argument, original in changed:
-            argument[...] = original
+        for i in changed:
+            arguments[i][:] = copy.deepcopy(originals[i])
         elapsed, result = timed(function, arguments)
         times.append(elapsed)
 

@@ -22,6 +22,7 @@ class Program:
     inputs: Callable[..., Arguments]  # from a random generator and the numbers of one size
     sizes: tuple[tuple[int, ...], ...]
     independent: bool = False  # whether the iterations of its first loop are, so that a peer may be told
+    native: bool = True  # whether all of it can be, so that anfora runs it with `strict`
 
     @property
     def name(self) -> str:
@@ -41,11 +42,12 @@ def program(
     inputs: Callable[..., Arguments],
     *sizes: tuple[int, ...],
     independent: bool = False,
+    native: bool = True,
 ) -> Callable[[Plain], Plain]:
     """Add a function to a list of programs, and leave it as it is."""
 
     def add(function: Plain) -> Plain:
-        programs.append(Program(function, inputs, sizes, independent))
+        programs.append(Program(function, inputs, sizes, independent, native))
         return function
 
     return add

@@ -67,7 +67,11 @@ def parse_options(argv: list[str]) -> argparse.Namespace:
         text = f"all, or some of {','.join(choices)} (default: {default})"
         parser.add_argument(flag[1:3], flag, type=parse, default=default, metavar="LIST", help=text)
 
-    parser.add_argument("programs", nargs="*", help="parts of names, or loops or arrays (default: all)")
+    parser.add_argument(
+        "programs",
+        nargs="*",
+        help="parts of names, or of the kinds loops, arrays, objects and libraries (default: all)",
+    )
     add_list("--sizes", list(SIZES), "medium")
     add_list("--contenders", list(CONTENDERS), "all")
     parser.add_argument("--seconds", type=float, default=0.3, help="time to repeat a call for (default: 0.3)")

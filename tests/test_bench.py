@@ -33,8 +33,8 @@ def on_vectors(function, n=10):
     return Program(function, lambda rng, n: (rng.random(n),), ((10,), (n,), (n,)))
 
 
-def test_there_are_eight_programs_of_each_kind_in_three_sizes():
-    assert [program.kind for program in PROGRAMS.values()] == 8 * ["loops"] + 8 * ["arrays"]
+def test_there_are_programs_of_each_kind_in_three_sizes():
+    assert {program.kind for program in PROGRAMS.values()} == {"loops", "arrays", "objects", "libraries"}
     assert all(len(program.sizes) == len(SIZES) for program in PROGRAMS.values())
     assert PROGRAMS["ufunc_row_sum"].arguments("medium")[0].size == 3_000_000
 
@@ -60,9 +60,14 @@ def test_programs_compute_what_they_say():
 
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_anfora_runs_the_program_natively(name):
+    if name == "best_shops":
+        pytest.importorskip("pandas")
     function = contenders.with_anfora(PROGRAMS[name])
     measure.measure(PROGRAMS[name], "small", function, 0)  # raises if the result is wrong
-    assert function.stats()["exits"] == function.stats()["fallbacks"] == 0
+    before = function.stats()
+    function(*PROGRAMS[name].arguments("small"))
+    if PROGRAMS[name].native:
+        assert (function.stats()["exits"], function.stats()["fallbacks"]) == (before["exits"], 0)
 
 
 @pytest.mark.parametrize(

@@ -215,6 +215,22 @@ static PyObject *box_keywords(PyObject *items)
     return Py_XNewRef(dict);
 }
 
+/* The same number stands for the same instance throughout one record. */
+static PyObject *box_instance(AfBoxer *boxer, const AfPyType *t, PyObject *items)
+{
+    if (!boxer->instances && !(boxer->instances = PyDict_New()))
+        return NULL;
+    py_auto number = PyLong_FromLong(t->rank);
+    py_auto nothing = PyTuple_New(0);
+    PyObject *known = number ? PyDict_GetItem(boxer->instances, number) : NULL;
+    py_auto instance =
+        known || !number ? Py_XNewRef(known) : PyBaseObject_Type.tp_new(t->class, nothing, NULL);
+    for (Py_ssize_t i = 0; instance && !known && i < PyTuple_GET_SIZE(items); i += 2)
+        if (PyObject_GenericSetAttr(instance, PyTuple_GET_ITEM(items, i), PyTuple_GET_ITEM(items, i + 1)) < 0)
+            return NULL;
+    return instance && PyDict_SetItem(boxer->instances, number, instance) == 0 ? Py_NewRef(instance) : NULL;
+}
+
 static PyObject *box_method(PyObject *self, PyObject *function)
 {
     if (PyUnicode_Check(function))
@@ -249,6 +265,7 @@ PyObject *af_box(AfBoxer *boxer, const AfPyType *t)
     case AF_SORT_SLICE: return call_class(&PySlice_Type, items);
     case AF_SORT_RANGE: return call_class(&PyRange_Type, items);
     case AF_SORT_METHOD: return box_method(PyTuple_GET_ITEM(items, 0), PyTuple_GET_ITEM(items, 1));
+    case AF_SORT_INSTANCE: return box_instance(boxer, t, items);
     case AF_SORT_SUPER: return call_class(&PySuper_Type, items);
     case AF_SORT_LIST: return PySequence_List(items);
     case AF_SORT_KEYWORDS: return box_keywords(items);

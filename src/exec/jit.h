@@ -106,6 +106,7 @@ typedef struct {
     const uint64_t *word;
     struct AfBoxedArray *arrays;
     size_t narrays;
+    PyObject *instances; /* a dict by number, or NULL; to be cleared after each record */
 } AfBoxer;
 
 bool af_init_boxing(void);

@@ -42,6 +42,7 @@ static bool read_record(AfRun *run, AfBoxer *boxer, AfOutcome *outcome)
 {
     const AfRecipe *recipe = &run->plan->recipes.at[*boxer->word++];
     py_auto value = af_box(boxer, recipe->type);
+    Py_CLEAR(boxer->instances);
     if (!value || recipe->frame)
         return value && add_activations(run, recipe->frame, value, &outcome->stack);
     return (outcome->result = Py_NewRef(value));

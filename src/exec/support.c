@@ -66,7 +66,12 @@ static PyObject *af_box_float(AT_SITE, double value)
 
 static PyObject *af_box_character(AT_SITE, uint32_t code)
 {
-    return PyUnicode_FromOrdinal((int)code);
+    static PyObject *latin[256];
+    if (code >= AF_COUNT(latin))
+        return PyUnicode_FromOrdinal((int)code);
+    if (!latin[code])
+        latin[code] = PyUnicode_FromOrdinal((int)code);
+    return Py_XNewRef(latin[code]);
 }
 
 static int64_t af_same_text(AT_SITE, PyObject *x, PyObject *y)
@@ -114,15 +119,31 @@ static PyObject *af_new_sequence(AT_SITE, PyTypeObject *class, const uint64_t *p
     return sequence;
 }
 
-static PyObject *af_lookup(AT_SITE, PyObject *dict, PyObject *key, PyObject *otherwise)
+static PyObject *either(PyObject *object, int64_t number)
 {
-    PyObject *found = PyDict_GetItemWithError(dict, key);
+    return object ? Py_NewRef(object) : PyLong_FromLongLong(number);
+}
+
+static PyObject *af_lookup(AT_SITE, PyObject *dict, PyObject *key, int64_t number, PyObject *otherwise)
+{
+    bool is_absent = false;
+    PyObject **slot = af_probe_dict(dict, key, number, false, &is_absent);
+    if (slot || is_absent)
+        return slot ? *slot : otherwise;
+    py_auto boxed = either(key, number);
+    PyObject *found = boxed ? PyDict_GetItemWithError(dict, boxed) : NULL;
     return found ? found : PyErr_Occurred() ? NULL : otherwise;
 }
 
-static int64_t af_has_key(AT_SITE, PyObject *container, PyObject *key)
+static int64_t af_has_key(AT_SITE, PyObject *container, PyObject *key, int64_t number)
 {
-    return PyDict_Check(container) ? PyDict_Contains(container, key) : PySet_Contains(container, key);
+    bool is_absent = false;
+    if (PyDict_Check(container) && (af_probe_dict(container, key, number, false, &is_absent) || is_absent))
+        return !is_absent;
+    py_auto boxed = either(key, number);
+    return !boxed                    ? -1
+           : PyDict_Check(container) ? PyDict_Contains(container, boxed)
+                                     : PySet_Contains(container, boxed);
 }
 
 static int64_t af_append(AT_SITE, PyObject *container, PyObject *item)
@@ -136,9 +157,17 @@ static int64_t af_append(AT_SITE, PyObject *container, PyObject *item)
     return 0;
 }
 
-static int64_t af_set_item(AT_SITE, PyObject *dict, PyObject *key, PyObject *value)
+static int64_t af_set_item(AT_SITE, PyObject *dict, PyObject *key, int64_t key_number, PyObject *value,
+                           int64_t number)
 {
-    return PyDict_SetItem(dict, key, value);
+    /* CPython may have to start tracking the dict for any other value. */
+    bool is_absent, is_number = !value || PyFloat_CheckExact(value) || PyLong_CheckExact(value);
+    PyObject **slot = is_number ? af_probe_dict(dict, key, key_number, true, &is_absent) : NULL;
+    if (slot)
+        return value ? put(slot, Py_NewRef(value)) : af_put_int(slot, number);
+    py_auto boxed_key = either(key, key_number);
+    py_auto boxed = boxed_key ? either(value, number) : NULL;
+    return boxed ? PyDict_SetItem(dict, boxed_key, boxed) : -1;
 }
 
 static PyObject *af_new_instance(AT_SITE, PyTypeObject *class)

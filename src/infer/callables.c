@@ -17,13 +17,16 @@ static bool sets_plainly(AfInfer *in, PyObject *callable, AfArguments args)
 {
     return Py_IS_TYPE(callable, &PyWrapperDescr_Type) &&
            ((PyWrapperDescrObject *)callable)->d_wrapped == (void *)PyObject_GenericSetAttr && args.n == 3 &&
-           !args.nkeywords && af_is_object(args.at[0]) && af_text_of(args.at[1]) &&
+           !args.nkeywords && af_is_instance(args.at[0]) && af_text_of(args.at[1]) &&
            af_class_of(in, args.at[0])->tp_base == &PyBaseObject_Type;
 }
 
 static AfValue call_constant(AfInfer *in, AfValue callee, AfArguments args)
 {
     PyObject *callable = callee.type->object;
+    bool is_builtin = PyCFunction_Check(callable) || Py_IS_TYPE(callable, &PyMethodDescr_Type);
+    for (uint32_t i = 0; is_builtin && i < args.n; i++)
+        args.at[i] = af_make_real(in, args.at[i]);
     AfValue result = af_call_library(in, callable, args);
     if (result.type || (result = af_call_builtin(in, callable, args)).type)
         return result;
@@ -65,9 +68,9 @@ static AfValue call_partial(AfInfer *in, AfValue partial, PyTypeObject *class, A
         for (size_t k = 0; k < args.nkeywords; k++)
             if (!PyUnicode_Compare(name, args.keywords[2 * k].type->object))
                 af_decline(in, "a keyword that a partial has too");
-        AfNode *found = af_attempt(
-            in, AF_LOOKUP, AF_HANDLE, af_site(in, AF_EXIT_GUESS, "other keywords"),
-            AF_NODES(dict.leaves[0], af_constant_handle(in, name), af_integer(in->b.module, AF_HANDLE, 0)));
+        AfNode *found = af_attempt(in, AF_LOOKUP, AF_HANDLE, af_site(in, AF_EXIT_GUESS, "other keywords"),
+                                   AF_NODES(dict.leaves[0], af_constant_handle(in, name), af_i64(&in->b, 0),
+                                            af_integer(in->b.module, AF_HANDLE, 0)));
         AfValue pair[] = {af_constant(in, name), af_take(in, found, af_expect_like(in, value), 5 + (int)at)};
         keywords = af_concatenate(in, AF_SORT_KEYWORDS, af_compound(in, AF_SORT_KEYWORDS, 2, pair), keywords);
     }

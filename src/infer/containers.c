@@ -80,7 +80,7 @@ AfValue af_object_nth(AfInfer *in, AfValue v, AfNode *k)
 /* Whether hashing a value and comparing it runs no Python code, and cannot fail. */
 static bool is_plain_key(AfInfer *in, AfValue key)
 {
-    if (af_is_object(key)) {
+    if (af_is_instance(key)) {
         PyTypeObject *class = key.type->class ? af_class_of(in, key) : NULL;
         return class && (af_noise_of_class(class) == AF_INERT ||
                          (af_inherits(in, class, &PyBaseObject_Type, "__hash__") &&
@@ -99,16 +99,29 @@ static bool acts_as_dict(AfInfer *in, PyTypeObject *class, const char *method)
     return is_a(class, Py_TPFLAGS_DICT_SUBCLASS) && af_inherits(in, class, &PyDict_Type, method);
 }
 
+/* An operand that object.def marks with a star. */
+typedef struct {
+    AfNode *handle, *number;
+} Starred;
+
+static Starred starred(AfInfer *in, AfValue v)
+{
+    if (v.type->forms == 1u << AF_FORM_INT)
+        return (Starred){af_integer(in->b.module, AF_HANDLE, 0), v.leaves[0]};
+    return (Starred){af_handle_of(in, v), af_i64(&in->b, 0)};
+}
+
 static AfValue look_up(AfInfer *in, AfValue dict, AfValue key, const AfValue *otherwise)
 {
     const AfPyType *expected = af_expected(in, dict.type->hint, AF_PART_ITEM);
-    AfNode *boxed = af_handle_of(in, key),
-           *missing = otherwise ? af_handle_of(in, *otherwise) : af_integer(in->b.module, AF_HANDLE, 0);
+    Starred k = starred(in, key);
+    AfNode *missing = otherwise ? af_handle_of(in, *otherwise) : af_integer(in->b.module, AF_HANDLE, 0);
     AfNode *site = af_site(in, AF_EXIT_RAISES, "a key that is missing");
     if (otherwise && (expected || !af_is_none(*otherwise)))
         expected = af_blend(in, expected, af_expect_boxed(in, otherwise->type));
     return af_pending(
-        in, af_attempt(in, AF_LOOKUP, AF_HANDLE, site, AF_NODES(dict.leaves[0], boxed, missing)), expected);
+        in, af_attempt(in, AF_LOOKUP, AF_HANDLE, site, AF_NODES(dict.leaves[0], k.handle, k.number, missing)),
+        expected);
 }
 
 /* (dict, key, default) */
@@ -157,9 +170,10 @@ AfValue af_set_in_object(AfInfer *in, AfValue container, AfValue key, AfValue va
         af_learn(in, container.type->hint, AF_PART_KEY, key.type);
 
     if (is_dict && is_plain_key(in, key)) {
-        AfNode *boxed = af_handle_of(in, key), *stored = af_handle_of(in, value);
+        Starred k = starred(in, key), v = starred(in, value);
         af_will_write(in, object);
-        af_attempt(in, AF_SET_ITEM, AF_I64, af_memory_site(in), AF_NODES(object, boxed, stored));
+        af_attempt(in, AF_SET_ITEM, AF_I64, af_memory_site(in),
+                   AF_NODES(object, k.handle, k.number, v.handle, v.number));
     } else if (class == &PyList_Type && !is_slice) {
         af_put(in, object, place_of(in, class, object, af_wrap_index(in, key, af_object_size(in, container))),
                value);
@@ -195,9 +209,9 @@ AfValue af_search_object(AfInfer *in, AfValue item, AfValue container)
     PyTypeObject *class = af_class_of(in, container);
     bool is_keyed = is_set(class) || acts_as_dict(in, class, "__contains__");
     if (is_keyed && is_plain_key(in, item)) {
-        AfNode *key = af_handle_of(in, item);
-        AfNode *found =
-            af_attempt(in, AF_CONTAINS, AF_I64, af_memory_site(in), AF_NODES(container.leaves[0], key));
+        Starred key = starred(in, item);
+        AfNode *found = af_attempt(in, AF_CONTAINS, AF_I64, af_memory_site(in),
+                                   AF_NODES(container.leaves[0], key.handle, key.number));
         return af_scalar(in, AF_FORM_BOOL, af_cast(&in->b, found, AF_BOOL));
     }
     if (!is_keyed && af_noise_of_class(class) == AF_LOUD)
@@ -221,7 +235,7 @@ AfValue af_operate_on_objects(AfInfer *in, AfPrim prim, AfValue x, AfValue y)
 {
     AfValue both[] = {x, y};
     for (int i = 0; i < 2; i++)
-        if (af_is_object(both[i]) && both[i].type->class &&
+        if (af_is_instance(both[i]) && both[i].type->class &&
             PyType_HasFeature(af_class_of(in, both[i]), Py_TPFLAGS_HEAPTYPE))
             return af_operate_on_instances(in, prim, x, y);
     if ((prim == AF_PY_IADD || prim == AF_PY_ADD) && af_is_text(in, x) && af_is_text(in, y))

@@ -3,7 +3,7 @@
  * A checkpoint is taken when a check first needs one, and serves until something happens that must not happen
  * twice: a write that Python could see, or a warning. So an exit in the middle of `a * b + c` runs all of
  * that expression again, and its temporaries need never exist. */
-#include "infer/state.h"
+#include "infer/objects.h"
 
 #include <stdarg.h>
 
@@ -157,7 +157,7 @@ void af_leave(AfInfer *in, AfSiteKind kind, const char *why)
 
 void af_leave_with(AfInfer *in, AfValue result)
 {
-    end_path(in, record(in, result, NULL), AF_EXIT_RETURN, "return");
+    end_path(in, record(in, af_snapshot(in, result), NULL), AF_EXIT_RETURN, "return");
 }
 
 bool af_may_guess(const AfInfer *in)
@@ -194,5 +194,8 @@ void af_commit(AfInfer *in)
 {
     if (in->path.has_notes && !in->request->exact)
         af_emit(&in->b, AF_WARN, AF_VOID, AF_NODES(af_i64(&in->b, 0)));
-    in->path = (AfPath){.frame = in->path.frame, .chosen = in->path.chosen, .branches = in->path.branches};
+    in->path = (AfPath){.frame = in->path.frame,
+                        .chosen = in->path.chosen,
+                        .latest = in->path.latest,
+                        .branches = in->path.branches};
 }

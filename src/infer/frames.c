@@ -54,7 +54,7 @@ AfValue af_operand(AfInfer *in, const AfNode *n, uint32_t i)
     /* Two copies of a value with state would not see each other's changes. */
     if (local->value.type->has_state && is_used_again(frame, n, i))
         local->value = af_settle(in, local->value);
-    return local->value;
+    return af_latest(in, local->value);
 }
 
 void af_advance(AfInfer *in, AfFrame *frame, AfValue result)
@@ -84,7 +84,7 @@ AfValue af_live_values(AfInfer *in, const AfFrame *frame)
         AF_EACH (local, f->live)
             AF_PUSH(in->cx, values, is_needed(f, frame, local) ? local.value : af_none(in));
     }
-    return af_compound(in, AF_SORT_LIST, values.n, values.at);
+    return af_snapshot(in, af_compound(in, AF_SORT_LIST, values.n, values.at));
 }
 
 static AfFrame *refill(AfInfer *in, const AfFrame *frame, const AfValue *values)

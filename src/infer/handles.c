@@ -104,6 +104,7 @@ AfNode *af_handle_of(AfInfer *in, AfValue v)
     switch (v.type->sort) {
     case AF_SORT_OBJECT:
     case AF_SORT_PENDING: return v.leaves[0];
+    case AF_SORT_INSTANCE: return af_make_real(in, v).leaves[0];
     case AF_SORT_CONSTANT: return af_constant_handle(in, v.type->object);
     case AF_SORT_CHARACTER:
         return af_attempt(in, AF_BOX_CHARACTER, AF_HANDLE, af_memory_site(in), 1, v.leaves);
@@ -114,6 +115,8 @@ AfNode *af_handle_of(AfInfer *in, AfValue v)
     }
     if (handle)
         return handle;
+    if (v.type->has_instances)
+        v = af_settle_items(in, v);
     AfNode *site = af_new_site(in, (AfSite){AF_EXIT_RAISES, .why = "no memory", .type = v.type});
     return af_attempt(in, AF_BOX, AF_HANDLE, site,
                       AF_NODES(af_emit(&in->b, AF_PACK, AF_BUNDLE, v.type->nleaves, v.leaves)));
@@ -121,8 +124,8 @@ AfNode *af_handle_of(AfInfer *in, AfValue v)
 
 AfValue af_as_object(AfInfer *in, AfValue v)
 {
-    if (af_is_object(v))
-        return v;
+    if (af_is_instance(v))
+        return af_make_real(in, v);
     if (af_is_sort(v, AF_SORT_LIST))
         v = af_settle_items(in, v);
     const AfPyType *boxed = af_expect_boxed(in, v.type);
@@ -151,9 +154,14 @@ AfValue af_settle_items(AfInfer *in, AfValue v)
 
 AfValue af_settle(AfInfer *in, AfValue v)
 {
-    if (!v.type->has_state || af_is_sort(v, AF_SORT_ITERATOR))
+    if (!(v.type->has_state || v.type->has_instances) || af_is_sort(v, AF_SORT_ITERATOR))
         return v;
-    return v.type->sort >= AF_SORT_LIST ? af_as_object(in, v) : af_settle_items(in, v);
+    return v.type->sort >= AF_SORT_LIST || af_is_instance(v) ? af_as_object(in, v) : af_settle_items(in, v);
+}
+
+AfValue af_settle_state(AfInfer *in, AfValue v)
+{
+    return v.type->has_state ? af_settle(in, v) : v;
 }
 
 void af_put(AfInfer *in, AfNode *owner, AfNode *slot, AfValue v)
@@ -184,9 +192,9 @@ AfNode *af_has_class(AfInfer *in, AfNode *object, PyTypeObject *class)
 
 PyTypeObject *af_class_of(AfInfer *in, AfValue object)
 {
-    AfNode *handle = object.leaves[0];
-    if (object.type->is_certain)
+    if (object.type->is_certain || af_is_sort(object, AF_SORT_INSTANCE))
         return object.type->class;
+    AfNode *handle = object.leaves[0];
     const AfSeen *seen = af_seen(in->request->profile, in->path.frame->next, AF_SEEN_OPERAND);
     if (seen && seen->is_mixed)
         af_decline(in, "an operation on objects of many classes");

@@ -140,6 +140,7 @@ static const AfPyType *expect_boxed(AfInfer *in, const AfPyType *t, int depth)
         }
         return af_tuple_type(in, t->nitems, items);
     }
+    case AF_SORT_INSTANCE: return af_object_type(in, t->class, NULL);
     case AF_SORT_LIST: return af_object_type(in, &PyList_Type, NULL);
     case AF_SORT_KEYWORDS: return af_object_type(in, &PyDict_Type, NULL);
     case AF_SORT_ENUMERATE: return af_object_type(in, &PyEnum_Type, NULL);

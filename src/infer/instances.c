@@ -156,7 +156,13 @@ AfValue af_get_attribute(AfInfer *in, AfValue self, PyObject *name)
     if (!class || !is_generic(in, class, "__getattribute__", (void *)PyObject_GenericGetAttr))
         af_decline(in, "an attribute of %s", af_describe(in, self));
     PyObject *found = find_member(in, class, name);
-    if (!af_is_object(self)) {
+    if (af_is_sort(self, AF_SORT_INSTANCE) && !(found && Py_IS_TYPE(found, &PyProperty_Type))) {
+        AfValue own = af_virtual_attribute(in, self, name);
+        if (own.type || (found && !Py_TYPE(found)->tp_descr_set))
+            return own.type ? own : bind_member(in, class, name, found, &self);
+        self = af_make_real(in, self);
+    }
+    if (!af_is_instance(self)) {
         if (!found || !Py_IS_TYPE(found, &PyMethodDescr_Type) || af_noise_of_class(class) == AF_LOUD)
             af_decline(in, "an attribute of %s", af_describe(in, self));
         return method_of(in, af_settle(in, self), found);
@@ -201,11 +207,24 @@ static void reserve_place(AfInfer *in, PyTypeObject *class, PyObject *name)
     }
 }
 
+void af_fill_attribute(AfInfer *in, AfValue self, PyTypeObject *class, PyObject *name, AfValue value)
+{
+    int64_t offset = slot_offset(find_member(in, class, name), class);
+    af_learn(in, af_attribute_hint(in, class, name), AF_PART_ITEM, value.type);
+    if (!offset)
+        reserve_place(in, class, name);
+    int64_t place = offset ? -1 - offset : af_shared_keys(class) ? af_place_of(class, name) : -1;
+    AfNode *stored = af_handle_of(in, value),
+           *site = af_site(in, AF_EXIT_RAISES, "an attribute that cannot be set");
+    af_will_write(in, self.leaves[0]);
+    af_attempt(in, AF_SET_ATTRIBUTE, AF_I64, site,
+               AF_NODES(self.leaves[0], af_constant_handle(in, name), af_i64(&in->b, place), stored));
+}
+
 AfValue af_store_attribute(AfInfer *in, AfValue self, PyObject *name, AfValue value)
 {
     PyTypeObject *class = af_class_of(in, self);
     PyObject *found = find_member(in, class, name);
-    value = af_settle(in, value);
     if (found && Py_IS_TYPE(found, &PyProperty_Type))
         return af_call_function(in, af_constant(in, part_of(in, found, "fset")),
                                 (AfArguments){2, .at = (AfValue[]){self, value}}, af_none(in));
@@ -213,30 +232,31 @@ AfValue af_store_attribute(AfInfer *in, AfValue self, PyObject *name, AfValue va
     if ((found && !offset && Py_TYPE(found)->tp_descr_get) || PyType_IsSubtype(class, &PyModule_Type) ||
         PyType_IsSubtype(class, &PyType_Type))
         af_decline(in, "a store to this attribute");
-    af_learn(in, af_attribute_hint(in, class, name), AF_PART_ITEM, value.type);
-    if (!offset)
-        reserve_place(in, class, name);
+    value = af_settle_state(in, value);
+    if (af_is_sort(self, AF_SORT_INSTANCE) && (offset || af_shared_keys(class)) &&
+        af_set_virtual_attribute(in, self, name, value))
+        return af_none(in);
+    self = af_make_real(in, self);
+    value = af_settle(in, value);
     AfNode *object = self.leaves[0];
-    int64_t place = !offset && af_shared_keys(class) ? af_place_of(class, name) : -1;
+    int64_t place = offset ? -1 : place_of(in, class, name);
     bool is_new =
         af_is(object, AF_NEW_INSTANCE) ||
         !PyUnicode_CompareWithASCIIString(in->path.frame->scope->program->code->co_name, "__init__");
-    if (af_may_guess(in) && !is_new && (offset || place >= 0)) {
+    if (is_new || !af_may_guess(in) || (!offset && place < 0)) {
+        af_fill_attribute(in, self, class, name, value);
+    } else {
+        af_learn(in, af_attribute_hint(in, class, name), AF_PART_ITEM, value.type);
         AfNode *slot = offset ? af_address_in(in, object, offset) : place_in(in, self, class, place);
         peek(in, self, slot);
         af_put(in, object, slot, value);
-        return af_none(in);
     }
-    AfNode *stored = af_handle_of(in, value), *where = af_i64(&in->b, offset ? -1 - offset : place);
-    af_will_write(in, object);
-    af_attempt(in, AF_SET_ATTRIBUTE, AF_I64, af_site(in, AF_EXIT_RAISES, "an attribute that cannot be set"),
-               AF_NODES(object, af_constant_handle(in, name), where, stored));
     return af_none(in);
 }
 
 AfValue af_set_attribute_of(AfInfer *in, AfValue self, PyObject *name, AfValue value)
 {
-    if (!af_is_object(self) ||
+    if (!af_is_instance(self) ||
         !is_generic(in, af_class_of(in, self), "__setattr__", (void *)PyObject_GenericSetAttr))
         af_decline(in, "a store to an attribute of %s", af_describe(in, self));
     return af_store_attribute(in, self, name, value);
@@ -269,9 +289,7 @@ AfValue af_construct(AfInfer *in, PyTypeObject *class, AfArguments args)
         return make_record(in, class, new, args);
     if (!af_inherits(in, class, object, "__new__") || (!has_init && args.n + args.nkeywords))
         af_decline(in, "making a %s", class->tp_name);
-    AfNode *handle = af_attempt(in, AF_NEW_INSTANCE, AF_HANDLE, af_memory_site(in),
-                                AF_NODES(af_constant_handle(in, (PyObject *)class)));
-    AfValue self = af_object_value(in, af_object_type(in, class, NULL), handle);
+    AfValue self = af_new_virtual(in, class);
     if (!has_init)
         return self;
     AfValue init = af_constant(in, find_member(in, class, intern(in, "__init__")));
@@ -306,8 +324,8 @@ AfValue af_operate_on_instances(AfInfer *in, AfPrim prim, AfValue x, AfValue y)
     bool in_place = prim >= AF_PY_IADD && prim <= AF_PY_IXOR;
     const char *stem =
         prim >= AF_PY_LT ? others[prim - AF_PY_LT] : binary[prim - (in_place ? AF_PY_IADD : AF_PY_ADD)];
-    PyTypeObject *left = af_is_object(x) ? af_class_of(in, x) : NULL,
-                 *right = af_is_object(y) ? af_class_of(in, y) : NULL;
+    PyTypeObject *left = af_is_instance(x) ? af_class_of(in, x) : NULL,
+                 *right = af_is_instance(y) ? af_class_of(in, y) : NULL;
     if (!left) {
         if (prim >= AF_PY_LT || !af_is_sort(x, AF_SORT_SCALAR) || af_noise_of(in, 1, &x) != AF_INERT ||
             right->tp_base != &PyBaseObject_Type)
@@ -316,8 +334,10 @@ AfValue af_operate_on_instances(AfInfer *in, AfPrim prim, AfValue x, AfValue y)
                                (AfArguments){2, .at = (AfValue[]){y, x}});
     }
     if ((prim == AF_PY_EQ || prim == AF_PY_NE) && right && !defines(in, left, "__eq__") &&
-        !defines(in, left, "__ne__") && !defines(in, right, "__eq__") && !defines(in, right, "__ne__"))
-        return af_scalar(in, AF_FORM_BOOL, af_compare(&in->b, prim, x.leaves[0], y.leaves[0]));
+        !defines(in, left, "__ne__") && !defines(in, right, "__eq__") && !defines(in, right, "__ne__")) {
+        AfNode *ours = af_handle_of(in, x);
+        return af_scalar(in, AF_FORM_BOOL, af_compare(&in->b, prim, ours, af_handle_of(in, y)));
+    }
     if (right && right != left && PyType_IsSubtype(right, left))
         af_decline(in, "an operator on a class and its subclass");
     const char *name = af_format(in->cx, "__i%s__", stem);

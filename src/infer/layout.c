@@ -52,3 +52,64 @@ bool af_add_attribute(PyObject *instance, int64_t place, PyObject *value)
     _PyDictValues_AddToInsertionOrder(values, place);
     return true;
 }
+
+static inline Py_ssize_t entry_at(const PyDictKeysObject *keys, size_t i)
+{
+    const void *indices = keys->dk_indices;
+    int bits = keys->dk_log2_size;
+    return bits < 8    ? ((const int8_t *)indices)[i]
+           : bits < 16 ? ((const int16_t *)indices)[i]
+           : bits < 32 ? ((const int32_t *)indices)[i]
+                       : ((const int64_t *)indices)[i];
+}
+
+static bool is_watched(const PyDictObject *dict)
+{
+#if PY_VERSION_HEX >= 0x030e0000
+    return dict->_ma_watcher_tag & 0xff;
+#elif PY_VERSION_HEX >= 0x030c0000
+    return dict->ma_version_tag & 0xff;
+#else
+    return !dict;
+#endif
+}
+
+static bool is_one_digit(PyObject *integer)
+{
+#if PY_VERSION_HEX >= 0x030c0000
+    return _PyLong_IsCompact((PyLongObject *)integer);
+#else
+    return (size_t)Py_SIZE(integer) <= 1;
+#endif
+}
+
+PyObject **af_probe_dict(PyObject *object, PyObject *key, int64_t number, bool writes, bool *is_absent)
+{
+    const PyDictObject *dict = (PyDictObject *)object;
+    PyDictKeysObject *keys = dict->ma_keys;
+    bool holds_text = DK_IS_UNICODE(keys);
+    Py_hash_t hash = !key ? number : PyUnicode_CheckExact(key) ? ((PyASCIIObject *)key)->hash : -1;
+    /* An int of one digit is its own hash. The version of a dict's keys is set if it holds some code's
+     * globals. */
+    if (dict->ma_values || hash == -1 || holds_text == !key || (!key && (uint64_t)number > PyLong_MASK) ||
+        (writes && (keys->dk_version || is_watched(dict))))
+        return NULL;
+    size_t mask = ((size_t)1 << keys->dk_log2_size) - 1;
+    for (size_t i = (size_t)hash & mask, perturb = (size_t)hash;;
+         perturb >>= 5, i = mask & (5 * i + perturb + 1)) {
+        Py_ssize_t at = entry_at(keys, i);
+        if (at == DKIX_EMPTY) {
+            *is_absent = true;
+            return NULL;
+        }
+        if (at >= 0 && holds_text) {
+            PyDictUnicodeEntry *entry = &DK_UNICODE_ENTRIES(keys)[at];
+            if (entry->me_key == key || ((PyASCIIObject *)entry->me_key)->hash == hash)
+                return entry->me_key == key || !PyUnicode_Compare(entry->me_key, key) ? &entry->me_value
+                                                                                      : NULL;
+        } else if (at >= 0 && DK_ENTRIES(keys)[at].me_hash == hash) {
+            PyDictKeyEntry *entry = &DK_ENTRIES(keys)[at];
+            return PyLong_CheckExact(entry->me_key) && is_one_digit(entry->me_key) ? &entry->me_value : NULL;
+        }
+    }
+}

@@ -1,4 +1,4 @@
-/* layout.h - what is needed of CPython's private layout of instances. */
+/* layout.h - what is needed of CPython's private layout of instances and dicts. */
 #ifndef AF_INFER_LAYOUT_H
 #define AF_INFER_LAYOUT_H
 
@@ -12,5 +12,10 @@ int64_t af_place_of(PyTypeObject *class, PyObject *name);
 
 /* Sets an attribute that an instance does not have yet. False if it has, or has a dict. */
 bool af_add_attribute(PyObject *instance, int64_t place, PyObject *value);
+
+/* The slot of a key's value, if a quick look finds it: a string by its identity, or with no `key` a small
+ * int. Sets `is_absent` if it is sure that there is none. A slot is given for writing only if nothing
+ * watches. */
+PyObject **af_probe_dict(PyObject *dict, PyObject *key, int64_t number, bool writes, bool *is_absent);
 
 #endif

@@ -24,6 +24,11 @@ static inline bool af_is_object(AfValue v)
     return af_is_sort(v, AF_SORT_OBJECT);
 }
 
+static inline bool af_is_instance(AfValue v)
+{
+    return af_is_object(v) || af_is_sort(v, AF_SORT_INSTANCE);
+}
+
 /* --- hints.c --- */
 
 const AfPyType *af_object_type(AfInfer *in, PyTypeObject *class, AfHint *hint);
@@ -63,8 +68,10 @@ AfNode *af_memory_site(AfInfer *in);
 AfNode *af_handle_of(AfInfer *in, AfValue v); /* boxes it */
 AfValue af_as_object(AfInfer *in, AfValue v);
 
-/* Makes real objects of the parts that have state, so that the value can be shared. */
+/* Makes real objects of the parts that have state, so that a value can be copied, and for the first also of
+ * virtual instances, so that it can be stored. */
 AfValue af_settle(AfInfer *in, AfValue v);
+AfValue af_settle_state(AfInfer *in, AfValue v);
 
 AfValue af_settle_items(AfInfer *in, AfValue v);
 AfNode *af_new_sequence_of(AfInfer *in, PyTypeObject *class, AfValue items);
@@ -159,6 +166,21 @@ bool af_inherits(AfInfer *in, PyTypeObject *class, PyTypeObject *base, const cha
 
 /* The attribute of what `super()` gives. */
 AfValue af_get_inherited(AfInfer *in, AfValue super, PyObject *name);
+
+/* Gives an instance an attribute that it may not have yet. */
+void af_fill_attribute(AfInfer *in, AfValue self, PyTypeObject *class, PyObject *name, AfValue value);
+
+/* --- virtual.c --- */
+
+AfValue af_new_virtual(AfInfer *in, PyTypeObject *class);
+AfValue af_latest(AfInfer *in, AfValue v);
+AfValue af_snapshot(AfInfer *in, AfValue v);
+AfValue af_virtual_attribute(AfInfer *in, AfValue instance, PyObject *name); /* or no value */
+bool af_set_virtual_attribute(AfInfer *in, AfValue instance, PyObject *name,
+                              AfValue value); /* or it is real */
+AfValue af_make_real(AfInfer *in, AfValue v); /* if it is a virtual instance */
+
+void af_make_all_real(AfInfer *in, AfValue v); /* those in it, for af_latest to find */
 
 /* --- generators.c --- */
 

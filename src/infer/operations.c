@@ -29,6 +29,8 @@ AfNode *af_truth(AfInfer *in, AfValue v)
 static AfNode *identical(AfInfer *in, AfValue x, AfValue y)
 {
     AfBuilder *b = &in->b;
+    if (af_is_sort(x, AF_SORT_INSTANCE) || af_is_sort(y, AF_SORT_INSTANCE))
+        return af_bool(b, x.type->sort == y.type->sort && x.type->rank == y.type->rank);
     if (af_is_object(x) || af_is_object(y)) {
         AfNode *ours = af_handle_of(in, x);
         return af_op2(b, AF_EQ, ours, af_handle_of(in, y));
@@ -241,8 +243,15 @@ bool af_can_evaluate(AfPrim prim)
 
 static bool involves_objects(AfInfer *in, AfValue x, AfValue y)
 {
-    return af_is_object(x) || af_is_object(y) || af_is_text(in, x) || af_is_sort(x, AF_SORT_LIST) ||
+    return af_is_instance(x) || af_is_instance(y) || af_is_text(in, x) || af_is_sort(x, AF_SORT_LIST) ||
            af_is_sort(y, AF_SORT_LIST);
+}
+
+static bool takes_virtual_instances(AfPrim prim)
+{
+    return (prim >= AF_PY_ADD && prim <= AF_PY_INVERT) || prim == AF_PY_IS || prim == AF_PY_TUPLE ||
+           prim == AF_PY_KEYWORDS || prim == AF_PY_TRY || prim == AF_PY_GETATTR || prim == AF_PY_SETATTR ||
+           prim == AF_PY_SUPER || prim == AF_PY_BOUND;
 }
 
 static AfValue keep(AfInfer *in, const AfNode *n)
@@ -262,6 +271,8 @@ AfValue af_apply(AfInfer *in, const AfNode *n)
     AfValue *x = AF_NEW(in->cx, AfValue, n->nin);
     for (uint32_t i = n->prim == AF_PY_TRY; i < n->nin; i++)
         x[i] = af_operand(in, n, i);
+    for (uint32_t i = 0; i < n->nin && !takes_virtual_instances(n->prim); i++)
+        x[i] = af_make_real(in, x[i]);
     if (n->prim >= AF_PY_ADD && n->prim <= AF_PY_INVERT)
         return (involves_objects(in, x[0], x[n->nin - 1]) ? af_operate_on_objects
                                                           : af_operate)(in, n->prim, x[0], x[n->nin - 1]);
@@ -301,7 +312,7 @@ AfValue af_apply(AfInfer *in, const AfNode *n)
     case AF_PY_CALL: return af_call(in, x[0], x[1], x[2]);
 
     case AF_PY_SUPER:
-        if (x[0].type->object != (PyObject *)&PySuper_Type || !x[1].type->object || !af_is_object(x[2]))
+        if (x[0].type->object != (PyObject *)&PySuper_Type || !x[1].type->object || !af_is_instance(x[2]))
             af_decline(in, "this use of super()");
         return af_compound(in, AF_SORT_SUPER, 2, x + 1);
     case AF_PY_LEN: return af_len(in, 0, x);

@@ -50,6 +50,7 @@ static AfNoise noise_of(AfInfer *in, AfValue v)
     switch (v.type->sort) {
     case AF_SORT_SCALAR: return v.type->forms & ((1u << AF_FORM_BOOL) - 1) ? AF_LOUD : AF_INERT;
     case AF_SORT_ARRAY:
+    case AF_SORT_INSTANCE:
     case AF_SORT_SUPER:
     case AF_SORT_METHOD: return AF_LOUD;
     case AF_SORT_OBJECT: return v.type->class ? af_noise_of_class(af_class_of(in, v)) : AF_LOUD;
@@ -188,7 +189,7 @@ static bool may_be_missed(AfValue v, AfInfer *in)
                (!v.type->class || af_noise_of_class(v.type->class) != AF_INERT);
     if (af_is_sort(v, AF_SORT_ARRAY))
         return af_is(v.leaves[AF_LEAF_OWNER], AF_ADOPT) && af_equals(v.leaves[AF_LEAF_IDENTITY], 0);
-    for (uint32_t i = 0; af_is_sequence(v) && i < v.type->nitems; i++)
+    for (uint32_t i = 0; (af_is_sequence(v) || af_is_instance(v)) && i < v.type->nitems; i++)
         if (may_be_missed(af_items(in, v)[i], in))
             return true;
     return false;

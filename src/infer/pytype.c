@@ -47,11 +47,13 @@ const AfPyType *af_intern(AfPyTypes *types, AfPyType like)
     t->nleaves = own_leaves(t);
     t->has_state = t->sort >= AF_SORT_LIST;
     t->is_pending = t->sort == AF_SORT_PENDING;
+    t->has_instances = t->sort == AF_SORT_INSTANCE;
     for (uint32_t i = 0; i < like.nitems; i++) {
         items[i] = like.items[i];
         t->nleaves += items[i]->nleaves;
         t->has_state |= items[i]->has_state;
         t->is_pending |= items[i]->is_pending;
+        t->has_instances |= items[i]->has_instances;
     }
     PyObject *const refers_to[] = {t->object, (PyObject *)t->class, t->runs, t->globals};
     for (size_t i = 0; i < AF_COUNT(refers_to); i++)

@@ -33,7 +33,8 @@ typedef enum {
     AF_SORT_RANGE,     /* items: start, stop, step */
     AF_SORT_METHOD,    /* items: self, and a function or the name of a row of the library */
 
-    AF_SORT_SUPER, /* items: class, self */
+    AF_SORT_INSTANCE, /* items: name, value, ...; the rank is its number. See virtual.c */
+    AF_SORT_SUPER,    /* items: class, self */
 
     /* From here on, objects have state. One becomes a real object as soon as it is used twice. */
     AF_SORT_LIST,
@@ -74,7 +75,7 @@ typedef struct AfPyType {
     struct AfHint *hint;
 
     uint32_t nleaves; /* set by interning, as are the next */
-    bool has_state, is_pending;
+    bool has_state, has_instances, is_pending;
 } AfPyType;
 
 /* The types of one specialisation. */

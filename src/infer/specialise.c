@@ -36,7 +36,9 @@ static AfFrame *substitute(AfInfer *in, const AfNode *old, AfNode *new)
 static bool split_path(AfInfer *in, AfValue scalar)
 {
     AfNode *tag = scalar.leaves[scalar.type->nleaves - 1];
-    AfFrame *undecided = in->path.frame;
+    AfFrame *undecided = in->path.frame =
+        af_with_values(in, in->path.frame, af_live_values(in, in->path.frame));
+    in->path.latest = NULL;
     uint32_t left = af_forms(scalar);
     AF_EACH_FORM(form, af_forms(scalar))
     {
@@ -83,7 +85,7 @@ static AfFrame *frame_for_arm(AfInfer *in, const AfNode *tail, uint32_t arm)
 static void settle_frame(AfInfer *in, AfFrame *frame)
 {
     for (uint32_t i = 0; i < frame->live.n; i++)
-        frame->live.at[i].value = af_settle(in, frame->live.at[i].value);
+        frame->live.at[i].value = af_settle_state(in, frame->live.at[i].value);
 }
 
 static void run_switch(AfInfer *in, const AfNode *n)

@@ -70,7 +70,8 @@ typedef struct {
     bool has_notes;     /* since the checkpoint */
     bool is_start;
     const AfChosen *chosen;
-    uint32_t branches; /* the `if`s that it is inside of, since paths last met */
+    const struct AfLatest *latest; /* the states of virtual instances */
+    uint32_t branches;             /* the `if`s that it is inside of, since paths last met */
 } AfPath;
 
 typedef struct {
@@ -105,7 +106,7 @@ typedef struct AfInfer {
     AF_VECTOR(AfRoutine *) routines;
     AF_VECTOR(struct AfVersion *) queue;
     struct AfVersion *running;
-    uint32_t pass, run;
+    uint32_t pass, run, instances;
     bool unsettled; /* this pass learnt something, so there will be another */
 } AfInfer;
 

@@ -180,6 +180,13 @@ const AfPyType *af_join_types(AfInfer *in, AfValue a, AfValue b)
         return s;
     if (boxes_well(s) || boxes_well(t))
         return join_objects(in, s, t);
+    if (s->sort == AF_SORT_INSTANCE && t->sort == AF_SORT_INSTANCE) {
+        for (uint32_t i = 0; i < s->nitems && i < t->nitems; i += 2)
+            if (s->items[i] != t->items[i])
+                return NULL;
+        if (s->class != t->class || s->rank != t->rank)
+            return NULL;
+    }
     if (s->sort != t->sort || s->nitems != t->nitems || s->sort == AF_SORT_CONSTANT || s->is_pending ||
         t->is_pending)
         return NULL;
@@ -265,6 +272,10 @@ AfValue af_merge(AfInfer *in, AfNode *condition, AfValue a, AfValue b)
 {
     if (condition->kind == AF_CONST)
         return condition->integer ? a : b;
+    if (a.type->has_instances || b.type->has_instances) {
+        a = af_settle(in, a);
+        b = af_settle(in, b);
+    }
     const AfPyType *type = af_join_types(in, a, b);
     if (!type)
         af_decline(in, "a choice between %s and %s", af_describe(in, a), af_describe(in, b));

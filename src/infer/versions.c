@@ -3,7 +3,7 @@
  * Each has a few versions, and each version a pattern that covers every state that has come to it. What
  * varies in the pattern becomes a parameter of a typed graph. Patterns only widen, and a version runs again
  * whenever its own does, so a pass that widens none has emitted the final graphs. */
-#include "infer/state.h"
+#include "infer/objects.h"
 
 enum { MOST_VERSIONS = 8 };
 
@@ -24,6 +24,7 @@ static bool same_pattern(AfValue a, AfValue b)
     return a.type == b.type && !memcmp(a.leaves, b.leaves, a.type->nleaves * sizeof(AfNode *));
 }
 
+/* NULL if virtual instances stand in the way. */
 static AfVersion *find_version(AfInfer *in, AfValue state, bool *widened)
 {
     const AfFrame *frame = in->path.frame;
@@ -41,6 +42,8 @@ static AfVersion *find_version(AfInfer *in, AfValue state, bool *widened)
             return v;
         }
     }
+    if (count && state.type->has_instances)
+        return NULL;
     if (count == MOST_VERSIONS)
         af_decline(in, "variables that take more than %d combinations of types", MOST_VERSIONS);
     AfVersion *v = AF_NEW(in->cx, AfVersion, 1);
@@ -68,6 +71,15 @@ void af_arrive(AfInfer *in)
     AfValue state = af_live_values(in, in->path.frame);
     bool widened;
     AfVersion *v = find_version(in, state, &widened);
+    if (!v) {
+        for (const AfFrame *f = in->path.frame; f; f = f->caller) {
+            af_make_all_real(in, f->instead);
+            AF_EACH (local, f->live)
+                af_make_all_real(in, local.value);
+        }
+        state = af_live_values(in, in->path.frame);
+        v = find_version(in, state, &widened);
+    }
     in->unsettled |= widened;
     note_arrival(in, v);
     if (in->pass > 1 && !v->is_shared)
