@@ -137,6 +137,21 @@ static AfNode *complex_power(AfInfer *in, AfNode *z, AfNode *exponent)
     return result;
 }
 
+/* From 3.14 on, a real number is not made complex first. */
+static AfNode *mixed_operator(AfBuilder *b, AfPrim prim, AfNode *x, AfNode *y)
+{
+    AfPrim op = prim == AF_PY_ADD ? AF_ADD : prim == AF_PY_SUB ? AF_SUB : prim == AF_PY_MUL ? AF_MUL : AF_DIV;
+    bool is_first = x->type == AF_C128;
+    AfNode *z = is_first ? x : y, *r = af_cast(b, is_first ? y : x, AF_F64);
+    AfNode *real = af_op1(b, AF_REAL, z), *imaginary = af_op1(b, AF_IMAG, z);
+    real = is_first ? af_op2(b, op, real, r) : af_op2(b, op, r, real);
+    if (op == AF_MUL || op == AF_DIV)
+        imaginary = af_op2(b, op, imaginary, r);
+    else if (op == AF_SUB && !is_first)
+        imaginary = af_op1(b, AF_NEG, imaginary);
+    return af_emit(b, AF_COMPLEX, AF_C128, AF_NODES(real, imaginary));
+}
+
 static AfNode *complex_operator(AfInfer *in, AfPrim prim, AfNode *x, AfNode *y)
 {
     AfBuilder *b = &in->b;
@@ -144,10 +159,24 @@ static AfNode *complex_operator(AfInfer *in, AfPrim prim, AfNode *x, AfNode *y)
         af_raises(in, "a floor division of complex numbers");
     if (prim == AF_PY_DIV)
         check_divisor(in, y);
-    x = af_cast(b, x, AF_C128);
-    if (prim == AF_PY_POW)
-        return complex_power(in, x, y);
-    return af_compute(&(AfElement){.in = in}, af_ufunc_of(prim), x, af_cast(b, y, AF_C128));
+    if (PY_VERSION_HEX >= 0x030e0000 && prim != AF_PY_POW && x->type != y->type &&
+        (prim != AF_PY_DIV || x->type == AF_C128))
+        return mixed_operator(b, prim, x, y);
+    AfNode *z = af_cast(b, x, AF_C128);
+    z = prim == AF_PY_POW ? complex_power(in, z, y)
+                          : af_compute(&(AfElement){.in = in}, af_ufunc_of(prim), z, af_cast(b, y, AF_C128));
+    if (PY_VERSION_HEX < 0x030e0000 || (prim != AF_PY_MUL && prim != AF_PY_DIV && prim != AF_PY_POW))
+        return z;
+    /* From 3.14 on, Python recovers infinities from NaNs, and gives zeros other signs when it divides a real.
+     */
+    AfNode *real = af_op1(b, AF_REAL, z), *imaginary = af_op1(b, AF_IMAG, z);
+    af_check_not(in, af_op1(b, AF_ISNAN, real), AF_EXIT_PYTHON, "a complex result that is not a number");
+    if (prim == AF_PY_DIV && x->type != AF_C128)
+        af_check(
+            in,
+            af_op2(b, AF_LT, af_number(b, AF_F64, 0), af_op1(b, AF_ABS, af_op2(b, AF_MUL, real, imaginary))),
+            AF_EXIT_PYTHON, "a complex quotient with a part that is zero");
+    return z;
 }
 
 /* An int rounds to the float beside it only if it is near, and then they can be compared as ints. */
