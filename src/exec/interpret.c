@@ -78,12 +78,16 @@ static void release_arguments(PyObject *tuple)
         Py_CLEAR(PySequence_Fast_ITEMS(tuple)[i]);
 }
 
-static void release_after(AfActivation *a, const AfNode *n)
+static inline void release_after(AfActivation *a, const AfNode *n)
 {
-    AF_EACH (dead, a->program->released[n->id]) {
-        if (af_is(n, AF_PY_CALL) && dead == n->in[1] && af_is(dead, AF_PY_TUPLE))
-            release_arguments(a->values[dead->id]);
-        Py_CLEAR(a->values[dead->id]);
+    const AfNodes dead = a->program->released[n->id];
+    const AfNode *args = af_is(n, AF_PY_CALL) && af_is(n->in[1], AF_PY_TUPLE) ? n->in[1] : NULL;
+    PyObject **values = a->values;
+    for (uint32_t i = 0; i < dead.n; i++) {
+        PyObject **value = &values[dead.at[i]->id];
+        if (dead.at[i] == args)
+            release_arguments(*value);
+        Py_CLEAR(*value);
     }
 }
 
@@ -140,21 +144,30 @@ static PyObject *add_in_place(AfActivation *a, const AfNode *n)
     return text;
 }
 
-static PyObject *apply(AfActivation *a, const AfNode *n)
+static PyObject *apply_to_many(AfActivation *a, const AfNode *n)
 {
-    if (n->prim == AF_PY_KEEP)
-        return keep(a, n);
-    if (n->prim == AF_PY_IADD)
-        return add_in_place(a, n);
-    PyObject *few[16], **in = n->nin <= AF_COUNT(few) ? few : PyMem_Calloc(n->nin, sizeof *in);
+    PyObject **in = PyMem_Calloc(n->nin, sizeof *in);
     if (!in)
         return PyErr_NoMemory();
     for (uint32_t i = 0; i < n->nin; i++)
         in[i] = value_of(a, n->in[i]);
     PyObject *value = af_evaluate(a->function, n, in);
-    if (in != few)
-        PyMem_Free(in);
+    PyMem_Free(in);
     return value;
+}
+
+static inline PyObject *apply(AfActivation *a, const AfNode *n)
+{
+    if (n->prim == AF_PY_KEEP)
+        return keep(a, n);
+    if (n->prim == AF_PY_IADD)
+        return add_in_place(a, n);
+    PyObject *in[8] = {0};
+    if (n->nin > AF_COUNT(in))
+        return apply_to_many(a, n);
+    for (uint32_t i = 0; i < n->nin; i++)
+        in[i] = value_of(a, n->in[i]);
+    return af_evaluate(a->function, n, in);
 }
 
 /* No Python code may start while an exception is set. */
