@@ -133,6 +133,8 @@ def test_powers(dtype):
     check(constants, ulps=2, native=x.dtype.kind == "f", x=x)
     for y in 0, 1, 2, 3, -1, 0.5, 2.0, -1.0:
         check(["x ** y", "np.power(x, y)", "x[-1] ** y", "x[0] ** y"], ulps=2, native=False, x=x, y=y)
+    for y in np.int64(2), np.float64(2), np.float64(0.5), np.float64(3), np.array(2.0):
+        check(["x ** y"], ulps=2, native=False, x=np.arange(3).astype(dtype), y=y)
 
 
 def test_out_and_dtype():
@@ -146,10 +148,11 @@ def test_out_and_dtype():
         np.add(x[:2], 1, dtype=np.float32) ;; np.multiply(x, 2, out=np.ones(3, "f4")) ;; np.add(x, x, out=i)
         np.add(x, x, dtype=int) ;; np.add(x, x, out=o[:2]) ;; np.add(x, x, out=o[:1])
         np.less(x, i, dtype=bool) ;; np.divide(i, i, dtype=np.float32) ;; np.sqrt(i, dtype=np.float32)
-        np.add(x[2], 1, dtype=np.float32) ;; np.add(i, 1.5, dtype=int) ;; np.add(x[:1], x[0], out=o)
+        np.add(x[2], 1, dtype=np.float32) ;; np.add(x[:1], x[0], out=o)
         """),
         **arguments,
     )
+    check(["np.add(i, 1.5, dtype=int)"], native=False, **arguments)  # which only NumPy 2.0 allows
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int64, np.float32])

@@ -115,7 +115,7 @@ static PyGetSetDef properties[] = {{"__dict__", PyObject_GenericGetDict, PyObjec
                                    {0}};
 
 PyTypeObject af_jit_type = {
-    .ob_base = {.ob_base = {.ob_refcnt = 1}},
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
     .tp_name = "anfora.Jitted",
     .tp_basicsize = sizeof(AfJit),
     .tp_flags =

@@ -1,6 +1,7 @@
 /* elements.c - what each ufunc does to one element, with the floating-point errors that NumPy reports.
  * Errors are found from values and not from the processor's flags, which vector math libraries do not keep.
  */
+#include "infer/numpy_api.h"
 #include "infer/rules.h"
 
 static AfNode *site_of(const AfElement *e)
@@ -234,10 +235,12 @@ static AfNode *uniform_power(const AfElement *e, AfNode *x, AfNode *y, AfNode *r
     AfBuilder *b = &e->in->b;
     AfNode *pole = af_op2k(b, AF_EQ, x, 0), *is_power = af_bool(b, true);
     for (size_t i = 0; i < AF_COUNT(shortcuts); i++) {
+        if (shortcuts[i].u == AF_U_SQRT && af_has_old_power() && !e->weak_exponent)
+            continue;
         AfNode *quick = af_compute(&(AfElement){.in = e->in}, shortcuts[i].u, x, x);
         AfNode *applies = af_op2(b, AF_EQ, y, af_number(b, y->type, shortcuts[i].exponent));
         result = af_select(b, applies, quick, result);
-        if (e->weak_exponent && e->weak_exponent->type == shortcuts[i].named_for) {
+        if (e->weak_exponent && (e->weak_exponent->type == shortcuts[i].named_for || af_has_old_power())) {
             watch_if(&(AfElement){e->in, af_ufuncs[shortcuts[i].u].name, .is_scalar = e->is_scalar}, applies,
                      quick, pole, x, x);
             is_power = af_op2(b, AF_AND, is_power, af_op1(b, AF_NOT, applies));

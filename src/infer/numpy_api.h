@@ -17,4 +17,11 @@
 #include <numpy/arrayscalars.h>
 #include <numpy/ufuncobject.h>
 
+/* Before 2.3, NumPy's shortcuts for powers are in `array ** scalar`, and not in the ufunc's loop. */
+static inline bool af_has_old_power(void)
+{
+    enum { API_OF_2_3 = 0x14 };
+    return PyArray_GetNDArrayCFeatureVersion() < API_OF_2_3;
+}
+
 #endif

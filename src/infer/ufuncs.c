@@ -136,18 +136,39 @@ AfValue af_apply_ufunc(AfInfer *in, AfUfunc u, const AfValue *operands, AfValue 
     return apply((AfElement){in, .name = af_ufuncs[u].name}, u, operands, out, dtype);
 }
 
+/* They apply to an exponent of any class, and keep the dtype of the base. */
+static void avoid_old_shortcuts(AfInfer *in, AfType base, AfValue exponent)
+{
+    static const double special[] = {2, -1, 0, 0.5, 1}; /* only the first for a base that is exact */
+    if (af_is_sort(exponent, AF_SORT_ARRAY) && af_array(in, exponent).shape.rank)
+        return;
+    AfType type = element_of(in, exponent);
+    if (af_is_complex(type) || (is_weak(in, exponent) && (base != AF_BOOL || type == AF_I64)))
+        return;
+    AfNode *y = af_cast(
+        &in->b, af_number_in(in, af_is_sort(exponent, AF_SORT_ARRAY) ? af_item(in, 0, &exponent) : exponent),
+        AF_F64);
+    for (size_t i = 0; i < (af_is_inexact(base) ? AF_COUNT(special) : 1); i++)
+        af_check(in, af_op2(&in->b, AF_NE, y, af_number(&in->b, AF_F64, special[i])), AF_EXIT_PYTHON,
+                 "a power whose dtype depends on the exponent");
+}
+
 /* The ufunc that `array ** constant` stands for. */
 static AfUfunc power_shortcut(AfInfer *in, AfValue base, AfValue exponent)
 {
+    if (af_is_sort(base, AF_SORT_ARRAY) && af_has_old_power())
+        avoid_old_shortcuts(in, base.type->element, exponent);
     if (!af_is_sort(base, AF_SORT_ARRAY) || !is_weak(in, exponent))
         return AF_U_POWER;
     AfNode *y = af_number_in(in, exponent);
-    if (y->type == AF_I64 && af_equals(y, 2))
+    bool is_whole =
+        y->type == AF_I64 || (af_has_old_power() && y->type == AF_F64 && af_is_inexact(base.type->element));
+    if (is_whole && af_equals(y, 2))
         return AF_U_SQUARE;
     if (y->type == AF_I64 && base.type->element == AF_BOOL)
         af_check(in, af_op2k(&in->b, AF_NE, y, 2), AF_EXIT_PYTHON,
                  "a power of bools whose dtype depends on the exponent");
-    if (y->type == AF_I64 && af_equals(y, -1) && af_is_float(base.type->element))
+    if (is_whole && af_equals(y, -1) && af_is_float(base.type->element))
         return AF_U_RECIPROCAL;
     return af_equals(y, 0.5) && af_is_inexact(base.type->element) ? AF_U_SQRT : AF_U_POWER;
 }
