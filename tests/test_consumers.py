@@ -29,7 +29,9 @@ def assert_same(consumer, how, expression, items):
     assert list(source) == list(scope["items"])
 
 
-@pytest.mark.parametrize("items", [[], [0], [2, 0, 1, 3], [1, 1.0, True], [1.0, float("nan"), 0.5], [1, "a", 2]])
+@pytest.mark.parametrize(
+    "items", [[], [0], [2, 0, 1, 3], [1, 1.0, True], [1.0, float("nan"), 0.5], [1, "a", 2]]
+)
 @pytest.mark.parametrize(
     "expression",
     [

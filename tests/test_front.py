@@ -101,7 +101,16 @@ def test_declines_code_that_reads_its_frame(statement, name):
 
 @pytest.mark.parametrize(
     "call",
-    ["vars(a)", "dir(a)", "super(A, a).f()", "globals()", "a.eval()", "a.query(a, a)", "a.query('x > 1')", "evaluate(1)"],
+    [
+        "vars(a)",
+        "dir(a)",
+        "super(A, a).f()",
+        "globals()",
+        "a.eval()",
+        "a.query(a, a)",
+        "a.query('x > 1')",
+        "evaluate(1)",
+    ],
 )
 def test_accepts_calls_that_leave_the_frame_alone(call, monkeypatch):
     for library in "pandas", "numexpr":

@@ -332,7 +332,9 @@ def random_lines(rng, depth, in_loop):
         line = rng.choice(forms).format(*(random_expression(rng, rng.randrange(3)) for _ in range(2)))
         yield line
         if line.endswith(":"):
-            yield from (f" {x}" for x in random_lines(rng, depth - 1, in_loop or line.startswith(("for", "while"))))
+            yield from (
+                f" {x}" for x in random_lines(rng, depth - 1, in_loop or line.startswith(("for", "while")))
+            )
             for clause in random_clauses(rng, line):
                 yield clause
                 yield from (f" {x}" for x in random_lines(rng, depth - 1, in_loop))
@@ -503,7 +505,9 @@ def test_a_lazy_import_is_resolved():
 
 @pytest.mark.skipif(sys.version_info < (3, 14), reason="needs deferred annotations")
 def test_annotations_in_a_class():
-    f = define("def g(x, y):\n class A:\n  z = 3\n  def m(a: x, b: z, c: int): pass\n return A.m\nf = g(1, 2)")
+    f = define(
+        "def g(x, y):\n class A:\n  z = 3\n  def m(a: x, b: z, c: int): pass\n return A.m\nf = g(1, 2)"
+    )
     assert _driver.run(f.__annotate__, (1,)) == {"a": 1, "b": 3, "c": int}
 
 

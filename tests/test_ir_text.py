@@ -118,3 +118,17 @@ def test_verifier_names_the_pass_and_the_node(name, complaint):
 
 def test_unknown_pass():
     assert failure("entry @f() { return }", "frob") == "unknown pass frob"
+
+
+@pytest.mark.parametrize(
+    ("body", "complaint"),
+    [
+        ("%1 = py.try(@h, %0)\n py.untry(%1)", "the wrong number of arguments"),
+        ("%1 = py.try(%0)\n py.untry(%1)", "a handler that is not a graph"),
+        ("%1 = py.try(@h)", "a record that does not end"),
+        ("%1 = py.try(@h)\n py.untry(%1)\n py.untry(%1)", "a record that is not in force"),
+    ],
+)
+def test_verifier_checks_records(body, complaint):
+    with pytest.raises(ValueError, match=complaint):
+        _driver.transform(f"entry @f(%0) {{\n {body}\n return %0\n}}\ngraph @h(%9) {{\n py.reraise(%9)\n}}\n")

@@ -56,7 +56,9 @@ def test_every_function_verifies_or_is_declined_for_a_listed_reason():
 
 
 @pytest.mark.parametrize("mode", ["native", "graph"])
-@pytest.mark.parametrize("module", ["colorsys", "difflib", "fractions", "ipaddress", "statistics", "textwrap"])
+@pytest.mark.parametrize(
+    "module", ["colorsys", "difflib", "fractions", "ipaddress", "statistics", "textwrap"]
+)
 def test_cpythons_own_tests_pass_with_every_function_decorated(module, mode):
     if not importlib.util.find_spec("test") or not importlib.util.find_spec(f"test.test_{module}"):
         pytest.skip("this CPython came without its tests")

@@ -56,7 +56,7 @@ PyObject *af_run_graph(PyObject *function, const AfProgram *program, PyObject *c
 
 /* Applies a primitive of python.def, unless it is marked CONTROL there, to borrowed operands. `function`
  * gives the globals, builtins and cells. */
-PyObject *af_evaluate(PyObject *function, const AfNode *n, PyObject *const in[]);
+PyObject *af_evaluate(PyObject *function, const AfNode *n, PyObject *const operands[]);
 
 /* The step that py.next gives at the end. Borrowed. */
 PyObject *af_end_mark(void);
@@ -64,9 +64,8 @@ PyObject *af_end_mark(void);
 /* Whether a global is what a `lazy import` leaves, which py.global replaces when it is first read. */
 static inline bool af_is_lazy_import(PyObject *x)
 {
-    PyTypeObject *class = Py_TYPE(x);
-    return PY_MINOR_VERSION >= 15 && !PyType_HasFeature(class, Py_TPFLAGS_HEAPTYPE) &&
-           !strcmp(class->tp_name, "lazy_import");
+    return PY_MINOR_VERSION >= 15 && !PyType_HasFeature(Py_TYPE(x), Py_TPFLAGS_HEAPTYPE) &&
+           !strcmp(Py_TYPE(x)->tp_name, "lazy_import");
 }
 
 /* What py.unbound returns. Borrowed. */
