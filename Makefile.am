@@ -16,6 +16,7 @@ libruntime_a_SOURCES = \
 	runtime/cpus.c \
 	runtime/integers.c \
 	runtime/notes.c \
+	runtime/random.c \
 	runtime/runtime.h \
 	runtime/strided.c \
 	runtime/threads.c \
@@ -77,6 +78,7 @@ libinfer_a_SOURCES = \
 	src/infer/containers.c \
 	src/infer/elements.c \
 	src/infer/exits.c \
+	src/infer/foreign.c \
 	src/infer/forms.c \
 	src/infer/frames.c \
 	src/infer/generators.c \
@@ -116,14 +118,16 @@ libinfer_a_SOURCES = \
 	src/infer/values.c \
 	src/infer/versions.c \
 	src/infer/views.c \
-	src/infer/virtual.c
+	src/infer/virtual.c \
+	src/infer/wide.c
 
 libopt_a_SOURCES = \
 	src/opt/dce.c \
 	src/opt/hoist.c \
 	src/opt/opt.h \
 	src/opt/ownership.c \
-	src/opt/simplify.c
+	src/opt/simplify.c \
+	src/opt/stress.c
 
 libloop_a_SOURCES = \
 	src/loop/fuse.c \

@@ -49,3 +49,17 @@ int64_t af_isqrt(int64_t n)
         root--;
     return (int64_t)root;
 }
+
+int64_t af_wide_mod(const uint64_t *words)
+{
+    __extension__ typedef unsigned __int128 Pair;
+    uint64_t modulus = words[0], flip = (int64_t)words[4] < 0 ? UINT64_MAX : 0, rest = 0;
+    for (int i = 4; i > 0; i--) {
+        uint64_t word = words[i] ^ flip;
+        rest = rest             ? (uint64_t)(((Pair)rest << 64 | word) % modulus)
+               : word < modulus ? word
+                                : word % modulus;
+    }
+    /* The complement of x is -1 - x. */
+    return (int64_t)(flip ? modulus - 1 - rest : rest);
+}

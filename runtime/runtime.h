@@ -33,7 +33,8 @@ struct AfCall {
     AfBuffer *buffers; /* allocated by this call, and neither freed nor detached */
 
     /* The host's services. Those that return true ask native code to leave. */
-    void (*unlock)(AfCall *call); /* long work is about to start */
+    void (*unlock)(AfCall *call);                /* long work is about to start */
+    void (*block)(AfCall *call, int64_t begins); /* around a call that may wait for another thread */
     bool (*poll)(AfCall *call);
     bool (*warn)(AfCall *call);
     void (*save)(AfCall *call, const uint64_t *record, int64_t words); /* a recursive call is leaving */
@@ -41,7 +42,7 @@ struct AfCall {
 };
 
 /* What generated code returns: the site at which it left. The compiler numbers all others. */
-enum { AF_SITE_NONE, AF_SITE_NO_MEMORY, AF_SITE_HOST_ERROR, AF_FIXED_SITES };
+enum { AF_SITE_NONE, AF_SITE_NO_MEMORY, AF_SITE_HOST_ERROR, AF_SITE_STRESS, AF_FIXED_SITES };
 
 /* The bits of a note, which are NumPy's. */
 enum { AF_NOTE_DIVIDE = 1, AF_NOTE_OVERFLOW = 2, AF_NOTE_INVALID = 8 };
@@ -107,7 +108,28 @@ void af_note(AfCall *call, int64_t site, int64_t bits);
 
 bool af_has_fma(void);
 
+/* --- random.c --- */
+
+typedef struct AfTwister AfTwister; /* the state in one of Python's Random objects */
+
+double af_twister_double(AfTwister *t);
+int64_t af_twister_bits(AfTwister *t, int64_t bits); /* 0 to 63 */
+
+/* NumPy's bitgen_t. */
+typedef struct {
+    void *state;
+    uint64_t (*next_uint64)(void *state);
+    uint32_t (*next_uint32)(void *state);
+    double (*next_double)(void *state);
+    uint64_t (*next_raw)(void *state);
+} AfBitSource;
+
+double af_legacy_normal(AfBitSource *source); /* the one inside a RandomState */
+
 /* --- integers.c --- */
+
+/* `words` holds an unsigned modulus, which is not 0, and then a signed number of four words, lowest first. */
+int64_t af_wide_mod(const uint64_t *words);
 
 /* The power modulo 2^64, and whether the true one is too large for that. The exponent counts as unsigned. */
 int64_t af_power(int64_t base, int64_t exponent);

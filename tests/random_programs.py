@@ -233,6 +233,8 @@ def observe(function, arguments, scope):
             result = function(*arguments)
         except Exception as error:
             lines = [line for _, line in traceback.walk_tb(error.__traceback__)][1:]
+            # CPython fuses the load of a local with the instruction before, and may then give that one's line.
+            lines = [] if isinstance(error, UnboundLocalError) else lines
             result = f"{error!r} at {lines} after {error.__context__!r}"
     # Inside a loop, NumPy's integers may wrap silently, and other warnings may be merged.
     messages = sorted({str(w.message) for w in caught if "overflow" not in str(w.message)})
@@ -275,6 +277,8 @@ def try_in_child(programs):
                     signal.alarm(SECONDS_PER_PROGRAM)
                     totals = collections.Counter()
                     pipe.write(pickle.dumps((find_fault(source, seed, totals), totals)))
+        except BaseException:
+            traceback.print_exc()
         finally:
             os._exit(0)
     os.close(writer)

@@ -27,7 +27,8 @@ def test_every_row_of_the_library_is_used():
     table = (TESTS.parent / "src/infer/library.def").read_text()
     names = re.findall(r'^(?:ROW\("(?!math)\w+", |BOTH\(|PROPERTY\()"(\w+)"', table, re.MULTILINE)
     text = "".join(
-        (TESTS / f"test_{topic}.py").read_text() for topic in ("arrays", "numbers", "reductions", "ufuncs")
+        (TESTS / f"test_{topic}.py").read_text()
+        for topic in ("arrays", "numbers", "objects", "reductions", "ufuncs")
     )
     assert len(names) > 50
     assert [name for name in names if not re.search(rf"\.{name}\b|\b{name}\(", text)] == []

@@ -6,6 +6,7 @@ Every run has a process of its own, so that a crash or a hang fails one test and
 import functools
 import importlib
 import multiprocessing
+import os
 import pkgutil
 from pathlib import Path
 
@@ -78,6 +79,31 @@ def test_wholly_native(name, monkeypatch, request):
         request.applymarker(pytest.mark.xfail(reason="not native yet", raises=pytest.fail.Exception))
     monkeypatch.setenv("ANFORA_MODE", "native")
     check(name, functools.partial(anfora.jit, strict=True))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_leaving_at_any_check_changes_nothing(name, monkeypatch):
+    """ANFORA_STRESS_LEVELS=n tries each of the first n checks, in place of a sample."""
+    monkeypatch.setenv("ANFORA_MODE", "native")
+    most = int(os.environ.get("ANFORA_STRESS_LEVELS") or 0)
+    for level in range(1, most + 1) if most else (1, 3, 8):
+        monkeypatch.setenv("ANFORA_STRESS", str(level))
+        check(name, anfora.jit)
+
+
+def test_stress_leaves_at_each_check_in_turn(monkeypatch):
+    def f(items):
+        items.append(1)
+        items.append(2)
+        items.append(3)
+        return items
+
+    monkeypatch.setenv("ANFORA_STRESS", "1")
+    stressed, exits = anfora.jit(f, strict=True), []
+    for _ in range(5):
+        assert stressed([]) == [1, 2, 3]
+        exits.append(stressed.stats()["exits"])
+    assert (exits, stressed.stats()["compiles"]) == ([1, 2, 3, 3, 3], 1)
 
 
 def test_only_native_cases_are_excused():

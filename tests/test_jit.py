@@ -53,7 +53,8 @@ def test_versions_are_limited_unless_strict():
 
     lenient, strict = anfora.jit(f), anfora.jit(f, strict=True)
     for n in range(30):
-        assert lenient((0,) * n) == strict((0,) * n) == n
+        t = tuple(0.5 if n >> bit & 1 else 0 for bit in range(5))
+        assert lenient(t) == strict(t) == 5
     assert (lenient.stats()["compiles"], lenient.stats()["fallbacks"]) == (24, 6)
     assert strict.stats()["compiles"] == 30
 

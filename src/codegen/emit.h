@@ -121,7 +121,8 @@ void af_close_function(AfEmitter *e, AfFunction outer);
 void af_publish_budget(AfEmitter *e);
 void af_reload_budget(AfEmitter *e);
 
-AfLowering af_lower_call, af_lower_depth, af_lower_has_stack, af_lower_input, af_lower_result;
+AfLowering af_lower_foreign, af_lower_call, af_lower_depth, af_lower_has_stack, af_lower_input,
+    af_lower_result;
 
 /* --- exits.c --- */
 
@@ -143,8 +144,8 @@ AfLowering af_lower_note, af_lower_noted, af_lower_watch;
 
 LlValue af_combine(AfEmitter *e, AfPrim prim, AfType type, LlValue x, LlValue y);
 AfLowering af_lower_address, af_lower_arithmetic, af_lower_assumption, af_lower_classification,
-    af_lower_comparison, af_lower_conversion, af_lower_division, af_lower_magnitude, af_lower_negation,
-    af_lower_overflow, af_lower_pair, af_lower_part, af_lower_selection, af_lower_shift;
+    af_lower_comparison, af_lower_conversion, af_lower_division, af_lower_leading_zeros, af_lower_magnitude,
+    af_lower_negation, af_lower_overflow, af_lower_pair, af_lower_part, af_lower_selection, af_lower_shift;
 LlValue af_lower_intrinsic(AfEmitter *e, const AfNode *n, const char *name);
 LlValue af_lower_math(AfEmitter *e, const AfNode *n, const char *name, const char *accuracy, bool mends);
 LlValue af_lower_runtime(AfEmitter *e, const AfNode *n, const char *name, bool passes_call);

@@ -86,6 +86,22 @@ LlValue af_lower_call(AfEmitter *e, const AfNode *n)
     return results;
 }
 
+LlValue af_lower_foreign(AfEmitter *e, const AfNode *n)
+{
+    LlValue *args = AF_NEW(e->cx, LlValue, n->nin), block = NULL;
+    for (uint32_t i = 0; i < n->nin; i++)
+        args[i] = af_get(e, n->in[i]);
+    if (n->prim == AF_BLOCKING) {
+        block = ll_load(e, e->ptr, e->f.call, offsetof(AfCall, block));
+        ll_call(e, block, NULL, LL_VALUES(e->f.call, ll_i64(e, true)));
+    }
+    LlValue result =
+        ll_call(e, args[1], n->type == AF_VOID ? NULL : ll_type(e, n->type, false), n->nin - 2, args + 2);
+    if (block)
+        ll_call(e, block, NULL, LL_VALUES(e->f.call, ll_i64(e, false)));
+    return result;
+}
+
 /* A loop has the phis of its parameters for its results. */
 LlValue af_lower_result(AfEmitter *e, const AfNode *n)
 {

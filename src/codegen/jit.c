@@ -89,7 +89,7 @@ void *af_find_symbol(const char *name)
 #define SYMBOL(f) {#f, (void (*)(void))(f)}
         SYMBOL(af_buffer_free), SYMBOL(af_buffer_new),      SYMBOL(af_conflicts),     SYMBOL(af_copy),
         SYMBOL(af_gcd),         SYMBOL(af_isqrt),           SYMBOL(af_note),          SYMBOL(af_power),
-        SYMBOL(af_run_tiles),   SYMBOL(af_power_overflows), SYMBOL(af_result_stride),
+        SYMBOL(af_run_tiles),   SYMBOL(af_power_overflows), SYMBOL(af_result_stride), SYMBOL(af_wide_mod),
     };
     for (size_t i = 0; i < AF_COUNT(runtime); i++)
         if (!strcmp(runtime[i].name, name))

@@ -1,7 +1,7 @@
 /* ll.c - small words for LLVM's builder: types, lanes, calls and blocks. */
 #include "codegen/emit.h"
 
-enum { MOST_LANES = 128, MOST_ARGUMENTS = 8 };
+enum { MOST_LANES = 128, MOST_ARGUMENTS = 32 };
 
 LlType ll_type(AfEmitter *e, AfType type, bool varies)
 {
@@ -40,7 +40,9 @@ LlValue ll_int(LlType type, int64_t value)
 {
     if (is_vector(type))
         return repeat(type, ll_int(LLVMGetElementType(type), value));
-    return LLVMConstInt(type, (uint64_t)value & UINT64_MAX >> (64 - LLVMGetIntTypeWidth(type)), false);
+    unsigned bits = LLVMGetIntTypeWidth(type);
+    return LLVMConstInt(type, bits < 64 ? (uint64_t)value & UINT64_MAX >> (64 - bits) : (uint64_t)value,
+                        bits > 64);
 }
 
 LlValue ll_i64(AfEmitter *e, int64_t value)

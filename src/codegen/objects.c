@@ -190,7 +190,7 @@ LlValue af_lower_host(AfEmitter *e, const AfNode *n, const char *name)
     LlValue args[8] = {e->f.call, af_get(e, n->in[n->nin - 1])};
     for (uint32_t i = 0; i + 2 < n->nin; i++) {
         const AfNode *x = n->in[i];
-        args[2 + i] = x->type == AF_BUNDLE ? ll_slot(e, 8 + 16 * (uint64_t)x->nin) : af_get(e, x);
+        args[2 + i] = x->type == AF_BUNDLE ? ll_slot(e, 8 + 32 * (uint64_t)x->nin) : af_get(e, x);
         if (x->type == AF_BUNDLE) {
             LLVMBuildStore(e->b, ll_i64(e, x->nin), args[2 + i]);
             af_write_words(e, x, 0, ll_at(e, args[2 + i], 8));

@@ -62,6 +62,11 @@ LlValue af_lower_magnitude(AfEmitter *e, const AfNode *n)
                                 : ll_intrinsic1(e, "llvm.abs", LL_VALUES(x, ll_int(e->i1, 0)));
 }
 
+LlValue af_lower_leading_zeros(AfEmitter *e, const AfNode *n)
+{
+    return ll_intrinsic1(e, "llvm.ctlz", LL_VALUES(af_in(e, n, 0), ll_int(e->i1, 0)));
+}
+
 LlValue af_lower_shift(AfEmitter *e, const AfNode *n)
 {
     Operands o = operands_of(e, n);

@@ -183,6 +183,11 @@ static PyObject *iterate_from(PyObject *sequence, Py_ssize_t count, bool backwar
                                    : PyObject_GetIter(rest);
     if (!iterator || is_range || !count)
         return Py_XNewRef(iterator);
+    /* __setstate__ would stop at the end of a list that has shrunk, and that may grow again. */
+    if (!backwards && (PyList_CheckExact(sequence) || PyByteArray_CheckExact(sequence))) {
+        *(Py_ssize_t *)(iterator + 1) = count;
+        return Py_NewRef(iterator);
+    }
     py_auto done = PyObject_CallMethod(iterator, "__setstate__", "n", backwards ? length - 1 - count : count);
     return done ? Py_NewRef(iterator) : NULL;
 }
@@ -246,6 +251,11 @@ PyObject *af_box(AfBoxer *boxer, const AfPyType *t)
     case AF_SORT_CONSTANT: return Py_NewRef(t->object);
     case AF_SORT_OBJECT:
     case AF_SORT_PENDING: return Py_NewRef((PyObject *)*boxer->word++);
+    case AF_SORT_WIDE: {
+        const unsigned char *bytes = (const unsigned char *)boxer->word;
+        boxer->word += af_words(t->element);
+        return _PyLong_FromByteArray(bytes, (size_t)af_types[t->element].bytes, true, t->element == AF_I256);
+    }
     case AF_SORT_CHARACTER: return PyUnicode_FromOrdinal(*(const int32_t *)boxer->word++);
     case AF_SORT_ENUMERATE:
     case AF_SORT_ZIP:

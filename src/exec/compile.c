@@ -9,7 +9,7 @@ static const struct {
     const char *name;
     void (*run)(AfModule *m);
 } passes[] = {
-    {"simplify", af_simplify},          {"hoist", af_hoist}, {"fuse", af_fuse},
+    {"simplify", af_simplify},          {"hoist", af_hoist}, {"fuse", af_fuse}, {"stress", af_stress},
     {"ownership", af_count_references}, {"lower", af_lower},
 };
 
@@ -108,7 +108,8 @@ AfVersion *af_compile(AfJit *jit, AfRequest request)
     *v = (AfVersion){.function = request.function,
                      .start = request.start,
                      .iterators = request.iterators,
-                     .exact = request.exact};
+                     .exact = request.exact,
+                     .stress = af_stress_level()};
     v->plan.types = (AfPyTypes){.cx = &v->plan.cx, .held = PyList_New(0)};
     request.unwrap = unwrap;
     request.is_strict = jit->is_strict;

@@ -39,6 +39,7 @@ static void judge_exit(AfJit *jit, AfVersion *version, const AfOutcome *outcome)
 
     if (jit->is_strict || outcome->did_work || outcome->has_learnt || !site->node)
         return;
+    jit->suspect = version;
     version->exits += site->has_loop_ahead ? EXITS_TO_JUDGE / 2 : 1;
     if (version->exits >= EXITS_TO_JUDGE && 4 * version->exits > version->runs) {
         version->code = NULL;
@@ -147,8 +148,11 @@ static AfReentered reenter(void *host, AfActivation *a, AfStack *stack, PyObject
     for (uint32_t i = 0; i < head->params.n; i++)
         args[i] = PyTuple_GET_ITEM(held, i) == af_unbound() ? NULL : PyTuple_GET_ITEM(held, i);
     AfOutcome outcome;
+    AfVersion *suspect = jit->suspect;
     run_natively(jit, (AfRequest){a->function, a->program, head, args, .iterators = iterators}, &outcome);
     PyMem_Free((void *)args);
+    if (suspect && outcome.did_work)
+        suspect->exits = 0;
     refuse_if_strict(jit, &outcome);
     unwind(jit, &outcome.stack);
     *result = outcome.result;

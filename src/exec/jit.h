@@ -21,6 +21,7 @@ typedef struct AfVersion {
     const char *why;
     bool is_retired, wants_profile;
     uint64_t runs, exits;
+    uint64_t stress; /* see opt/opt.h */
 } AfVersion;
 
 typedef struct {
@@ -34,6 +35,7 @@ typedef struct {
     AfMode mode;
     bool is_strict;
     AfVersion *versions;
+    AfVersion *suspect; /* the last to leave early, which is forgiven if its loop then runs natively */
     uint32_t nversions, nretired;
     AfProfile profile;
 

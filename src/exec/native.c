@@ -1,9 +1,10 @@
 /* native.c - one run of native code: its guards, and its end. */
 #include "exec/run.h"
+#include "opt/opt.h"
 
 enum {
-    WORTH_ENTERING = 32, /* iterations */
-    SMALL_FRAME = 256,   /* words */
+    WORTH_ENTERING = 100, /* iterations */
+    SMALL_FRAME = 256,    /* words */
 };
 
 /* --- The end of a run --- */
@@ -145,6 +146,8 @@ static int64_t frames_left(void)
 static void run_code(AfRun *run, AfProfile *profile, AfOutcome *outcome)
 {
     af_offer_services(run);
+    if (run->version->stress)
+        af_leave_at_check(run->version->stress + run->version->runs);
     for (uint32_t i = 0; i < run->plan->bindings.n; i++)
         Py_XINCREF(run->bound[i]);
     outcome->site = &run->plan->sites.at[run->version->code(&run->call)];

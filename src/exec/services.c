@@ -46,6 +46,14 @@ void af_end_services(AfRun *run)
     run->unlocked = NULL;
 }
 
+static void block(AfCall *call, int64_t begins)
+{
+    if (begins)
+        unlock(call);
+    else if (((AfRun *)call)->plan->needs_gil)
+        af_end_services((AfRun *)call);
+}
+
 bool af_bindings_hold(AfRun *run, bool variables_only)
 {
     for (uint32_t i = 0; i < run->plan->bindings.n; i++) {
@@ -126,6 +134,7 @@ void af_offer_services(AfRun *run)
     call->budget = AF_POLL_BUDGET;
     call->stack_limit = af_stack_limit();
     call->unlock = run->plan->needs_gil ? NULL : unlock;
+    call->block = block;
     call->poll = poll_host;
     call->warn = warn;
     call->save = save;

@@ -81,7 +81,11 @@ static int64_t af_same_text(AT_SITE, PyObject *x, PyObject *y)
 
 static PyObject *af_append_text(AT_SITE, PyObject *text, PyObject *more)
 {
-    PyUnicode_Append(&text, more);
+    /* Growing in place would move the characters that are to be copied. */
+    if (text == more)
+        Py_SETREF(text, PyUnicode_Concat(text, more));
+    else
+        PyUnicode_Append(&text, more);
     return text;
 }
 
@@ -89,17 +93,37 @@ static PyObject *af_append_text(AT_SITE, PyObject *text, PyObject *more)
 
 static PyObject *af_box_words(AfCall *call, int64_t site, const uint64_t *pack)
 {
+    const AfPyType *type = site_of(call, site)->type;
+    PyObject *origin = type->sort == AF_SORT_TUPLE ? (PyObject *)pack[af_count_words(type)] : Py_None;
+    if (origin != Py_None)
+        return Py_NewRef(origin);
     AfBoxer boxer = {.word = pack + 1};
-    py_auto object = af_box(&boxer, site_of(call, site)->type);
+    py_auto object = af_box(&boxer, type);
     return af_finish_boxing(&boxer) ? Py_XNewRef(object) : NULL;
+}
+
+/* An array's strides are read afterwards, so it may be more orderly than is expected. */
+static bool has_layout(AfPyType expected, PyObject *array)
+{
+    uint64_t ignored[AF_LEAF_EXTENTS + 2 * AF_MAX_RANK];
+    AfPyType tried = expected;
+    for (tried.order = AF_ORDER_C; tried.order <= AF_ORDER_ANY; tried.order++) {
+        for (int is_unit = 1; is_unit >= expected.unit_stride; is_unit--) {
+            tried.unit_stride = is_unit;
+            if ((expected.order == AF_ORDER_ANY || expected.order == tried.order) &&
+                af_unbox(&tried, array, &(AfUnboxer){ignored, &(AfBuffer){0}}))
+                return true;
+        }
+    }
+    return false;
 }
 
 static int64_t af_unpack_object(AfCall *call, int64_t site, PyObject *object, uint64_t *words)
 {
-    uint64_t ignored[AF_LEAF_EXTENTS + 2 * AF_MAX_RANK];
-    return af_unbox(site_of(call, site)->type, object,
-                    &(AfUnboxer){words ? words : ignored, &(AfBuffer){0}}) -
-           1;
+    const AfPyType *type = site_of(call, site)->type;
+    bool fits = type->sort == AF_SORT_ARRAY ? has_layout(*type, object)
+                                            : af_unbox(type, object, &(AfUnboxer){words, NULL});
+    return fits ? 0 : -1;
 }
 
 /* --- Containers and instances --- */
@@ -157,9 +181,27 @@ static int64_t af_append(AT_SITE, PyObject *container, PyObject *item)
     return 0;
 }
 
-static int64_t af_set_item(AT_SITE, PyObject *dict, PyObject *key, int64_t key_number, PyObject *value,
-                           int64_t number)
+/* Whether a store would change a global that has been read once for the whole call. */
+static bool rebinds(AfRun *run, PyObject *dict, PyObject *key)
 {
+    if (!(run->plan->namespaces & af_namespace_bit(dict)) || !key || !PyUnicode_Check(key))
+        return false;
+    for (uint32_t i = 0; i < run->plan->bindings.n; i++) {
+        const AfBinding *binding = &run->plan->bindings.at[i];
+        if (af_namespace_of(binding) == dict && !binding->is_changing &&
+            !PyUnicode_Compare(binding->name, key)) {
+            run->changed = binding;
+            return true;
+        }
+    }
+    return false;
+}
+
+static int64_t af_set_item(AfCall *call, int64_t Py_UNUSED(site), PyObject *dict, PyObject *key,
+                           int64_t key_number, PyObject *value, int64_t number)
+{
+    if (rebinds((AfRun *)call, dict, key))
+        return -1;
     /* CPython may have to start tracking the dict for any other value. */
     bool is_absent, is_number = !value || PyFloat_CheckExact(value) || PyLong_CheckExact(value);
     PyObject **slot = is_number ? af_probe_dict(dict, key, key_number, true, &is_absent) : NULL;

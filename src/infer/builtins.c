@@ -7,7 +7,7 @@ static AfValue on_scalars(AfInfer *in, AfRule *rule, int datum, uint32_t n, cons
 {
     AfValue scalars[2];
     for (uint32_t i = 0; i < n; i++)
-        scalars[i] = af_scalar_if_0d(in, args[i]);
+        scalars[i] = af_narrow_int(in, af_scalar_if_0d(in, args[i]));
     return af_distribute(in, rule, datum, n, scalars);
 }
 
@@ -40,6 +40,8 @@ static AfValue float_of(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 
 AfNode *af_as_double(AfInfer *in, AfValue v)
 {
+    if (af_is_sort(v, AF_SORT_WIDE) && v.type->element == AF_U64)
+        return af_cast(&in->b, v.leaves[0], AF_F64);
     return on_scalars(in, float_of, 0, 1, &v).leaves[0];
 }
 
@@ -59,12 +61,16 @@ static AfValue int_of(AfInfer *in, int rounding, const AfValue *args)
         return af_int(in, af_truncate(in, rounding == AF_TRUNC ? x : af_op1(b, rounding, x)));
     if (x->type == AF_BOOL && rounding != AF_TRUNC && af_is_numpy_form(af_form(in, args[0])))
         af_decline(in, "rounding a NumPy bool");
+    if (x->type == AF_U64 && !af_may_guess(in))
+        return af_object_value(in, af_wide_type(&in->plan->types, 64, true), x);
+    if (x->type == AF_U64)
+        af_check(in, af_fits(b, x, AF_I64), AF_EXIT_GUESS, "an int of more than 64 bits");
     return x->type == AF_BOOL ? af_int(in, af_cast(b, x, AF_I64)) : index_of(in, 0, args);
 }
 
 AfValue af_int_of(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
-    return on_scalars(in, int_of, AF_TRUNC, 1, args);
+    return af_is_sort(args[0], AF_SORT_WIDE) ? args[0] : on_scalars(in, int_of, AF_TRUNC, 1, args);
 }
 
 AfValue af_round(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
@@ -108,6 +114,18 @@ static AfValue magnitude(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 AfValue af_abs(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
     return af_distribute(in, magnitude, 0, 1, args);
+}
+
+AfValue af_index(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
+{
+    return af_is_sort(args[0], AF_SORT_WIDE) ? args[0] : af_int(in, af_as_index(in, args[0]));
+}
+
+AfValue af_bit_length(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
+{
+    AfBuilder *b = &in->b;
+    AfNode *zeros = af_op1(b, AF_LEADING_ZEROS, af_op1(b, AF_ABS, af_as_index(in, args[0])));
+    return af_int(in, af_op1(b, AF_NATURAL, af_op2(b, AF_SUB, af_i64(b, 64), zeros)));
 }
 
 AfValue af_pow(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)

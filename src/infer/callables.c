@@ -28,7 +28,8 @@ static AfValue call_constant(AfInfer *in, AfValue callee, AfArguments args)
     for (uint32_t i = 0; is_builtin && i < args.n; i++)
         args.at[i] = af_make_real(in, args.at[i]);
     AfValue result = af_call_library(in, callable, args);
-    if (result.type || (result = af_call_builtin(in, callable, args)).type)
+    if (result.type || (result = af_call_random(in, callable, args)).type ||
+        (result = af_call_builtin(in, callable, args)).type)
         return result;
     if (PyType_Check(callable) && PyType_HasFeature((PyTypeObject *)callable, Py_TPFLAGS_HEAPTYPE))
         return af_construct(in, (PyTypeObject *)callable, args);
@@ -90,6 +91,8 @@ static AfValue call_object(AfInfer *in, AfValue callee, AfArguments args)
     AfNode *object = callee.leaves[0];
     if (PyType_HasFeature(class, Py_TPFLAGS_IMMUTABLETYPE) && !strcmp(class->tp_name, "functools.partial"))
         return call_partial(in, callee, class, args);
+    if (af_is_c_function(class))
+        return af_call_c_function(in, callee, args);
     if (class != &PyFunction_Type && class != &PyMethod_Type && class != &PyCFunction_Type &&
         class != &PyCMethod_Type)
         return af_call_special(in, class, "__call__", af_with_self(in, callee, args));

@@ -1,6 +1,6 @@
 /* casts.c - from one dtype to another, and from Python's numbers to NumPy's. */
 #include "infer/numpy_api.h"
-#include "infer/rules.h"
+#include "infer/objects.h"
 
 /* NumPy leaves this to the processor. This is what x86-64 gives: the least i32 or i64 if out of range. */
 static AfNode *float_to_integer(const AfElement *e, AfNode *x, AfType to)
@@ -66,6 +66,9 @@ static AfValue as_element(AfInfer *in, int datum, const AfValue *args)
 
 AfNode *af_as_element(AfInfer *in, AfValue v, AfType to)
 {
+    if (af_is_sort(v, AF_SORT_WIDE) && v.type->element == to)
+        return v.leaves[0];
+    v = af_narrow_int(in, v);
     return af_distribute(in, as_element, to, 1, &v).leaves[0];
 }
 
@@ -99,6 +102,8 @@ AfValue af_numpy_scalar(AfInfer *in, int to, const AfValue *args)
 {
     if (af_is_unbound(args[0]))
         return af_scalar(in, to, af_number(&in->b, to, 0));
+    if (af_is_sort(args[0], AF_SORT_WIDE))
+        return af_scalar(in, to, af_as_element(in, args[0], to));
     return af_distribute(in, cast_scalar, to, 1, args);
 }
 

@@ -89,8 +89,8 @@ static bool is_plain_key(AfInfer *in, AfValue key)
     for (uint32_t i = 0; af_is_sort(key, AF_SORT_TUPLE) && i < key.type->nitems; i++)
         if (!is_plain_key(in, af_items(in, key)[i]))
             return false;
-    return af_is_sort(key, AF_SORT_TUPLE) || af_is_sort(key, AF_SORT_SCALAR) ||
-           af_is_sort(key, AF_SORT_CHARACTER) ||
+    return af_is_sort(key, AF_SORT_TUPLE) || af_is_sort(key, AF_SORT_WIDE) ||
+           af_is_sort(key, AF_SORT_SCALAR) || af_is_sort(key, AF_SORT_CHARACTER) ||
            (key.type->object && af_noise_of_class(Py_TYPE(key.type->object)) == AF_INERT);
 }
 
@@ -165,6 +165,8 @@ AfValue af_set_in_object(AfInfer *in, AfValue container, AfValue key, AfValue va
         return af_call_special(in, class, "__setitem__",
                                (AfArguments){3, .at = (AfValue[]){container, key, value}});
     value = af_settle(in, value);
+    /* What is replaced may have a finaliser. */
+    af_expected(in, container.type->hint, AF_PART_ITEM);
     af_learn(in, container.type->hint, AF_PART_ITEM, is_slice ? af_expected_items(in, value) : value.type);
     if (is_dict)
         af_learn(in, container.type->hint, AF_PART_KEY, key.type);

@@ -103,3 +103,37 @@ AfFrame *af_with_values(AfInfer *in, const AfFrame *frame, AfValue values)
 {
     return refill(in, frame, af_items(in, values));
 }
+
+/* Leaves are shared between paths, so they are copied before they change. */
+static void replace_within(AfInfer *in, AfValue *whole, const AfPyType *part, uint32_t at,
+                           const AfValue pair[2])
+{
+    size_t bytes = part->nleaves * sizeof(AfNode *);
+    if (part == pair[0].type && !memcmp(whole->leaves + at, pair[0].leaves, bytes)) {
+        AfNode **leaves = AF_NEW(in->cx, AfNode *, whole->type->nleaves);
+        memcpy(leaves, whole->leaves, whole->type->nleaves * sizeof(AfNode *));
+        memcpy(leaves + at, pair[1].leaves, bytes);
+        whole->leaves = leaves;
+    }
+    for (uint32_t i = 0; i < part->nitems; at += part->items[i++]->nleaves)
+        replace_within(in, whole, part->items[i], at, pair);
+}
+
+void af_replace_value(AfInfer *in, AfValue old, AfValue new)
+{
+    AF_PUSH(in->cx, in->replaced, old);
+    AF_PUSH(in->cx, in->replaced, new);
+    for (AfFrame *frame = in->path.frame, *caller; frame; frame = caller) {
+        for (uint32_t i = 0; i < frame->live.n; i++)
+            replace_within(in, &frame->live.at[i].value, frame->live.at[i].value.type, 0,
+                           (AfValue[]){old, new});
+        frame->caller = caller = frame->caller ? af_copy_frame(in, frame->caller) : NULL;
+    }
+}
+
+AfValue af_replacement(AfInfer *in, AfValue v)
+{
+    for (uint32_t i = 0; i < in->replaced.n; i += 2)
+        replace_within(in, &v, v.type, 0, in->replaced.at + i);
+    return v;
+}

@@ -179,11 +179,28 @@ static bool fits_native_range(PyObject *range)
     return form_of(bound_of(range, 0)) && form_of(bound_of(range, 1)) && form_of(bound_of(range, 2));
 }
 
+/* Writes a natural int of up to 128 bits as an i256, and returns a bound on its bits, or else 0. */
+static uint32_t unbox_wide(PyObject *object, uint64_t words[4])
+{
+    words[2] = words[3] = 0;
+    if (!PyLong_CheckExact(object) || PyObject_RichCompareBool(object, Py_False, Py_LT) ||
+        _PyLong_NumBits(object) > 128)
+        return 0;
+#if PY_VERSION_HEX >= 0x030d0000
+    _PyLong_AsByteArray((PyLongObject *)object, (unsigned char *)words, 16, true, false, false);
+#else
+    _PyLong_AsByteArray((PyLongObject *)object, (unsigned char *)words, 16, true, false);
+#endif
+    return words[1] ? 128 : 64;
+}
+
 static AfSort sort_of(PyObject *object, int depth)
 {
     AfPyType ignored;
     if (form_of(object))
         return AF_SORT_SCALAR;
+    if (unbox_wide(object, (uint64_t[4]){0}))
+        return AF_SORT_WIDE;
     if (PyArray_CheckExact(object)) {
         PyArrayObject *array = (PyArrayObject *)object;
         bool native = af_element_of((PyObject *)PyArray_DESCR(array)) != AF_VOID;
@@ -213,6 +230,7 @@ static const AfPyType *type_at(AfPyTypes *types, PyObject *object, int depth)
         t.element = af_element_of((PyObject *)PyArray_DESCR((PyArrayObject *)object));
         describe_layout((PyArrayObject *)object, &t);
         break;
+    case AF_SORT_WIDE: return af_wide_type(types, unbox_wide(object, (uint64_t[4]){0}), true);
     case AF_SORT_CONSTANT: t.object = object; break;
     case AF_SORT_OBJECT:
         t.class = Py_TYPE(object);
@@ -252,6 +270,7 @@ PyTypeObject *af_class_of_type(const AfPyType *t)
     }
     case AF_SORT_ARRAY: return &PyArray_Type;
     case AF_SORT_CONSTANT: return Py_TYPE(t->object);
+    case AF_SORT_WIDE: return &PyLong_Type;
     case AF_SORT_CHARACTER: return &PyUnicode_Type;
     case AF_SORT_TUPLE: return &PyTuple_Type;
     case AF_SORT_SLICE: return &PySlice_Type;
@@ -305,6 +324,14 @@ static bool unbox_at(const AfPyType *t, PyObject *object, AfUnboxer *out, int de
         return false;
     switch (t->sort) {
     case AF_SORT_ARRAY: return unbox_array(t, object, out);
+    case AF_SORT_WIDE: {
+        /* A smaller int will do, so that a hash's state needs one version. */
+        uint64_t words[4];
+        uint32_t bits = unbox_wide(object, words);
+        memcpy(out->word, words, 8 * (size_t)af_words(t->element));
+        out->word += af_words(t->element);
+        return bits == t->rank;
+    }
     case AF_SORT_CONSTANT: return object == t->object;
     case AF_SORT_OBJECT: *out->word++ = (uintptr_t)object; return is_such_an_object(t, object, depth);
     case AF_SORT_TUPLE:

@@ -89,13 +89,54 @@ AfNode *af_new_sequence_of(AfInfer *in, PyTypeObject *class, AfValue items)
                       AF_NODES(af_constant_handle(in, (PyObject *)class), pack));
 }
 
+static AfNode *box_words(AfInfer *in, AfValue v)
+{
+    if (v.type->has_instances)
+        v = af_settle_items(in, v);
+    AfNode *site = af_new_site(in, (AfSite){AF_EXIT_RAISES, .why = "no memory", .type = v.type});
+    return af_attempt(in, AF_BOX, AF_HANDLE, site,
+                      AF_NODES(af_emit(&in->b, AF_PACK, AF_BUNDLE, v.type->nleaves, v.leaves)));
+}
+
+static AfValue copy_of(AfInfer *in, AfValue v)
+{
+    AfNode **leaves = AF_NEW(in->cx, AfNode *, v.type->nleaves);
+    memcpy(leaves, v.leaves, v.type->nleaves * sizeof(AfNode *));
+    return (AfValue){v.type, leaves};
+}
+
+/* From here on the tuple is one that came from this object. */
 static AfNode *box_tuple(AfInfer *in, AfValue v)
 {
-    AfNode *origin = v.leaves[v.type->nleaves - 1];
+    uint32_t last = v.type->nleaves - 1;
+    AfNode *origin = v.leaves[last];
     bool is_sure = origin->kind == AF_CONST
                        ? origin->integer != (int64_t)Py_None
                        : origin->kind == AF_APPLY && origin->prim != AF_SELECT && origin->prim != AF_RESULT;
-    return is_sure ? origin : af_new_sequence_of(in, &PyTuple_Type, v);
+    if (is_sure)
+        return origin;
+    AfValue boxed = copy_of(in, v);
+    boxed.leaves[last] =
+        origin->kind == AF_CONST ? af_new_sequence_of(in, &PyTuple_Type, v) : box_words(in, v);
+    if (!v.type->has_state && !v.type->has_instances)
+        af_replace_value(in, v, boxed);
+    return boxed.leaves[last];
+}
+
+/* From here on a view is this object, which Python code may keep or reshape. */
+static AfNode *box_array(AfInfer *in, AfValue v)
+{
+    bool is_whole = af_equals(v.leaves[AF_LEAF_IDENTITY], 0);
+    if (is_whole && af_is(v.leaves[AF_LEAF_OWNER], AF_ADOPT))
+        return v.leaves[AF_LEAF_OWNER]->in[0];
+    AfNode *handle = box_words(in, v);
+    if (!is_whole) {
+        AfValue boxed = copy_of(in, v);
+        boxed.leaves[AF_LEAF_OWNER] = af_emit(&in->b, AF_ADOPT, AF_REF, 1, &handle);
+        boxed.leaves[AF_LEAF_IDENTITY] = af_i64(&in->b, 0);
+        af_replace_value(in, v, boxed);
+    }
+    return handle;
 }
 
 AfNode *af_handle_of(AfInfer *in, AfValue v)
@@ -108,18 +149,13 @@ AfNode *af_handle_of(AfInfer *in, AfValue v)
     case AF_SORT_CONSTANT: return af_constant_handle(in, v.type->object);
     case AF_SORT_CHARACTER:
         return af_attempt(in, AF_BOX_CHARACTER, AF_HANDLE, af_memory_site(in), 1, v.leaves);
-    case AF_SORT_TUPLE: return box_tuple(in, v);
+    case AF_SORT_TUPLE: return box_tuple(in, af_replacement(in, v));
+    case AF_SORT_ARRAY: return box_array(in, af_replacement(in, v));
     case AF_SORT_LIST: return af_new_sequence_of(in, &PyList_Type, v);
     case AF_SORT_SCALAR: handle = af_has_choice(v.type) ? NULL : box_scalar(in, v); break;
     default: break;
     }
-    if (handle)
-        return handle;
-    if (v.type->has_instances)
-        v = af_settle_items(in, v);
-    AfNode *site = af_new_site(in, (AfSite){AF_EXIT_RAISES, .why = "no memory", .type = v.type});
-    return af_attempt(in, AF_BOX, AF_HANDLE, site,
-                      AF_NODES(af_emit(&in->b, AF_PACK, AF_BUNDLE, v.type->nleaves, v.leaves)));
+    return handle ? handle : box_words(in, v);
 }
 
 AfValue af_as_object(AfInfer *in, AfValue v)

@@ -7,7 +7,7 @@
 
 enum { ITEMS_TO_SAMPLE = 4, MOST_SAMPLES = 400, INSTANCES_TO_SAMPLE = 12, DEEPEST_TUPLE = 4 };
 
-static AfHint *find(AfHint *hint)
+AfHint *af_root_of(AfHint *hint)
 {
     while (hint && hint->same)
         hint = hint->same;
@@ -41,13 +41,13 @@ const AfPyType *af_tuple_type(AfInfer *in, uint32_t n, const AfPyType *const *it
 
 static void unite(AfInfer *in, AfHint *a, AfHint *b)
 {
-    a = find(a);
-    b = find(b);
+    a = af_root_of(a);
+    b = af_root_of(b);
     if (!a || !b || a == b)
         return;
     b->same = a;
+    in->unsettled |= a->is_foreign != b->is_foreign;
     a->is_foreign |= b->is_foreign;
-    b->is_foreign = a->is_foreign;
     AF_EACH (sample, b->samples)
         AF_PUSH(in->cx, a->samples, sample);
     in->unsettled |= (!b->item && a->item) || (!b->key && a->key);
@@ -82,7 +82,15 @@ const AfPyType *af_blend(AfInfer *in, const AfPyType *a, const AfPyType *b)
         return a ? a : b;
     if (a->sort == AF_SORT_TUPLE && b->sort == AF_SORT_TUPLE && a->nitems == b->nitems)
         return blend_tuples(in, a, b);
-    if (a->sort == b->sort && a->sort <= AF_SORT_ARRAY) {
+    if (a->sort == AF_SORT_ARRAY && b->sort == AF_SORT_ARRAY && a->element == b->element &&
+        a->rank == b->rank && a->writable == b->writable) {
+        AfPyType either = *a;
+        either.order = a->order == b->order ? a->order : AF_ORDER_ANY;
+        either.unit_stride &= b->unit_stride && a->order == b->order;
+        return af_intern(&in->plan->types, either);
+    }
+    if ((a->sort == AF_SORT_SCALAR && b->sort == AF_SORT_SCALAR) || a->sort == AF_SORT_WIDE ||
+        b->sort == AF_SORT_WIDE) {
         AfNode *unknown[2] = {0};
         const AfPyType *joined = af_join_types(in, (AfValue){a, unknown}, (AfValue){b, unknown});
         if (joined)
@@ -109,9 +117,9 @@ void af_learn(AfInfer *in, AfHint *hint, AfPart part, const AfPyType *type)
 {
     if (!hint || !type)
         return;
-    const AfPyType *old = part == AF_PART_KEY ? find(hint)->key : find(hint)->item;
+    const AfPyType *old = part == AF_PART_KEY ? af_root_of(hint)->key : af_root_of(hint)->item;
     const AfPyType *blended = af_blend(in, old, af_expect_boxed(in, type));
-    *(part == AF_PART_KEY ? &find(hint)->key : &find(hint)->item) = blended;
+    *(part == AF_PART_KEY ? &af_root_of(hint)->key : &af_root_of(hint)->item) = blended;
     in->unsettled |= blended != old;
 }
 
@@ -121,13 +129,19 @@ static const AfPyType *expect_boxed(AfInfer *in, const AfPyType *t, int depth)
     switch (t->sort) {
     case AF_SORT_SCALAR:
         plain.forms &= ~(1u << AF_FORM_UNBOUND);
-        if (plain.forms & (1u << AF_FORM_INT | 1u << AF_FORM_FLOAT) && af_has_choice(&plain) &&
-            plain.element != AF_C128)
-            plain.element = af_is_inexact(plain.element) ? AF_F64 : plain.element == AF_U64 ? AF_U64 : AF_I64;
+        /* The carrier may have been chosen for a constant, and now has to hold any number of its class. */
+        if (af_has_choice(&plain) && plain.element != AF_VOID && plain.element != AF_U64)
+            plain.element = af_is_complex(plain.element)   ? AF_C128
+                            : af_is_inexact(plain.element) ? AF_F64
+                                                           : AF_I64;
         if (plain.forms && !af_has_choice(&plain))
             return af_scalar_type(&in->plan->types, af_only_form(&plain));
         return plain.forms ? af_intern(&in->plan->types, plain) : NULL;
-    case AF_SORT_ARRAY: return t;
+    case AF_SORT_WIDE: return t->element == AF_U64 ? t : af_object_type(in, &PyLong_Type, NULL);
+    case AF_SORT_ARRAY:
+        /* As most have. A read that finds otherwise learns so. */
+        plain.unit_stride = t->rank && t->order != AF_ORDER_ANY;
+        return af_intern(&in->plan->types, plain);
     case AF_SORT_PENDING: return t->inner;
     case AF_SORT_OBJECT: plain.is_certain = false; return af_intern(&in->plan->types, plain);
     case AF_SORT_CHARACTER: return af_object_type(in, &PyUnicode_Type, NULL);
@@ -177,11 +191,13 @@ static const AfPyType *expect(AfInfer *in, const AfPyType *guard, PyObject *samp
         t.hint = af_hint_for(in, is_record ? (void *)t.class : sample ? (void *)sample : origin, NULL);
     }
     if (t.class == &PyCell_Type)
-        t.hint->is_foreign = true;
+        af_root_of(t.hint)->is_foreign = true;
+    if (t.sort == AF_SORT_OBJECT && t.class->tp_finalize && !in->has_finalisers)
+        in->has_finalisers = in->is_loud = in->unsettled = true;
     if (t.hint && sample && !af_map_get(&in->sampled, (uintptr_t)sample) && in->sampled.n < MOST_SAMPLES) {
         AfHint *instances = af_hint_for(in, t.class, t.class);
         af_map_add(in->cx, &in->sampled, (uintptr_t)sample, af_own(in->cx, Py_NewRef(sample)));
-        AF_PUSH(in->cx, find(t.hint)->samples, sample);
+        AF_PUSH(in->cx, af_root_of(t.hint)->samples, sample);
         if (instances->samples.n < INSTANCES_TO_SAMPLE)
             AF_PUSH(in->cx, instances->samples, sample);
     }
@@ -196,7 +212,7 @@ const AfPyType *af_expect_like(AfInfer *in, PyObject *sample)
 const AfPyType *af_seen_type(AfInfer *in, const AfNode *n, int part)
 {
     const AfSeen *seen = af_seen(in->request->profile, n, part);
-    const AfPyType *type = seen && (seen->is_mixed || !seen->n) ? af_object_type(in, NULL, NULL) : NULL;
+    const AfPyType *type = seen && seen->is_mixed ? af_object_type(in, NULL, NULL) : NULL;
     for (uint32_t i = 0; seen && i < seen->n; i++)
         type = af_blend(in, type, expect(in, seen->types[i], NULL, (const char *)seen));
     return type;
@@ -249,11 +265,11 @@ const AfPyType *af_expected(AfInfer *in, AfHint *hint, AfPart part)
     if (!hint)
         return NULL;
     /* Those that this adds, by way of a container that holds its like, wait for the next time. */
-    __typeof__(hint->samples) samples = find(hint)->samples;
-    find(hint)->samples = (__typeof__(samples)){0};
+    __typeof__(hint->samples) samples = af_root_of(hint)->samples;
+    af_root_of(hint)->samples = (__typeof__(samples)){0};
     AF_EACH (sample, samples)
         look_into(in, hint, sample);
-    return part == AF_PART_KEY ? find(hint)->key : find(hint)->item;
+    return part == AF_PART_KEY ? af_root_of(hint)->key : af_root_of(hint)->item;
 }
 
 /* The attribute must be one that is read without a call. */

@@ -48,8 +48,8 @@ typedef struct {
         AF_BIND_GLOBAL,    /* of a function, or else a builtin */
         AF_BIND_ATTRIBUTE, /* of a module */
         AF_BIND_CELL,
-        AF_BIND_MEMBER,     /* of a class or its bases */
-        AF_BIND_SHARED_KEY, /* the name itself, if instances of a class may have it */
+        AF_BIND_MEMBER,  /* of a class or its bases */
+        AF_BIND_SETTING, /* of a ctypes function */
         AF_BIND_CODE,
         AF_BIND_DEFAULTS,
         AF_BIND_KEYWORD_DEFAULT,
@@ -64,6 +64,12 @@ typedef struct {
 /* Borrowed, or NULL if nothing is bound. Runs no Python code. */
 PyObject *af_read_binding(const AfBinding *binding);
 uint64_t af_binding_key(const AfBinding *binding);
+PyObject *af_namespace_of(const AfBinding *binding); /* the dict that holds it, or NULL */
+
+static inline uint64_t af_namespace_bit(const PyObject *dict)
+{
+    return (uint64_t)(dict != NULL) << ((uintptr_t)dict >> 6 & 63);
+}
 
 typedef struct {
     AfSiteKind kind;
@@ -99,7 +105,8 @@ typedef struct {
     AF_VECTOR(AfSite) sites;
     AF_VECTOR(AfRecipe) recipes;
     uint32_t input_words, input_arrays, output_words, nslots;
-    int64_t gain; /* over CPython, roughly, in its cheapest instructions */
+    int64_t gain;        /* over CPython, roughly, in its cheapest instructions */
+    uint64_t namespaces; /* the bits of the bindings' dicts, which tell quickly that a dict is none */
     bool needs_gil;
     bool has_notes; /* or anything else that depends on np.errstate */
     bool has_work;  /* a loop, a recursion or an array statement */

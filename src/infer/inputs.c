@@ -1,6 +1,5 @@
 /* inputs.c - arguments, and what a function reads from outside itself: globals, cells, defaults.
  * The dispatcher reads and guards them all at each call. Numbers and arrays are never frozen. */
-#include "infer/layout.h"
 #include "infer/objects.h"
 
 PyObject *af_read_binding(const AfBinding *binding)
@@ -15,8 +14,11 @@ PyObject *af_read_binding(const AfBinding *binding)
     case AF_BIND_ATTRIBUTE: return PyDict_GetItemWithError(PyModule_GetDict(owner), binding->name);
     case AF_BIND_CELL: return PyCell_GET(owner);
     case AF_BIND_MEMBER: return _PyType_Lookup((PyTypeObject *)owner, binding->name);
-    case AF_BIND_SHARED_KEY:
-        return af_place_of((PyTypeObject *)owner, binding->name) < 0 ? NULL : binding->name;
+    case AF_BIND_SETTING:
+        /* The function keeps what its getter returns. */
+        found = PyObject_GenericGetAttr(owner, binding->name);
+        Py_XDECREF(found);
+        return found;
     case AF_BIND_CODE: return PyFunction_GET_CODE(owner);
     case AF_BIND_DEFAULTS: return PyFunction_GET_DEFAULTS(owner);
     case AF_BIND_KEYWORD_DEFAULT:
@@ -26,12 +28,19 @@ PyObject *af_read_binding(const AfBinding *binding)
     return NULL;
 }
 
+PyObject *af_namespace_of(const AfBinding *binding)
+{
+    return binding->kind == AF_BIND_GLOBAL      ? PyFunction_GET_GLOBALS(binding->owner)
+           : binding->kind == AF_BIND_ATTRIBUTE ? PyModule_GetDict(binding->owner)
+                                                : NULL;
+}
+
+/* A module's attribute is also a global of its functions. */
 uint64_t af_binding_key(const AfBinding *binding)
 {
-    PyObject *home = binding->kind == AF_BIND_GLOBAL      ? PyFunction_GET_GLOBALS(binding->owner)
-                     : binding->kind == AF_BIND_ATTRIBUTE ? PyModule_GetDict(binding->owner)
-                                                          : binding->owner;
-    return af_hash(af_hash((uintptr_t)home, (uintptr_t)binding->name), binding->kind);
+    PyObject *home = af_namespace_of(binding);
+    return af_hash(af_hash((uintptr_t)(home ? home : binding->owner), (uintptr_t)binding->name),
+                   home ? AF_BIND_GLOBAL : binding->kind);
 }
 
 uint32_t af_add_input(AfInfer *in, PyObject *object, const AfPyType *type)
@@ -104,13 +113,13 @@ AfValue af_bound_value(AfInfer *in, AfBinding binding)
         (!PyDict_CheckExact(PyFunction_GET_GLOBALS(binding.owner)) ||
          !PyDict_CheckExact(((PyFunctionObject *)binding.owner)->func_builtins)))
         af_decline(in, "globals that are not a plain dict");
-    uint64_t key = af_binding_key(&binding);
+    uint64_t key = af_hash(af_binding_key(&binding), binding.kind);
     AfBinding *known = af_map_get(&in->bindings, key);
     if (!known) {
         PyObject *object = af_read_binding(&binding);
         bool acts =
             object &&
-            (PyFunction_Check(object) ||
+            (PyFunction_Check(object) || binding.kind == AF_BIND_SETTING ||
              (binding.kind == AF_BIND_MEMBER && (Py_TYPE(object)->tp_descr_get || PyCallable_Check(object))));
         known = AF_NEW(in->cx, AfBinding, 1);
         *known = binding;
@@ -119,6 +128,7 @@ AfValue af_bound_value(AfInfer *in, AfBinding binding)
         known->is_variable = object && !known->type->object && binding.kind <= AF_BIND_MEMBER;
         in->unsettled |= known->is_variable && !in->reads_variables;
         in->reads_variables |= known->is_variable;
+        plan->namespaces |= af_namespace_bit(af_namespace_of(known));
         af_hold(&plan->types, known->owner);
         if (known->name)
             af_hold(&plan->types, known->name);
@@ -155,12 +165,19 @@ static uint64_t pin(AfInfer *in, const AfNode *input)
     return in->words.at[word];
 }
 
+PyObject *af_known_object(AfInfer *in, AfValue v)
+{
+    if (!af_is_object(v) || !af_is(v.leaves[0], AF_INPUT))
+        return v.type->object;
+    return af_constant(in, (PyObject *)pin(in, v.leaves[0])).type->object;
+}
+
 AfValue af_known_text(AfInfer *in, AfValue v)
 {
     bool is_input = v.type->class == &PyUnicode_Type && v.type->is_certain && af_is(v.leaves[0], AF_INPUT);
     if (!is_input || !PyUnicode_CHECK_INTERNED((PyObject *)in->words.at[v.leaves[0]->in[0]->integer]))
         return v;
-    return af_constant(in, (PyObject *)pin(in, v.leaves[0]));
+    return af_constant(in, af_known_object(in, v));
 }
 
 int64_t af_known(AfInfer *in, AfNode *n, const char *what)

@@ -51,7 +51,7 @@ static PyObject *part_of(AfInfer *in, PyObject *descriptor, const char *name)
 static bool is_function(AfInfer *in, PyObject *object)
 {
     return in->request->unwrap(object) || Py_IS_TYPE(object, &PyMethodDescr_Type) ||
-           Py_IS_TYPE(object, &PyWrapperDescr_Type);
+           Py_IS_TYPE(object, &PyWrapperDescr_Type) || strstr(Py_TYPE(object)->tp_name, "cython_function");
 }
 
 static AfValue method_of(AfInfer *in, AfValue self, PyObject *function)
@@ -141,13 +141,29 @@ static void check_not_hidden(AfInfer *in, AfValue self, PyTypeObject *class, PyO
     if (!class->tp_dictoffset && !PyType_HasFeature(class, Py_TPFLAGS_MANAGED_DICT))
         return;
     if (af_shared_keys(class)) {
-        af_bound_value(in, (AfBinding){AF_BIND_SHARED_KEY, (PyObject *)class, .name = name});
+        /* No instance has the name for as long as the class gains no key. */
+        const Py_ssize_t *count = af_count_of_keys(class);
+        AfNode *address = af_integer(in->b.module, AF_PTR, (int64_t)count);
+        AfNode *now = af_emit(&in->b, AF_LOAD, AF_I64, AF_NODES(self.leaves[0], address));
+        af_check_object(in, af_op2k(&in->b, AF_EQ, now, *count), self.leaves[0], in->path.frame->next,
+                        AF_SEEN_OWN_USE - 1);
         values_of(in, self, class);
     } else {
         af_attempt(in, AF_LACKS, AF_I64,
                    af_site(in, AF_EXIT_GUESS, "an instance that hides its class's attribute"),
                    AF_NODES(self.leaves[0], af_constant_handle(in, name)));
     }
+}
+
+/* Whether this is Enum's own `name` or `value`, which only reads an attribute. */
+static bool is_of_enum(AfInfer *in, PyObject *found, PyObject *name)
+{
+    if (!found || (name != intern(in, "name") && name != intern(in, "value")))
+        return false;
+    PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), "enum");
+    PyObject *base =
+        module && PyModule_Check(module) ? PyDict_GetItemString(PyModule_GetDict(module), "Enum") : NULL;
+    return base && PyType_Check(base) && found == _PyType_Lookup((PyTypeObject *)base, name);
 }
 
 AfValue af_get_attribute(AfInfer *in, AfValue self, PyObject *name)
@@ -173,6 +189,8 @@ AfValue af_get_attribute(AfInfer *in, AfValue self, PyObject *name)
             PyTuple_GET_ITEM(af_own(in->cx, PyObject_CallMethod(found, "__reduce__", NULL)), 1), 0);
         return af_get_from_object(in, self, af_literal(in, index));
     }
+    if (is_of_enum(in, found, name))
+        return af_get_attribute(in, self, intern(in, af_format(in->cx, "_%s_", PyUnicode_AsUTF8(name))));
     /* A getter that raises AttributeError would hand over to __getattr__. */
     bool has_fallback = !af_inherits(in, class, &PyBaseObject_Type, "__getattr__");
     if (found && Py_IS_TYPE(found, &PyProperty_Type) && !has_fallback)
@@ -221,6 +239,20 @@ void af_fill_attribute(AfInfer *in, AfValue self, PyTypeObject *class, PyObject 
                AF_NODES(self.leaves[0], af_constant_handle(in, name), af_i64(&in->b, place), stored));
 }
 
+/* Before 3.13 the garbage collector may ignore an instance's dict, until CPython puts a container in it. */
+static void check_is_tracked(AfInfer *in, AfNode *instance, AfValue value)
+{
+    PyTypeObject *class =
+        af_is_object(value) && !value.type->is_certain ? NULL : af_class_of_type(value.type);
+    if (PY_VERSION_HEX >= 0x030d0000 || af_is_sort(value, AF_SORT_SCALAR) || (class && !PyType_IS_GC(class)))
+        return;
+    AfNode *word = af_load_from(in, instance, AF_I64, AF_DICT_OFFSET);
+    AfNode *has_none = PY_VERSION_HEX >= 0x030c0000
+                           ? af_cast(&in->b, af_op2k(&in->b, AF_AND, word, 1), AF_BOOL)
+                           : af_op2k(&in->b, AF_EQ, word, 0);
+    af_check(in, has_none, AF_EXIT_GUESS, "an instance with a dict of its own");
+}
+
 AfValue af_store_attribute(AfInfer *in, AfValue self, PyObject *name, AfValue value)
 {
     PyTypeObject *class = af_class_of(in, self);
@@ -234,8 +266,11 @@ AfValue af_store_attribute(AfInfer *in, AfValue self, PyObject *name, AfValue va
         af_decline(in, "a store to this attribute");
     value = af_settle_state(in, value);
     if (af_is_sort(self, AF_SORT_INSTANCE) && (offset || af_shared_keys(class)) &&
-        af_set_virtual_attribute(in, self, name, value))
+        af_set_virtual_attribute(in, self, name, value)) {
+        if (!offset)
+            reserve_place(in, class, name);
         return af_none(in);
+    }
     self = af_make_real(in, self);
     value = af_settle(in, value);
     AfNode *object = self.leaves[0];
@@ -249,6 +284,8 @@ AfValue af_store_attribute(AfInfer *in, AfValue self, PyObject *name, AfValue va
         af_learn(in, af_attribute_hint(in, class, name), AF_PART_ITEM, value.type);
         AfNode *slot = offset ? af_address_in(in, object, offset) : place_in(in, self, class, place);
         peek(in, self, slot);
+        if (!offset)
+            check_is_tracked(in, object, value);
         af_put(in, object, slot, value);
     }
     return af_none(in);
@@ -287,7 +324,8 @@ AfValue af_construct(AfInfer *in, PyTypeObject *class, AfArguments args)
     if (PyFunction_Check(new) && PyDict_GetItemString(PyFunction_GET_GLOBALS(new), "_tuple_new") &&
         !has_init && PyType_IsSubtype(class, &PyTuple_Type))
         return make_record(in, class, new, args);
-    if (!af_inherits(in, class, object, "__new__") || (!has_init && args.n + args.nkeywords))
+    if (!af_inherits(in, class, object, "__new__") || class->tp_new != object->tp_new ||
+        (!has_init && args.n + args.nkeywords))
         af_decline(in, "making a %s", class->tp_name);
     AfValue self = af_new_virtual(in, class);
     if (!has_init)
@@ -304,16 +342,47 @@ AfValue af_call_special(AfInfer *in, PyTypeObject *class, const char *name, AfAr
              *function = found ? in->request->unwrap(found) : NULL;
     if (!function)
         af_decline(in, "%s of %s", name, af_describe(in, args.at[0]));
-    /* The other operand would have to be tried then, perhaps after an exit. */
-    if (PySequence_Contains(((PyCodeObject *)PyFunction_GET_CODE(function))->co_names,
-                            intern(in, "NotImplemented")))
-        af_decline(in, "a %s that may return NotImplemented", name);
     return af_call_function(in, af_constant(in, found), args, af_none(in));
+}
+
+/* Whether a method, or a function that it names, can get hold of NotImplemented. A special method that is not
+ * written in Python may give that too. */
+static bool may_give_way(AfInfer *in, PyTypeObject *class, PyObject *callable, int depth)
+{
+    enum { DEEPEST = 4 };
+    PyObject *function = callable ? in->request->unwrap(callable) : NULL;
+    if (!function || depth == DEEPEST)
+        return function || callable == Py_NotImplemented;
+    PyObject *names = ((PyCodeObject *)PyFunction_GET_CODE(function))->co_names;
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(names); i++) {
+        PyObject *name = PyTuple_GET_ITEM(names, i), *method = _PyType_Lookup(class, name);
+        PyObject *global = af_read_binding(&(AfBinding){AF_BIND_GLOBAL, function, .name = name});
+        bool is_special = PyUnicode_Tailmatch(name, intern(in, "__"), 0, PY_SSIZE_T_MAX, 1) == 1 &&
+                          PyUnicode_CompareWithASCIIString(name, "__class__");
+        if ((is_special && !(method && in->request->unwrap(method))) ||
+            may_give_way(in, class, global, depth + 1) || may_give_way(in, class, method, depth + 1))
+            return true;
+    }
+    return false;
+}
+
+/* After NotImplemented the other operand would have to be tried, perhaps after an exit. */
+static AfValue call_operator(AfInfer *in, PyTypeObject *class, const char *name, AfArguments args)
+{
+    if (args.n == 2 && may_give_way(in, class, find_member(in, class, intern(in, name)), 0))
+        af_decline(in, "a %s that may return NotImplemented", name);
+    return af_call_special(in, class, name, args);
 }
 
 static bool defines(AfInfer *in, PyTypeObject *class, const char *name)
 {
     return !af_inherits(in, class, &PyBaseObject_Type, name);
+}
+
+static bool is_number(PyTypeObject *class)
+{
+    return PyType_IsSubtype(class, &PyLong_Type) || PyType_IsSubtype(class, &PyFloat_Type) ||
+           PyType_IsSubtype(class, &PyComplex_Type);
 }
 
 AfValue af_operate_on_instances(AfInfer *in, AfPrim prim, AfValue x, AfValue y)
@@ -328,10 +397,10 @@ AfValue af_operate_on_instances(AfInfer *in, AfPrim prim, AfValue x, AfValue y)
                  *right = af_is_instance(y) ? af_class_of(in, y) : NULL;
     if (!left) {
         if (prim >= AF_PY_LT || !af_is_sort(x, AF_SORT_SCALAR) || af_noise_of(in, 1, &x) != AF_INERT ||
-            right->tp_base != &PyBaseObject_Type)
+            is_number(right))
             af_decline(in, "this operator on %s and %s", af_describe(in, x), af_describe(in, y));
-        return af_call_special(in, right, af_format(in->cx, "__r%s__", stem),
-                               (AfArguments){2, .at = (AfValue[]){y, x}});
+        return call_operator(in, right, af_format(in->cx, "__r%s__", stem),
+                             (AfArguments){2, .at = (AfValue[]){y, x}});
     }
     if ((prim == AF_PY_EQ || prim == AF_PY_NE) && right && !defines(in, left, "__eq__") &&
         !defines(in, left, "__ne__") && !defines(in, right, "__eq__") && !defines(in, right, "__ne__")) {
@@ -343,5 +412,5 @@ AfValue af_operate_on_instances(AfInfer *in, AfPrim prim, AfValue x, AfValue y)
     const char *name = af_format(in->cx, "__i%s__", stem);
     if (!in_place || !defines(in, left, name))
         name = af_format(in->cx, "__%s__", stem);
-    return af_call_special(in, left, name, (AfArguments){prim >= AF_PY_NEG ? 1 : 2, .at = (AfValue[]){x, y}});
+    return call_operator(in, left, name, (AfArguments){prim >= AF_PY_NEG ? 1 : 2, .at = (AfValue[]){x, y}});
 }

@@ -30,6 +30,11 @@ int64_t af_place_of(PyTypeObject *class, PyObject *name)
     return -1;
 }
 
+const Py_ssize_t *af_count_of_keys(PyTypeObject *class)
+{
+    return &((PyHeapTypeObject *)class)->ht_cached_keys->dk_nentries;
+}
+
 static PyDictValues *own_values(PyObject *instance)
 {
 #if PY_VERSION_HEX >= 0x030d0000

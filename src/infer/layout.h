@@ -10,6 +10,12 @@ void *af_shared_keys(PyTypeObject *class);
 /* The place of an interned name among them, or -1. */
 int64_t af_place_of(PyTypeObject *class, PyObject *name);
 
+/* Where a class that has shared keys counts them. */
+const Py_ssize_t *af_count_of_keys(PyTypeObject *class);
+
+/* Before 3.13, where an instance has its dict. In 3.12 the word is odd if there is none. */
+enum { AF_DICT_OFFSET = -24 };
+
 /* Sets an attribute that an instance does not have yet. False if it has, or has a dict. */
 bool af_add_attribute(PyObject *instance, int64_t place, PyObject *value);
 

@@ -147,7 +147,7 @@ static bool is_genuine(PyObject *callable, const Row *row)
 
 AfValue af_call_library(AfInfer *in, PyObject *callable, AfArguments args)
 {
-    static const char *const modules[] = {"builtins", "math", "numpy"};
+    static const char *const modules[] = {"builtins", "math", "numpy", "_operator"};
     const char *name = af_name_of(in, callable);
     for (size_t i = 0; name && i < AF_COUNT(modules); i++) {
         const Row *row = find_row(modules[i], name);
@@ -166,7 +166,12 @@ static const Row *member_row(AfInfer *in, AfValue self, const char *name)
     if (!af_is_sort(self, AF_SORT_SCALAR) || af_is_none(self))
         return NULL;
     const Row *row = find_row("number", name);
-    return row || !af_is_numpy_form(af_form(in, self)) ? row : find_row("generic", name);
+    if (row)
+        return row;
+    AfForm form = af_form(in, self);
+    return af_is_numpy_form(form) ? find_row("generic", name)
+           : form == AF_FORM_INT  ? find_row("int", name)
+                                  : NULL;
 }
 
 AfValue af_call_method(AfInfer *in, AfValue self, const char *name, AfArguments args)

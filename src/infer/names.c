@@ -67,7 +67,7 @@ static AfValue write_cell(AfInfer *in, AfValue cell, AfValue v)
     v = af_settle(in, v);
     af_learn(in, binding.owner ? hint_of(in, binding) : cell.type->hint, AF_PART_ITEM, v.type);
     /* A cell that was found in a function object may be one that a binding reads. */
-    bool is_foreign = !binding.owner && cell.type->hint && cell.type->hint->is_foreign;
+    bool is_foreign = !binding.owner && cell.type->hint && af_root_of(cell.type->hint)->is_foreign;
     if (is_foreign || v.type->forms >> AF_FORM_UNBOUND & 1 || !af_may_guess(in) || !af_is_repeated(in))
         return af_run_operation(in, is_foreign ? AF_QUIET : AF_INERT, NULL);
     AfNode *handle = af_handle_of(in, cell), *slot = slot_of_cell(in, handle);
@@ -87,7 +87,7 @@ static AfValue free_cell(AfInfer *in, uint32_t k)
     AfHint *hint = cells && k < cells->nitems ? cells->items[k]->hint : NULL;
     if (!hint) {
         hint = af_hint_here(in, 0);
-        hint->is_foreign = true;
+        af_root_of(hint)->is_foreign = true;
     }
     return af_object_value(in, af_object_type(in, &PyCell_Type, hint), cell);
 }
@@ -133,7 +133,7 @@ AfValue af_use_name(AfInfer *in, const AfNode *n, const AfValue *x)
             AfBinding outer = {AF_BIND_CELL, .owner = cells[i].type->object};
             types[i] = outer.owner ? af_object_type(in, &PyCell_Type, hint_of(in, outer)) : cells[i].type;
             if (outer.owner)
-                types[i]->hint->is_foreign = true;
+                af_root_of(types[i]->hint)->is_foreign = true;
         }
         af_learn(in, x[0].type->hint, AF_PART_KEY, af_tuple_type(in, x[1].type->nitems, types));
         return make(in, *x[0].type);

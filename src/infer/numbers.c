@@ -1,6 +1,6 @@
 /* numbers.c - the operators of Python's bool, int, float and complex.
  * An int is an i64 that leaves native code rather than wrap. Floats compute as NumPy's do, but raise. */
-#include "infer/rules.h"
+#include "infer/objects.h"
 
 AfNode *af_compare(AfBuilder *b, AfPrim prim, AfNode *x, AfNode *y)
 {
@@ -56,7 +56,8 @@ static void check_divisor(AfInfer *in, AfNode *y)
 
 static void check_overflow(AfInfer *in, AfNode *overflows)
 {
-    af_check_not(in, overflows, AF_EXIT_PYTHON, "an int of more than 64 bits");
+    af_check_not(in, overflows, af_reducer_ahead(in) && af_may_guess(in) ? AF_EXIT_GUESS : AF_EXIT_PYTHON,
+                 "an int of more than 64 bits");
 }
 
 static AfNode *checked(AfInfer *in, AfPrim prim, AfNode *x, AfNode *y)

@@ -39,6 +39,7 @@ const AfPyType *af_expect_like(AfInfer *in, PyObject *sample);
 const AfPyType *af_expect_boxed(AfInfer *in, const AfPyType *type);
 const AfPyType *af_blend(AfInfer *in, const AfPyType *a, const AfPyType *b);
 
+AfHint *af_root_of(AfHint *hint);             /* which stands for all that it has been united with */
 AfHint *af_hint_here(AfInfer *in, int which); /* one for each application */
 AfHint *af_hint_for(AfInfer *in, const void *owner, const void *name);
 AfHint *af_attribute_hint(AfInfer *in, PyTypeObject *class, PyObject *name);
@@ -181,6 +182,21 @@ bool af_set_virtual_attribute(AfInfer *in, AfValue instance, PyObject *name,
 AfValue af_make_real(AfInfer *in, AfValue v); /* if it is a virtual instance */
 
 void af_make_all_real(AfInfer *in, AfValue v); /* those in it, for af_latest to find */
+
+/* --- wide.c --- */
+
+AfValue af_wide_literal(AfInfer *in, PyObject *object);
+AfValue af_operate_widely(AfInfer *in, AfPrim prim, AfValue x, AfValue y); /* or no value */
+AfValue af_narrow_int(AfInfer *in, AfValue v); /* if it is wide, on the guess that it fits an i64 */
+
+/* The py.and or py.mod that the current application's result is on its way to, or 0. */
+AfPrim af_reducer_ahead(const AfInfer *in);
+
+/* --- foreign.c --- */
+
+bool af_is_c_function(PyTypeObject *class);
+AfValue af_call_c_function(AfInfer *in, AfValue callee, AfArguments args);
+AfValue af_call_random(AfInfer *in, PyObject *callable, AfArguments args); /* or no value */
 
 /* --- generators.c --- */
 

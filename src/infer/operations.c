@@ -17,6 +17,8 @@ AfNode *af_truth(AfInfer *in, AfValue v)
         v = af_item(in, 0, &v);
     if (af_is_sort(v, AF_SORT_SCALAR))
         return af_distribute(in, truth_of_scalar, 0, 1, &v).leaves[0];
+    if (af_is_sort(v, AF_SORT_WIDE))
+        return af_operate_widely(in, AF_PY_NE, v, af_int(in, af_i64(&in->b, 0))).leaves[0];
     if (af_is_object(v))
         return af_object_truth(in, v);
     if (af_is_sequence(v) || af_is_sort(v, AF_SORT_RANGE) || af_is_sort(v, AF_SORT_CHARACTER))
@@ -273,7 +275,11 @@ AfValue af_apply(AfInfer *in, const AfNode *n)
         x[i] = af_operand(in, n, i);
     for (uint32_t i = 0; i < n->nin && !takes_virtual_instances(n->prim); i++)
         x[i] = af_make_real(in, x[i]);
-    if (n->prim >= AF_PY_ADD && n->prim <= AF_PY_INVERT)
+    bool is_operator = n->prim >= AF_PY_ADD && n->prim <= AF_PY_INVERT;
+    AfValue wide = is_operator ? af_operate_widely(in, n->prim, x[0], x[n->nin - 1]) : (AfValue){0};
+    if (wide.type)
+        return wide;
+    if (is_operator)
         return (involves_objects(in, x[0], x[n->nin - 1]) ? af_operate_on_objects
                                                           : af_operate)(in, n->prim, x[0], x[n->nin - 1]);
 

@@ -145,7 +145,7 @@ AfValue af_fall_back(AfInfer *in)
     const AfSeen *seen = af_seen(in->request->profile, n, AF_SEEN_OPERAND);
     bool is_loud = n->prim == AF_PY_CALL || n->prim == AF_PY_IMPORT || n->prim == AF_PY_DELGLOBAL ||
                    n->prim == AF_PY_DEREF || (seen && seen->is_mixed);
-    AfNoise noise = is_loud ? AF_LOUD : af_noise_of(in, n->nin, x);
+    AfNoise noise = n->prim == AF_PY_IS ? AF_INERT : is_loud ? AF_LOUD : af_noise_of(in, n->nin, x);
     const AfPyType *expected = NULL;
     if (n->prim == AF_PY_TRUTH || n->prim == AF_PY_NOT || n->prim == AF_PY_IS || n->prim == AF_PY_IN ||
         (n->prim >= AF_PY_LT && n->prim <= AF_PY_GE && noise != AF_LOUD))
@@ -172,7 +172,7 @@ void af_check_unchanged(AfInfer *in, AfNoise noise)
     AfValue arrays = af_compound(in, AF_SORT_LIST, 0, NULL);
     if (noise == AF_LOUD)
         collect_arrays(in, af_live_values(in, in->path.frame), &arrays);
-    else if (noise == AF_INERT || !in->reads_variables)
+    else if ((noise == AF_INERT && !in->has_finalisers) || !in->reads_variables)
         return;
     AfNode *site = af_new_site(in, (AfSite){AF_EXIT_POLL, .why = "Python code changed what was guarded",
                                             .type = arrays.type, .is_loud = noise == AF_LOUD});

@@ -23,6 +23,7 @@ static uint32_t own_leaves(const AfPyType *t)
     case AF_SORT_SCALAR: return (t->element != AF_VOID) + af_has_choice(t);
     case AF_SORT_ARRAY: return AF_LEAF_EXTENTS + 2 * t->rank;
     case AF_SORT_OBJECT:
+    case AF_SORT_WIDE:
     case AF_SORT_PENDING:
     case AF_SORT_CHARACTER:
     case AF_SORT_TUPLE: return 1;
@@ -81,6 +82,12 @@ const AfPyType *af_scalar_type(AfPyTypes *types, AfForm form)
     return af_intern(types, (AfPyType){AF_SORT_SCALAR, .element = af_form_type(form), .forms = 1u << form});
 }
 
+const AfPyType *af_wide_type(AfPyTypes *types, uint32_t bits, bool is_natural)
+{
+    return af_intern(types, (AfPyType){AF_SORT_WIDE, bits == 64 && is_natural ? AF_U64 : AF_I256,
+                                       .rank = bits, .is_certain = is_natural});
+}
+
 AfType *af_leaf_types(const AfPyType *t, AfType *out)
 {
     for (uint32_t i = 0; i < t->nitems; i++)
@@ -91,7 +98,7 @@ AfType *af_leaf_types(const AfPyType *t, AfType *out)
         else if (t->sort == AF_SORT_ARRAY)
             *out++ = i == AF_LEAF_OWNER ? AF_REF : i == AF_LEAF_DATA ? AF_PTR : AF_I64;
         else
-            *out++ = t->sort == AF_SORT_CHARACTER ? AF_U32 : AF_HANDLE;
+            *out++ = t->sort == AF_SORT_WIDE ? t->element : t->sort == AF_SORT_CHARACTER ? AF_U32 : AF_HANDLE;
     }
     return out;
 }
@@ -125,7 +132,8 @@ AfNumber af_convert_number(AfNumber n, AfType from, AfType to)
 
 uint32_t af_count_words(const AfPyType *t)
 {
-    uint32_t words = own_leaves(t) + (t->sort == AF_SORT_SCALAR ? af_words(t->element) - 1 : 0);
+    uint32_t words =
+        own_leaves(t) + (t->sort == AF_SORT_SCALAR || t->sort == AF_SORT_WIDE ? af_words(t->element) - 1 : 0);
     for (uint32_t i = 0; i < t->nitems; i++)
         words += af_count_words(t->items[i]);
     return words;

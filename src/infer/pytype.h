@@ -27,6 +27,7 @@ typedef enum {
     AF_SORT_CONSTANT,  /* one particular object: a module, a function, a dtype, a string, ... */
     AF_SORT_OBJECT,    /* leaf: a handle. It may be anything, even what has another sort */
     AF_SORT_PENDING,   /* the same, about to be taken apart as `inner` says */
+    AF_SORT_WIDE,      /* leaf: an int of `rank` bits, which is natural if it `is_certain`. See wide.c */
     AF_SORT_CHARACTER, /* leaf: the code of a string's one character */
     AF_SORT_TUPLE,     /* its items, then one leaf: the object that it came from, or None */
     AF_SORT_SLICE,     /* items: start, stop, step */
@@ -88,6 +89,8 @@ typedef struct {
 void af_hold(AfPyTypes *types, PyObject *object);
 const AfPyType *af_intern(AfPyTypes *types, AfPyType like);
 const AfPyType *af_scalar_type(AfPyTypes *types, AfForm form);
+
+const AfPyType *af_wide_type(AfPyTypes *types, uint32_t bits, bool is_natural);
 
 AfType af_form_type(AfForm form);
 

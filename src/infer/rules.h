@@ -79,8 +79,8 @@ void af_check_result(AfInfer *in, AfNode *result, AfNode *x, AfNode *y);
 AfNode *af_as_index(AfInfer *in, AfValue v); /* operator.index(v) */
 AfNode *af_as_double(AfInfer *in, AfValue v);
 AfRule af_abs, af_bool_of, af_complex, af_divmod, af_extreme, af_float, af_int_of, af_isinstance, af_math,
-    af_math_integer, af_math_log, af_math_rounding, af_math_test, af_math_ufunc, af_pow, af_quantify,
-    af_round, af_sum, af_type;
+    af_math_integer, af_math_log, af_math_rounding, af_math_test, af_math_ufunc, af_bit_length, af_index,
+    af_pow, af_quantify, af_round, af_sum, af_type;
 
 /* --- elements.c --- */
 

@@ -142,6 +142,7 @@ static void step(AfInfer *in)
     in->b.loc = n->loc;
     in->noise = AF_INERT;
     in->gain = 1;
+    in->replaced.n = 0;
     if (in->must_poll && n->prim != AF_PY_TRY) {
         in->must_poll = false;
         in->plan->has_work = true;
@@ -257,6 +258,7 @@ static void run_pass(AfInfer *in, const uint32_t *words)
         [AF_SITE_NONE] = {.kind = AF_EXIT_ERROR, .why = "nothing"},
         [AF_SITE_NO_MEMORY] = {.kind = AF_EXIT_ERROR, .why = "no memory"},
         [AF_SITE_HOST_ERROR] = {.kind = AF_EXIT_ERROR, .why = "an exception"},
+        [AF_SITE_STRESS] = {.kind = AF_EXIT_RAISES, .why = "ANFORA_STRESS"},
     };
     AfPlan *plan = in->plan;
     AfModule *m = in->b.module;

@@ -97,9 +97,11 @@ typedef struct AfInfer {
     bool wrote;
     int noise; /* an AfNoise */
     int gain;
+    AF_VECTOR(AfValue) replaced; /* old, new, ... */
 
     bool must_poll;                /* at the head of a loop, once any handler is in place */
     bool is_loud, reads_variables; /* somewhere in the function */
+    bool has_finalisers;           /* are expected, so any write may run Python code */
     struct AfDeferred *deferred;
     AfMap sites, scopes, bindings, versions, views, hints, sampled, changing;
     AF_VECTOR(uint64_t) words; /* the inputs of the call that is being compiled */
@@ -233,6 +235,10 @@ void af_advance(AfInfer *in, AfFrame *frame, AfValue result);
 AfValue af_live_values(AfInfer *in, const AfFrame *frame);
 AfFrame *af_with_values(AfInfer *in, const AfFrame *frame, AfValue values);
 
+/* Gives each copy of a value that the current frames hold the leaves of another, of the same type. */
+void af_replace_value(AfInfer *in, AfValue old, AfValue new);
+AfValue af_replacement(AfInfer *in, AfValue v); /* for a copy that the current rule holds, or else itself */
+
 /* --- versions.c --- */
 
 /* The path has come to a place that others may come to. */
@@ -252,6 +258,9 @@ AfValue af_bound_value(AfInfer *in, AfBinding binding);
 /* Whether a binding has to be read at each use, and making it so. */
 bool af_is_changing(const AfInfer *in, const AfBinding *binding);
 void af_will_change(AfInfer *in, const AfBinding *binding);
+
+/* The very object that a value is, if it is a constant or an input; or NULL. */
+PyObject *af_known_object(AfInfer *in, AfValue v);
 
 /* A string that is an input, as a constant. Any other value as it is. */
 AfValue af_known_text(AfInfer *in, AfValue v);

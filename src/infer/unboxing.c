@@ -117,6 +117,7 @@ static AfValue take(const Taker *t, AfNode *object, const AfPyType *type)
 {
     AfInfer *in = t->in;
     switch (type->sort) {
+    case AF_SORT_WIDE:
     case AF_SORT_SCALAR: return take_scalar(t, object, type);
     case AF_SORT_ARRAY: return take_array(t, object, type);
     case AF_SORT_CONSTANT:

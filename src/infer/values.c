@@ -39,6 +39,8 @@ AfValue af_literal(AfInfer *in, PyObject *object)
         certain.is_certain = true;
         return af_object_value(in, af_intern(&in->plan->types, certain), af_constant_handle(in, object));
     }
+    if (type->sort == AF_SORT_WIDE)
+        return af_wide_literal(in, object);
     if (PySlice_Check(object)) {
         const PySliceObject *slice = (PySliceObject *)object;
         AfValue start = af_literal(in, slice->start), stop = af_literal(in, slice->stop);
@@ -84,17 +86,12 @@ AfValue *af_items(AfInfer *in, AfValue compound)
 const char *af_describe(AfInfer *in, AfValue v)
 {
     static const char *const sorts[] = {
-        [AF_SORT_SCALAR] = "a number",
-        [AF_SORT_ARRAY] = "an array",
-        [AF_SORT_OBJECT] = "a Python object",
-        [AF_SORT_PENDING] = "a Python object",
-        [AF_SORT_CHARACTER] = "a string",
-        [AF_SORT_TUPLE] = "a tuple",
-        [AF_SORT_SLICE] = "a slice",
-        [AF_SORT_RANGE] = "a range",
-        [AF_SORT_METHOD] = "a method",
-        [AF_SORT_SUPER] = "super()",
-        [AF_SORT_LIST] = "a list",
+        [AF_SORT_SCALAR] = "a number",        [AF_SORT_ARRAY] = "an array",
+        [AF_SORT_OBJECT] = "a Python object", [AF_SORT_PENDING] = "a Python object",
+        [AF_SORT_CHARACTER] = "a string",     [AF_SORT_TUPLE] = "a tuple",
+        [AF_SORT_SLICE] = "a slice",          [AF_SORT_RANGE] = "a range",
+        [AF_SORT_METHOD] = "a method",        [AF_SORT_WIDE] = "a large int",
+        [AF_SORT_SUPER] = "super()",          [AF_SORT_LIST] = "a list",
         [AF_SORT_KEYWORDS] = "a dict",
     };
     if (af_is_none(v))
@@ -178,6 +175,10 @@ const AfPyType *af_join_types(AfInfer *in, AfValue a, AfValue b)
     AfPyType joined = *s;
     if (s == t)
         return s;
+    if (s->sort == AF_SORT_WIDE || t->sort == AF_SORT_WIDE) {
+        const AfPyType *wide = s->sort == AF_SORT_WIDE ? s : t, *other = wide == s ? t : s;
+        return wide->element == AF_U64 && other->forms == 1u << AF_FORM_INT ? wide : NULL;
+    }
     if (boxes_well(s) || boxes_well(t))
         return join_objects(in, s, t);
     if (s->sort == AF_SORT_INSTANCE && t->sort == AF_SORT_INSTANCE) {
@@ -226,6 +227,14 @@ static AfNode *carry(AfInfer *in, AfNode *number, AfType carrier, AfNode *when)
 
 static AfNode **widen_into(AfInfer *in, AfValue v, const AfPyType *to, AfNode *when, AfNode **out)
 {
+    if (to->sort == AF_SORT_WIDE && v.type != to) {
+        AfNode *x = v.leaves[0];
+        if (when)
+            af_check_not(in, af_op2(&in->b, AF_AND, when, af_op2k(&in->b, AF_LT, x, 0)), AF_EXIT_PYTHON,
+                         "a variable holds both negative ints and ones above 2**63");
+        *out = when ? af_cast(&in->b, x, AF_U64) : NULL;
+        return out + 1;
+    }
     if (to->sort == AF_SORT_OBJECT && !af_is_object(v)) {
         *out = when || !v.type->nleaves ? af_handle_of(in, v) : NULL;
         return out + 1;

@@ -44,8 +44,12 @@ static AfVersion *find_version(AfInfer *in, AfValue state, bool *widened)
     }
     if (count && state.type->has_instances)
         return NULL;
-    if (count == MOST_VERSIONS)
-        af_decline(in, "variables that take more than %d combinations of types", MOST_VERSIONS);
+    if (count == MOST_VERSIONS) {
+        /* The path has to end. Falling back on CPython would only go round the loop again. */
+        in->declined =
+            af_format(in->cx, "variables that take more than %d combinations of types", MOST_VERSIONS);
+        af_decline(in, "%s", in->declined);
+    }
     AfVersion *v = AF_NEW(in->cx, AfVersion, 1);
     *v = (AfVersion){.frame = af_copy_frame(in, frame), .pattern = af_join(in, state, state)};
     af_map_add(in->cx, &in->versions, key, v);

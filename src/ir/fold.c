@@ -244,6 +244,9 @@ AfNode *af_fold(AfBuilder *b, AfPrim prim, AfType type, AfNode *const in[])
         return NULL;
 
     AfNode *x = in[0], *y = in[af_prims[prim].operands > 1];
+    if (type == AF_I256 || x->type == AF_I256)
+        return prim == AF_CAST && af_is(x, AF_CAST) && x->in[0]->type == type && x->type == AF_I256 ? x->in[0]
+                                                                                                    : NULL;
     switch (prim) {
     case AF_SELECT: return fold_select(b, x, y, in[2]);
     case AF_CAST:

@@ -21,6 +21,7 @@
     TYPE(F64, "f64", 'f', 8) \
     TYPE(C64, "c64", 'c', 8) \
     TYPE(C128, "c128", 'c', 16) \
+    TYPE(I256, "i256", 'i', 32) /* it has no constants, and is never folded */ \
     TYPE(PTR, "ptr", 'p', 8) \
     TYPE(REF, "ref", 'p', 8)       /* a counted reference to a buffer */ \
     TYPE(HANDLE, "handle", 'p', 8) /* and one to a Python object */ \

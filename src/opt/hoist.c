@@ -9,7 +9,7 @@
 #include "opt/opt.h"
 
 enum {
-    LONGEST_RUN = 4096,
+    LONGEST_RUN = 1024,
     LARGEST_LOOP = 400, /* nodes */
     STEEPEST = 1 << 20,
 };
@@ -280,6 +280,7 @@ static AfGraph *copy_loop(Hoister *h, AfBuilder b, AfNode *stop)
     AfBuilder back = af_nest(&b, "again");
     AfNode *more = af_op2(&b, AF_LT, h->copy[h->count->id], stop);
     af_emit(&b, AF_SWITCH, AF_VOID, AF_NODES(more, h->copy[h->body->self->id], back.graph->self));
+    af_emit(&back, AF_POLL, AF_VOID, AF_NODES(h->run, copy_of(h, h->poll->in[1]), h->poll->in[2]));
     jump(&back, h->head, b.graph->params);
     return b.graph;
 }
@@ -294,7 +295,7 @@ static void hoist(Hoister *h)
     look_ahead(h);
 
     AfBuilder safe = af_nest(&h->ahead, "safe");
-    af_emit(&safe, AF_POLL, AF_VOID, AF_NODES(h->run, poll->in[1], poll->in[2]));
+
     jump(&safe, copy_loop(h, safe, af_op2(&safe, AF_ADD, h->count, h->run)), h->head->params);
     if (af_equals(h->is_safe, true))
         jump(&h->ahead, safe.graph, (AfNodes){0});

@@ -34,7 +34,7 @@ static bool is_lent(const AfNode *n)
 static bool is_fence(const AfNode *n)
 {
     return n->prim >= AF_BOX || n->prim == AF_PUT || n->prim == AF_POLL || n->prim == AF_WARN ||
-           n->prim == AF_CALL || af_prims[n->prim].effect == AF_TAIL;
+           n->prim == AF_CALL || n->prim == AF_BLOCKING || af_prims[n->prim].effect == AF_TAIL;
 }
 
 static bool owns(const Counter *c, const AfNode *n)
