@@ -184,6 +184,7 @@ package_files = \
 	src/anfora/__init__.py \
 	src/anfora/_core.pyi \
 	src/anfora/_jit.py \
+	src/anfora/_pickling.py \
 	src/anfora/py.typed
 
 libdriver_a_SOURCES = \

@@ -28,7 +28,7 @@ def test_every_row_of_the_library_is_used():
     names = re.findall(r'^(?:ROW\("(?!math)\w+", |BOTH\(|PROPERTY\()"(\w+)"', table, re.MULTILINE)
     text = "".join(
         (TESTS / f"test_{topic}.py").read_text()
-        for topic in ("arrays", "numbers", "objects", "reductions", "ufuncs")
+        for topic in ("arrays", "hashes", "numbers", "objects", "reductions", "ufuncs")
     )
     assert len(names) > 50
     assert [name for name in names if not re.search(rf"\.{name}\b|\b{name}\(", text)] == []

@@ -93,7 +93,7 @@ def test_under_and_over_other_decorators():
     assert calls == [(5,), (5,)]
 
     dispatched = functools.singledispatch(anfora.jit(lambda x: "other"))
-    dispatched.register(triangle)
+    dispatched.register(int, triangle)
     assert (dispatched(4), dispatched("4")) == (6, "other")
 
     @contextlib.contextmanager

@@ -92,7 +92,10 @@ def test_c_functions():
     size = c_function(libc, "abs", ctypes.c_int, ctypes.c_int)
 
     def f(g, a):
-        return [ldexp(a[i], i) + g(a[i] / 3) + size(2**32 - i) for i in range(len(a))]
+        results = []
+        for i in range(len(a)):
+            results.append(ldexp(a[i], i) + g(a[i] / 3) + size(2**32 - i))
+        return results
 
     a = np.arange(9.0)
     assert anfora.jit(f, strict=True)(floor, a) == f(floor, a)

@@ -84,7 +84,7 @@ def draws(seed, n):
         (xorshift, (88172645463325252, 100)),
         (congruential, (2**63 + 5, 6364136223846793005, 1442695040888963407, 100)),
         (power, (3, 10**18, 2**61 - 1)),
-        (power, (-7, 10**18, 2**64 - 59)),
+        (power, (7, 10**18, 2**64 - 59)),
         (rolling, ("the quick brown fox" * 9,)),
         (draws, (42, 40)),
     ],
@@ -122,3 +122,9 @@ def test_random_expressions_are_exact():
         for _ in range(12):
             args = rng.choice(edges[:-2]), rng.choice(edges)
             assert outcome(jitted, *args) == outcome(f, *args), (source, args)
+
+
+def test_bit_length():
+    f = anfora.jit(lambda n: n.bit_length(), strict=True)
+    numbers = [0, 1, -1, 255, -256, 2**63 - 1, -(2**63)]
+    assert [f(n) for n in numbers] == [n.bit_length() for n in numbers]

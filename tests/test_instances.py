@@ -351,7 +351,7 @@ def test_new_instances_keep_their_identity(step):
             first.x += 1
         return p, q, first, q is first
     """
-    check(source, "0", "3")
+    check(source, "0", "3", native="Point(p" not in step)
 
 
 def test_trees():

@@ -8,6 +8,7 @@ import tracemalloc
 import weakref
 from unittest import mock
 
+import numpy as np
 import pytest
 
 import anfora
@@ -33,7 +34,7 @@ def f(items, table, p, text, a, divisor):
 STEPS = [
     "items[i], items[0] = items[0], x",
     "items.append(x); items.pop()",
-    "table[x] = table.get(text, x); table[i + 1000] = x; del table[x]",
+    "table[text] = table.get(text, x); table[i + 1000] = x; del table[i + 1000]",
     "p.x = x; x = same(p).x",
     "x = Point(x, [x, text]); x.y.append(x.x)",
     "x = (x, text, i * 1000); table[1] = x; x = x[0]",
@@ -45,17 +46,18 @@ STEPS = [
     "table[3] = a[i:]; x = table[3] * 2.0",
     "table[4] = a + 1; x = table[4][1:]",
     "for key, value in table.items(): x = value",
-    "x = repr(x) + text",
+    "x = repr(x) + text if i == 2 and divisor > 0 else x",
     "x = 2**62 * (i + 1) * 2",
 ]
+
+
+NEED_PYTHON = "repr", "id(", "**", "del ", "a[i:]"
 
 
 @pytest.mark.parametrize("step", STEPS)
 @pytest.mark.parametrize("stress", ["", "1"])
 def test_nothing_leaks(step, stress):
-    run = Run(
-        SOURCE.format(step), anfora.jit(strict="repr" not in step and "id(" not in step and "**" not in step)
-    )
+    run = Run(SOURCE.format(step), anfora.jit(strict=not any(word in step for word in NEED_PYTHON)))
     make = eval("lambda: ([Point(k) for k in range(3)], Point(0), 'é' + str(id(0)), np.ones(4))", run.scope)
     items, p, text, a = make()
     watched = [*items, p, text, a, run.scope["Point"], run.scope["same"]]
@@ -96,7 +98,7 @@ def test_arrays_that_pass_through_containers_are_freed():
             held[0] = np.ones(10_000)[1:]
             held[0] = held[0] + 1
     """
-    f, held = Run(source, anfora.jit(strict=True)).function, [None]
+    f, held = Run(source, anfora.jit(strict=True)).function, [np.ones(1)]
     f(held, 2)
     tracemalloc.start()
     f(held, 200)

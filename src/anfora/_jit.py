@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar, overload
 
 from ._core import Jitted
+from ._pickling import wrap
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -46,10 +47,4 @@ def jit(function: Any = None, /, *, strict: bool = False, fastmath: bool = False
     if mode not in MODES:
         raise ValueError(f"ANFORA_MODE must be native, graph or eager, not {mode!r}")
 
-    jitted = Jitted(
-        function.__wrapped__ if isinstance(function, Jitted) else function, MODES.index(mode), strict
-    )
-    for name in functools.WRAPPER_ASSIGNMENTS:
-        if hasattr(function, name):
-            setattr(jitted, name, getattr(function, name))
-    return jitted
+    return wrap(function, MODES.index(mode), strict)

@@ -97,19 +97,18 @@ static PyObject *stats(PyObject *self, PyObject *Py_UNUSED(ignored))
                          s->cache_hits, "exits", s->exits, "fallbacks", s->fallbacks);
 }
 
-/* Like a function, it is pickled by name and copied as itself. */
-static PyObject *reduce(PyObject *self, PyObject *Py_UNUSED(ignored))
-{
-    return PyObject_GetAttrString(self, "__qualname__");
-}
-
 static PyMethodDef methods[] = {
     {"stats", stats, METH_NOARGS, "Return counts of calls, compiles, cache_hits, exits and fallbacks."},
-    {"__reduce__", reduce, METH_NOARGS, NULL},
+
     {0},
 };
 
-static PyMemberDef members[] = {{"__wrapped__", T_OBJECT, offsetof(AfJit, function), READONLY, NULL}, {0}};
+static PyMemberDef members[] = {
+    {"__wrapped__", T_OBJECT, offsetof(AfJit, function), READONLY, NULL},
+    {"_mode", T_INT, offsetof(AfJit, mode), READONLY, NULL},
+    {"_strict", T_BOOL, offsetof(AfJit, is_strict), READONLY, NULL},
+    {0},
+};
 
 static PyGetSetDef properties[] = {{"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict, NULL, NULL},
                                    {0}};

@@ -295,7 +295,6 @@ static void hoist(Hoister *h)
     look_ahead(h);
 
     AfBuilder safe = af_nest(&h->ahead, "safe");
-
     jump(&safe, copy_loop(h, safe, af_op2(&safe, AF_ADD, h->count, h->run)), h->head->params);
     if (af_equals(h->is_safe, true))
         jump(&h->ahead, safe.graph, (AfNodes){0});
