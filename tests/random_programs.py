@@ -233,7 +233,7 @@ def observe(function, arguments, scope):
             result = function(*arguments)
         except Exception as error:
             lines = [line for _, line in traceback.walk_tb(error.__traceback__)][1:]
-            # CPython fuses the load of a local with the instruction before, and may then give that one's line.
+            # CPython fuses the load of a local with the instruction before, and may give that one's line.
             lines = [] if isinstance(error, UnboundLocalError) else lines
             result = f"{error!r} at {lines} after {error.__context__!r}"
     # Inside a loop, NumPy's integers may wrap silently, and other warnings may be merged.

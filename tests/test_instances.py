@@ -68,7 +68,7 @@ def test_instances_of_every_layout(other):
         "Point.norm = lambda self: self.x",
         "Point.norm.__code__ = (lambda self: -1).__code__",
         "Point.y = property(lambda self: 9, lambda self, y: None)",
-        "Point.__getattribute__ = lambda self, name: 1 if name == 'y' else object.__getattribute__(self, name)",
+        "Point.__getattribute__ = lambda p, name: 1 if name == 'y' else object.__getattribute__(p, name)",
         "Point.__setattr__ = lambda self, name, value: object.__setattr__(self, name, value * 2)",
         "p.__class__ = Other",
         "p.scale = 7",

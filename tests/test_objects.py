@@ -249,7 +249,7 @@ def test_characters():
     def f(s):
         out = []
         for i, c in enumerate(s):
-            out.append((c == s[-1 - i], c in "ab,", c < "b", c.isdigit(), c.isspace(), ord(c), chr(ord(c) + 1)))
+            out.append((c == s[-1 - i], c in "ab,", c < "b", c.isdigit(), c.isspace(), chr(ord(c) + 1)))
         return out, s[0], s == "a", s[1:], s != s[:]
     """
     check(source, *TEXTS)

@@ -58,9 +58,8 @@ def revive(twin: FunctionType, mode: int, strict: bool) -> "Jitted[..., Any]":
 
 def reduce(jitted: Any) -> str | tuple[Callable[..., Any], tuple[Any, ...]]:
     twin, original = vars(jitted).get(TWIN), jitted.__wrapped__
-    if owners.get(id(twin)) is not jitted:
+    if twin is None or id(owners.get(id(twin))) != id(jitted):
         return str(jitted.__qualname__)
-    assert twin
     look_like(twin, jitted)
     twin.__qualname__ += f".{TWIN}"
     for name in "__code__", "__defaults__", "__kwdefaults__":

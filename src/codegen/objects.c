@@ -35,10 +35,11 @@ static LlValue load_count(AfEmitter *e, LlValue object)
 
 void af_count_object(AfEmitter *e, LlValue object, int change)
 {
-    LlValue old = load_count(e, object), step = ll_int(LLVMTypeOf(old), change),
-            zero = ll_int(LLVMTypeOf(old), 0);
-    if (PY_VERSION_HEX >= 0x030c0000)
+    LlValue old = load_count(e, object), step = ll_int(LLVMTypeOf(old), change);
+    if (PY_VERSION_HEX >= 0x030c0000) {
+        LlValue zero = ll_int(LLVMTypeOf(old), 0);
         step = LLVMBuildSelect(e->b, LLVMBuildICmp(e->b, LLVMIntSLT, old, zero, ""), zero, step, "");
+    }
     LlValue count = LLVMBuildAdd(e->b, old, step, "");
     af_tag(e, LLVMBuildStore(e->b, count, object), "counts");
     if (change < 0) {

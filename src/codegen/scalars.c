@@ -25,8 +25,9 @@ static LlValue compare(AfEmitter *e, AfPrim prim, AfType type, LlValue x, LlValu
 
 LlValue af_combine(AfEmitter *e, AfPrim prim, AfType type, LlValue x, LlValue y)
 {
-    static const LLVMOpcode opcodes[2][7] = {{LLVMAdd, LLVMSub, LLVMMul, LLVMSDiv, LLVMAnd, LLVMOr, LLVMXor},
-                                             {LLVMFAdd, LLVMFSub, LLVMFMul, LLVMFDiv}};
+    static const LLVMOpcode opcodes[2][7] = {
+        {LLVMAdd, LLVMSub, LLVMMul, LLVMSDiv, LLVMAnd, LLVMOr, LLVMXor},
+        {LLVMFAdd, LLVMFSub, LLVMFMul, LLVMFDiv, LLVMAnd, LLVMOr, LLVMXor}};
     if (prim != AF_MIN && prim != AF_MAX)
         return LLVMBuildBinOp(e->b, opcodes[af_is_float(type)][prim - AF_ADD], x, y, "");
     LlValue best = LLVMBuildSelect(

@@ -47,7 +47,7 @@ extern PyObject *af_fallback_error;
 
 /* --- dispatch.c --- */
 
-PyObject *af_dispatch(PyObject *jit, PyObject *const *args, size_t nargsf, PyObject *kwnames);
+PyObject *af_dispatch(PyObject *self, PyObject *const *args, size_t nargsf, PyObject *kwnames);
 
 /* --- arguments.c --- */
 

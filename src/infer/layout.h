@@ -22,6 +22,6 @@ bool af_add_attribute(PyObject *instance, int64_t place, PyObject *value);
 /* The slot of a key's value, if a quick look finds it: a string by its identity, or with no `key` a small
  * int. Sets `is_absent` if it is sure that there is none. A slot is given for writing only if nothing
  * watches. */
-PyObject **af_probe_dict(PyObject *dict, PyObject *key, int64_t number, bool writes, bool *is_absent);
+PyObject **af_probe_dict(PyObject *object, PyObject *key, int64_t number, bool writes, bool *is_absent);
 
 #endif

@@ -136,14 +136,14 @@ AfValue af_search_object(AfInfer *in, AfValue item, AfValue container);
 AfNode *af_object_truth(AfInfer *in, AfValue v);
 AfValue af_start_iterating(AfInfer *in, AfValue iterable);
 AfValue af_step_iterator(AfInfer *in, AfPrim prim, AfValue iterator);
-AfValue af_build_container(AfInfer *in, const AfNode *n, const AfValue *operands);
+AfValue af_build_container(AfInfer *in, const AfNode *n, const AfValue *x);
 AfValue af_operate_on_objects(AfInfer *in, AfPrim prim, AfValue x, AfValue y);
 AfRule af_add_to, af_dict_get;
 
 bool af_is_text(AfInfer *in, AfValue v);
 AfValue af_character_at(AfInfer *in, AfNode *text, AfNode *k);
 AfValue af_compare_text(AfInfer *in, AfPrim prim, AfValue x, AfValue y);
-AfValue af_search_text(AfInfer *in, AfValue character, PyObject *text);
+AfValue af_search_text(AfInfer *in, AfValue item, PyObject *text);
 AfValue af_extend_text(AfInfer *in, AfValue x, AfValue y);
 AfValue af_character_test(AfInfer *in, const char *method, AfValue character);
 AfRule af_chr, af_ord;
@@ -178,15 +178,15 @@ AfValue af_latest(AfInfer *in, AfValue v);
 AfValue af_snapshot(AfInfer *in, AfValue v);
 AfValue af_virtual_attribute(AfInfer *in, AfValue instance, PyObject *name); /* or no value */
 bool af_set_virtual_attribute(AfInfer *in, AfValue instance, PyObject *name,
-                              AfValue value); /* or it is real */
-AfValue af_make_real(AfInfer *in, AfValue v); /* if it is a virtual instance */
+                              AfValue value);        /* or it is real */
+AfValue af_make_real(AfInfer *in, AfValue instance); /* if it is a virtual one */
 
 void af_make_all_real(AfInfer *in, AfValue v); /* those in it, for af_latest to find */
 
 /* --- wide.c --- */
 
 AfValue af_wide_literal(AfInfer *in, PyObject *object);
-AfValue af_operate_widely(AfInfer *in, AfPrim prim, AfValue x, AfValue y); /* or no value */
+AfValue af_operate_widely(AfInfer *in, AfPrim prim, AfValue left, AfValue right); /* or no value */
 AfValue af_narrow_int(AfInfer *in, AfValue v); /* if it is wide, on the guess that it fits an i64 */
 
 /* The py.and or py.mod that the current application's result is on its way to, or 0. */
@@ -202,13 +202,13 @@ AfValue af_call_random(AfInfer *in, PyObject *callable, AfArguments args); /* or
 
 /* If the current call makes a generator that the next one consumes, the program for both. */
 const AfProgram *af_consuming_program(AfInfer *in, PyCodeObject *code);
-AfValue af_step_sum(AfInfer *in, AfPrim prim, const AfValue *operands);
+AfValue af_step_sum(AfInfer *in, AfPrim prim, const AfValue *x);
 
 /* --- names.c --- */
 
 AfValue af_read_name(AfInfer *in, AfBinding binding);
 AfValue af_check_bound(AfInfer *in, AfValue v);
-AfValue af_use_name(AfInfer *in, const AfNode *n, const AfValue *operands);
+AfValue af_use_name(AfInfer *in, const AfNode *n, const AfValue *x);
 
 /* --- callables.c and calls.c --- */
 

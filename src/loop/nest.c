@@ -123,7 +123,9 @@ AfNest af_copy_nest(AfContext *cx, const AfNest *nest)
 void af_coalesce(AfBuilder *b, AfNest *nest)
 {
     uint32_t inner = nest->rank - 1;
-    for (uint32_t axis = inner; axis-- && (nest->reduced >> axis & 1) == (nest->reduced >> inner & 1);) {
+    for (uint32_t axis = inner; axis--;) {
+        if ((nest->reduced >> axis ^ nest->reduced >> inner) & 1)
+            return;
         AfNode *continues = af_bool(b, true), **length = &nest->extents[inner];
         for (const AfStream *s = nest->streams; s < nest->streams + nest->nstreams; s++) {
             if (af_equals(s->strides[axis], 0) != af_equals(s->strides[inner], 0))
