@@ -1,22 +1,26 @@
-"""Time programs in plain Python and NumPy, under anfora and under Numba, and check their results.
+"""Time programs in plain Python and NumPy, under anfora and under its peers, and check their results.
 
-Compare figures only within one run. Numba is optional, and is shown as failing where it is missing or refuses
-a program. The exit status is 1 if anfora or a plain function fails.
+Compare figures only within one run. The peers are optional, and each is shown as failing where it is missing
+or refuses a program. The exit status is 1 if anfora or a plain function fails.
 """
 
 import argparse
+import contextlib
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
-from itertools import groupby
+from collections.abc import Sequence
+from itertools import groupby, product
 from pathlib import Path
 from typing import Any
 
-from contenders import CONTENDERS
+from arrays import TARGETS
+from contenders import CONTENDERS, takes_part
 from measure import PROGRAMS
-from program import SIZES, Program
+from program import LAYOUTS, SIZES, Program
 from table import LEGEND, Results, Table
 
 # Where these are set, they slow NumPy.
@@ -27,58 +31,95 @@ MUST_PASS = ("plain", "anfora")
 
 def child_environment(cache: str) -> dict[str, str]:
     kept = {name: value for name, value in os.environ.items() if name not in UNSET}
-    return kept | {"ANFORA_CACHE_DIR": cache}
+    return kept | {"ANFORA_CACHE_DIR": cache, "TORCHINDUCTOR_CACHE_DIR": cache}
 
 
-def run_child(name: str, size: str, contender: str, options: argparse.Namespace) -> dict[str, Any]:
-    """Measure in a new process with an empty cache, so that no contender warms, slows or crashes another."""
-    with tempfile.TemporaryDirectory() as folder:
+def run_child(case: list[str], contenders: list[str], options: argparse.Namespace) -> Results:
+    """Measure in a new process with an empty cache, so that nothing else warms, slows or crashes it."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         script, output = Path(__file__).with_name("measure.py"), Path(folder, "result.json")
+        limits = [str(options.seconds), str(options.patience)]
+        child = subprocess.Popen(
+            [sys.executable, str(script), *case, *limits, str(output), *contenders],
+            env=child_environment(os.path.join(folder, "cache")) | {"TMPDIR": folder},
+            stdout=sys.stderr if options.verbose else subprocess.DEVNULL,
+            stderr=subprocess.STDOUT,
+            process_group=0,
+        )
         try:
-            status = subprocess.run(
-                [sys.executable, str(script), name, size, contender, str(options.seconds), str(output)],
-                env=child_environment(os.path.join(folder, "cache")),
-                stdout=sys.stderr if options.verbose else subprocess.DEVNULL,
-                stderr=subprocess.STDOUT,
-                timeout=options.timeout,
-            ).returncode
+            status = child.wait(options.timeout)
+            reason = f"killed by signal {-status}" if status < 0 else f"exited with status {status}"
+            if status == -signal.SIGALRM:
+                reason = f"no first call within {options.patience:g} s"
         except subprocess.TimeoutExpired:
-            return {"error": f"no result within {options.timeout:g} s"}
-        result = json.loads(output.read_text()) if output.exists() else {}
-    if "error" in result or (result and status == 0):
-        return result
-    return {"error": f"killed by signal {-status}" if status < 0 else f"exited with status {status}"}
+            status, reason = 1, f"no result within {options.timeout:g} s"
+        finally:
+            # A peer's C++ compiler would outlive it, and slow the next measurement.
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)
+            child.wait()
+        results: Results = json.loads(output.read_text()) if output.exists() else {}
+    if status != 0 and "error" not in results.get(contenders[-1], {}):
+        results.pop(contenders[-1], None)  # a crash on the way out is a failure too
+    return {name: results.get(name, {"error": reason}) for name in contenders}
+
+
+def run_program(program: Program, size: str, layout: str, options: argparse.Namespace) -> Results:
+    contenders = [name for name in options.contenders if takes_part(name, program)]
+    results: Results = {}
+    for together in [contenders] if options.quick and contenders else [[name] for name in contenders]:
+        results |= run_child([program.name, size, layout], together, options)
+    return results
 
 
 def select(words: list[str]) -> list[Program]:
-    return [p for p in PROGRAMS.values() if not words or any(w == p.kind or w in p.name for w in words)]
+    """A word is a kind or a family if it can be, and otherwise a part of a name."""
+    groups = {group for program in PROGRAMS.values() for group in (program.kind, program.family)}
+
+    def matches(word: str, program: Program) -> bool:
+        return word in (program.kind, program.family) if word in groups else word in program.name
+
+    return [p for p in PROGRAMS.values() if not words or any(matches(word, p) for word in words)]
 
 
 def parse_options(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"Programs: {', '.join(PROGRAMS)}.")
 
-    def add_list(flag: str, choices: list[str], default: str) -> None:
+    def add_list(flag: str, choices: Sequence[str], default: str | None, usual: str = "") -> None:
         def parse(text: str) -> list[str]:
             names = choices if text == "all" else text.split(",")
             if unknown := [name for name in names if name not in choices]:
                 raise argparse.ArgumentTypeError(f"{unknown[0]!r} is not one of {', '.join(choices)}")
             return [name for name in choices if name in names]
 
-        text = f"all, or some of {','.join(choices)} (default: {default})"
+        text = f"all, or some of {','.join(choices)} (default: {default or usual})"
         parser.add_argument(flag[1:3], flag, type=parse, default=default, metavar="LIST", help=text)
 
     parser.add_argument(
         "programs",
         nargs="*",
-        help="parts of names, or of the kinds loops, arrays, objects and libraries (default: all)",
+        help="parts of names, or loops, arrays, objects or libraries, or kinds of array program: "
+        f"{', '.join(TARGETS)} (default: all)",
     )
-    add_list("--sizes", list(SIZES), "medium")
-    add_list("--contenders", list(CONTENDERS), "all")
-    parser.add_argument("--seconds", type=float, default=0.3, help="time to repeat a call for (default: 0.3)")
+    add_list("--sizes", SIZES, "medium")
+    add_list("--layout", LAYOUTS, "c")
+    add_list("--contenders", list(CONTENDERS), None, "all")
+    parser.add_argument(
+        "-q",
+        "--quick",
+        action="store_true",
+        help="for tuning: one process for each program, and by default plain and anfora for 0.1 seconds each",
+    )
+    parser.add_argument("--seconds", type=float, help="time to repeat a call for (default: 0.3)")
+    parser.add_argument("--patience", type=float, default=60, help="seconds for a first call (default: 60)")
     parser.add_argument("--timeout", type=float, default=120, help="seconds for one process (default: 120)")
     parser.add_argument("--json", action="store_true", help="print JSON, and the table on standard error")
     parser.add_argument("-v", "--verbose", action="store_true", help="show the processes' own output")
     options = parser.parse_intermixed_args(argv)
+    if options.contenders is None:
+        options.contenders = list(MUST_PASS if options.quick else CONTENDERS)
+    if options.seconds is None:
+        options.seconds = 0.1 if options.quick else 0.3
     for word in options.programs:
         if not select([word]):
             parser.error(f"no program matches {word!r}")
@@ -94,23 +135,33 @@ def main(argv: list[str]) -> int:
         print(text, file=sys.stderr if options.json else sys.stdout, flush=True)
 
     show(table.header())
-    for size in options.sizes:
+    for size, layout in product(options.sizes, options.layout):
+        setting = size if options.layout == ["c"] else f"{size}, {layout}"
+        array_rows: list[Results] = []
         for kind, programs in groupby(select(options.programs), lambda program: program.kind):
-            show(f"{kind}, {size}")
+            show(f"{kind}, {setting}")
             rows: list[Results] = []
-            for name in (program.name for program in programs):
-                results = {who: run_child(name, size, who, options) for who in options.contenders}
-                show(table.row(f"  {name}", results))
+            for program in programs:
+                results = run_program(program, size, layout, options)
+                show(table.row(f"  {program.name}", results))
                 rows.append(results)
-                key = {"program": name, "kind": kind, "size": size}
+                key = {"program": program.name, "kind": kind, "size": size, "layout": layout}
                 records += [key | {"contender": who} | result for who, result in results.items()]
             if table.others:
-                show(table.means("  geometric mean", rows))
+                show(table.means("  geometric mean", rows, TARGETS.get(kind) if size == "medium" else None))
+            if kind in TARGETS:
+                array_rows += rows
+        if array_rows and table.others:
+            show(f"all {len(array_rows)} array programs, {setting}")
+            show(table.means("  geometric mean", array_rows))
+            if first_calls := table.first_calls(array_rows, "numba"):
+                show(f"  {first_calls}")
 
     show(f"\n{LEGEND}")
     failures = [record for record in records if "error" in record]
     for record in failures:
-        show("{contender} failed on {program}, {size}: {error}".format_map(record))
+        where = "{size}" if options.layout == ["c"] else "{size}, {layout}"
+        show(f"{{contender}} failed on {{program}}, {where}: {{error}}".format_map(record))
     if options.json:
         print(json.dumps(records, indent=2))
     return int(any(record["contender"] in MUST_PASS for record in failures))
