@@ -149,7 +149,7 @@ START_TEST(a_call_lists_its_live_buffers_and_they_stay_apart)
         } else {
             REQUIRE(is_filled((*buffer)->data, *size, (char)slot), "step %d: overwritten", step);
             (*buffer)->references = 0;
-            (*buffer)->host = &call;
+
             af_buffer_free(&call, *buffer);
             *buffer = NULL;
             live--;
@@ -159,6 +159,18 @@ START_TEST(a_call_lists_its_live_buffers_and_they_stay_apart)
     while (call.buffers)
         af_buffer_free(&call, call.buffers);
     ck_assert_uint_eq(bytes_in_use(), 0);
+}
+END_TEST
+
+START_TEST(a_buffer_with_a_host_is_left_to_it)
+{
+    AfCall call = {.drop = af_block_free};
+    AfBuffer *buffer = af_buffer_new(&call, 128, false);
+    char *data = buffer->data;
+    buffer->host = af_block_new(64, false);
+    af_buffer_free(&call, buffer);
+    ck_assert_uint_eq(bytes_in_use(), 128);
+    af_block_free(data);
 }
 END_TEST
 
@@ -223,5 +235,6 @@ void add_buffers_tests(TCase *tests)
     tcase_add_test(tests, large_blocks_start_at_different_offsets_in_a_page);
     tcase_add_test(tests, a_call_lists_its_live_buffers_and_they_stay_apart);
     tcase_add_test(tests, a_detached_buffer_is_an_ordinary_block);
+    tcase_add_test(tests, a_buffer_with_a_host_is_left_to_it);
     tcase_add_test(tests, threads_and_forked_children_share_no_block);
 }
