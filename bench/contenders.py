@@ -2,15 +2,24 @@
 
 import ast
 import inspect
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
+import numpy as np
+
 from program import Arguments, Function, Program
 
 # What fast-math allows, except to assume that there are no NaNs or infinities, which some programs use.
 NUMBA_FASTMATH = {"afn", "arcp", "contract", "nsz", "reassoc"}
+
+# With -fopenmp, Pythran is no faster on source that has no OpenMP directives.
+PYTHRAN_FLAGS = ["-O3", "-march=native", "-ffast-math", "-fno-finite-math-only", "-DUSE_XSIMD"]
+
+# The kinds of program that jax_ports.py covers.
+JAX_KINDS = ("stencils", "broadcasts", "steps")
 
 
 @dataclass(frozen=True)
@@ -36,7 +45,7 @@ def with_anfora(program: Program) -> Entry:
     import anfora
 
     function = anfora.jit(program.function, strict=program.strict)
-    return Entry(function, stats=lambda: function.stats())
+    return Entry(function, stats=function.stats)
 
 
 def with_prange(function: Function) -> ast.Module:
@@ -69,13 +78,79 @@ def with_numba(program: Program, parallel: bool = False) -> Entry:
     return Entry(scope[program.name], exact_types=False)
 
 
+def bare_source(function: Function) -> str:
+    """The text of a module that has a function and its helpers, without annotations or decorators."""
+    module = ast.parse(inspect.getsource(sys.modules[function.__module__]))
+    definitions = {node.name: node for node in module.body if isinstance(node, ast.FunctionDef)}
+    needed = [function.__name__]
+    for name in needed:
+        definition = definitions[name]
+        definition.decorator_list, definition.returns = [], None
+        for node in ast.walk(definition):
+            if isinstance(node, ast.arg):
+                node.annotation = None
+            elif isinstance(node, ast.Name) and node.id in definitions and node.id not in needed:
+                needed.append(node.id)
+    kept = [ast.unparse(definition) for name, definition in definitions.items() if name in needed]
+    return "\n".join(["import numpy as np", *kept, ""])
+
+
+def pythran_type(value: Any) -> str:
+    if not isinstance(value, np.ndarray):
+        return type(value).__name__
+    if not value.flags.forc:
+        return f"{value.dtype}[{','.join(['::'] * value.ndim)}]"
+    # Without an order, Pythran would compile a function of matrices for every mix of the two.
+    order = "" if value.ndim == 1 else " order(C)" if value.flags.c_contiguous else " order(F)"
+    return f"{value.dtype}[{','.join(':' * value.ndim)}]{order}"
+
+
+def with_pythran(program: Program) -> Entry:
+    """Pythran compiles ahead of time, for a signature. Here the first call does that, for its arguments."""
+    import pythran
+
+    pythran.config.cfg.set("compiler", "blas", "scipy-openblas")
+    compiled: Function | None = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        if compiled is None:
+            export = f"#pythran export {program.name}({', '.join(map(pythran_type, arguments))})\n"
+            module = pythran.import_pythrancode(
+                export + bare_source(program.function), extra_compile_args=PYTHRAN_FLAGS
+            )
+            compiled = getattr(module, program.name)
+        return compiled(*arguments)
+
+    return Entry(call, exact_types=False)
+
+
+def with_torch(program: Program) -> Entry:
+    """torch.compile traces NumPy code. It unrolls loops, so a long one runs into the time limit."""
+    import torch
+
+    return Entry(torch.compile(program.function, dynamic=False), exact_types=False, per_shape=True)
+
+
+def with_jax(program: Program) -> Entry:
+    import jax_ports
+
+    return jax_ports.PORTS[program.name]
+
+
 CONTENDERS: dict[str, Callable[[Program], Entry]] = {
     "plain": plain,
     "anfora": with_anfora,
     "numba": with_numba,
     "numba-parallel": lambda program: with_numba(program, parallel=True),
+    "pythran": with_pythran,
+    "torch": with_torch,
+    "jax": with_jax,
 }
 
 
 def takes_part(contender: str, program: Program) -> bool:
-    return True
+    """Pythran and torch.compile are peers for the array programs alone, and JAX for some kinds of those."""
+    if contender == "jax":
+        return program.kind in JAX_KINDS
+    return program.family == "arrays" or contender not in ("pythran", "torch")

@@ -2,6 +2,8 @@
 
 Compare figures only within one run. The peers are optional, and each is shown as failing where it is missing
 or refuses a program. The exit status is 1 if anfora or a plain function fails.
+
+The peers' packages are numba and scipy; pythran and scipy-openblas64; torch; and jax.
 """
 
 import argparse

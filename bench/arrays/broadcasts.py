@@ -13,7 +13,7 @@ def samples(rng: Generator, rows: int, columns: int) -> Arguments:
     return (rng.random((rows, columns)),)
 
 
-@program(PROGRAMS, samples, (30, 16), (700, 32), (1400, 32))
+@program(PROGRAMS, samples, (30, 16), (700, 32), (2800, 32))
 def pairwise_distances(points: Array) -> Array:
     """The distance between each two points, by broadcasting."""
     differences = points[:, None, :] - points[None, :, :]

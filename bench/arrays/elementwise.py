@@ -24,7 +24,7 @@ def predictions(rng: Generator, n: int) -> Arguments:
     return rng.normal(size=n), rng.normal(size=n), 1.0
 
 
-@program(PROGRAMS, predictions, (25_000,), (3_000_000,), (40_000_000,))
+@program(PROGRAMS, predictions, (25_000,), (3_000_000,), (30_000_000,))
 def huber_loss(predicted: Array, observed: Array, delta: float) -> float:
     """A mean error that is quadratic near zero and linear beyond."""
     error = np.abs(predicted - observed)
@@ -58,7 +58,7 @@ def cells(rng: Generator, n: int) -> Arguments:
     return rng.integers(0, 1 << 30, n), rng.integers(0, 1 << 30, n), 1021
 
 
-@program(PROGRAMS, cells, (2500,), (3_000_000,), (18_000_000,))
+@program(PROGRAMS, cells, (2500,), (3_000_000,), (30_000_000,))
 def morton_buckets(x: Array, y: Array, buckets: int) -> tuple[Array, Array]:
     """Each cell's place along a Z-order curve, and a hash of that."""
     code = spread_bits(x) | (spread_bits(y) << 1)

@@ -42,7 +42,7 @@ def samples(rng: Generator, rows: int, columns: int) -> Arguments:
     return (rng.random((rows, columns)),)
 
 
-@program(PROGRAMS, samples, (150, 18), (5000, 300), (20_000, 900))
+@program(PROGRAMS, samples, (150, 18), (5000, 300), (12_000, 800))
 def whiten(x: Array) -> Array:
     """Remove the correlations between columns."""
     centred = x - x.mean(axis=0)
@@ -73,7 +73,7 @@ def integrals(rng: Generator, n: int) -> Arguments:
     return rng.random((n, n, n, n)), rng.normal(size=(n, n)) / n, np.sort(rng.normal(size=n))
 
 
-@program(PROGRAMS, integrals, (8,), (40,), (88,))
+@program(PROGRAMS, integrals, (8,), (40,), (76,))
 def pair_correlation_energy(repulsion: Array, orbitals: Array, levels: Array) -> float:
     """Turn a tensor of rank four to a new basis, and sum its second-order energy."""
     for _ in range(4):

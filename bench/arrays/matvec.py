@@ -30,7 +30,7 @@ def square_system(rng: Generator, n: int, steps: int) -> Arguments:
     return a, b, steps
 
 
-@program(PROGRAMS, square_system, (80, 4), (5000, 4), (8000, 30), tolerance=1000)
+@program(PROGRAMS, square_system, (80, 4), (5000, 4), (8000, 30))
 def biconjugate_gradients(a: Array, b: Array, steps: int) -> Array:
     """Approach the solution of a system that is not symmetric."""
     x = np.zeros_like(b)
@@ -60,7 +60,7 @@ def power_iteration(a: Array, steps: int) -> tuple[float, Array]:
     for _ in range(steps):
         w = a @ v
         v = w / np.linalg.norm(w)
-    return v @ a @ v, v
+    return np.dot(v, a @ v), v
 
 
 def curvature(rng: Generator, n: int) -> Arguments:
@@ -68,7 +68,7 @@ def curvature(rng: Generator, n: int) -> Arguments:
     return rng.random((n, n)), s, s + 0.1 * rng.normal(size=n), rng.normal(size=n)
 
 
-@program(PROGRAMS, curvature, (150,), (3500,), (12_000,))
+@program(PROGRAMS, curvature, (150,), (3500,), (9000,))
 def quasi_newton_step(inverse: Array, s: Array, y: Array, gradient: Array) -> Array:
     """Give an inverse Hessian an update of rank two, in place, and return the next direction."""
     hy, yh = inverse @ y, y @ inverse

@@ -13,7 +13,7 @@ def logits(rng: Generator, rows: int, columns: int) -> Arguments:
     return (rng.standard_normal((rows, columns), np.float32),)
 
 
-@program(PROGRAMS, logits, (100, 200), (12_000, 1000), (100_000, 1000))
+@program(PROGRAMS, logits, (100, 200), (12_000, 1000), (250_000, 1000))
 def softmax(x: Array) -> Array:
     """Turn each row into probabilities."""
     weights = np.exp(x - x.max(axis=1, keepdims=True))
@@ -24,7 +24,7 @@ def samples(rng: Generator, rows: int, columns: int) -> Arguments:
     return (rng.random((rows, columns)),)
 
 
-@program(PROGRAMS, samples, (400, 50), (40_000, 200), (250_000, 200))
+@program(PROGRAMS, samples, (400, 50), (40_000, 200), (700_000, 200))
 def z_scores(x: Array) -> Array:
     """Give each column a mean of 0 and a variance of 1."""
     centred = x - x.mean(axis=0)

@@ -32,7 +32,7 @@ def gaussian_elimination(a: Array, b: Array) -> Array:
     n = len(b)
     m = np.concatenate((a, b[:, None]), axis=1)
     for k in range(n - 1):
-        pivot = k + np.argmax(np.abs(m[k:, k]))
+        pivot = k + int(np.argmax(np.abs(m[k:, k])))
         m[[k, pivot]] = m[[pivot, k]]
         m[k + 1 :, k:] -= np.outer(m[k + 1 :, k] / m[k, k], m[k, k:])
     x = np.zeros(n)
