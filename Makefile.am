@@ -13,9 +13,14 @@ math_libs = -Wl,--no-as-needed -lsleef -lm -Wl,--as-needed
 
 libruntime_a_SOURCES = \
 	runtime/buffers.c \
+	runtime/copy.c \
 	runtime/cpus.c \
+	runtime/inner.c \
 	runtime/integers.c \
+	runtime/job.h \
+	runtime/launch.c \
 	runtime/notes.c \
+	runtime/queue.c \
 	runtime/random.c \
 	runtime/runtime.h \
 	runtime/strided.c \
@@ -81,12 +86,14 @@ libinfer_a_SOURCES = \
 	src/infer/foreign.c \
 	src/infer/forms.c \
 	src/infer/frames.c \
+	src/infer/gather.c \
 	src/infer/generators.c \
 	src/infer/guard.c \
 	src/infer/handles.c \
 	src/infer/hints.c \
 	src/infer/indexing.c \
 	src/infer/infer.h \
+	src/infer/inner.c \
 	src/infer/inputs.c \
 	src/infer/instances.c \
 	src/infer/kernels.c \
@@ -94,6 +101,7 @@ libinfer_a_SOURCES = \
 	src/infer/layout.h \
 	src/infer/library.c \
 	src/infer/library.def \
+	src/infer/masks.c \
 	src/infer/methods.c \
 	src/infer/methods.def \
 	src/infer/names.c \
@@ -101,6 +109,8 @@ libinfer_a_SOURCES = \
 	src/infer/numpy_api.h \
 	src/infer/objects.h \
 	src/infer/operations.c \
+	src/infer/overloads.c \
+	src/infer/primitives.c \
 	src/infer/profile.c \
 	src/infer/profile.h \
 	src/infer/python.c \
@@ -133,9 +143,14 @@ libloop_a_SOURCES = \
 	src/loop/fuse.c \
 	src/loop/loop.h \
 	src/loop/lower.c \
+	src/loop/maps.c \
+	src/loop/maps.h \
 	src/loop/nest.c \
 	src/loop/nest.h \
-	src/loop/reduce.c
+	src/loop/ordered.c \
+	src/loop/reduce.c \
+	src/loop/tiles.c \
+	src/loop/wait.c
 
 libcodegen_a_CPPFLAGS = $(AM_CPPFLAGS) $(LLVM_CPPFLAGS)
 libcodegen_a_SOURCES = \
@@ -151,6 +166,7 @@ libcodegen_a_SOURCES = \
 	src/codegen/nodes.c \
 	src/codegen/objects.c \
 	src/codegen/scalars.c \
+	src/codegen/tiles.c \
 	src/codegen/watches.c
 
 # The part of src/exec that needs no LLVM.
@@ -184,8 +200,14 @@ package_files = \
 	src/anfora/__init__.py \
 	src/anfora/_core.pyi \
 	src/anfora/_jit.py \
+	src/anfora/_overload.py \
 	src/anfora/_pickling.py \
 	src/anfora/py.typed
+
+prelude_files = \
+	src/anfora/prelude/__init__.py \
+	src/anfora/prelude/primitives.py \
+	src/anfora/prelude/products.py
 
 libdriver_a_SOURCES = \
 	tests/driver/driver.h \
@@ -225,11 +247,13 @@ $(driver): $(without_llvm) libdriver.a
 packagedir = $(pyexecdir)/anfora
 package_DATA = $(core)
 dist_package_DATA = $(package_files)
+preludedir = $(packagedir)/prelude
+dist_prelude_DATA = $(prelude_files)
 noinst_DATA = $(driver)
 
 # Links, not copies, so that an edit to the Python source needs no make.
 all-local: $(core)
-	@for file in $(package_files); do ln -sf "$(abs_srcdir)/$$file" python/anfora; done
+	@for file in $(package_files) src/anfora/prelude; do ln -sfn "$(abs_srcdir)/$$file" python/$${file#src/}; done
 
 clean-local:
 	rm -rf python

@@ -2,7 +2,7 @@
  * Any thread may allocate and free blocks, also across fork; a call's buffers belong to the call's thread.
  * A loop that allocates the same temporary again and again gets the same warm memory back. The pool never
  * holds more than POOL_BYTES, and a block that stays unused is pushed out by those freed after it. */
-#include "runtime.h"
+#include "job.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -16,6 +16,7 @@ enum {
     PAGE = 4 << 10,
     HUGE_PAGE = 2 << 20,
     STAGGERED_FROM = 16 * PAGE,
+    LARGE_SPARE = 1 << 20,
     POOL_BLOCKS = 32,
     POOL_BYTES = 128 << 20,
 };
@@ -264,12 +265,55 @@ void af_block_usage(size_t *now, size_t *peak)
 
 /* --- Buffers: blocks that a call keeps track of --- */
 
+/* A launch that is waiting may still use a spare, so no other thread must get it before that has run. */
+static void drop_spare(AfCall *call, AfBuffer **link)
+{
+    AfBuffer *spare = *link;
+    af_wait_for_span(call, (AfSpan){(intptr_t)spare->data, (intptr_t)spare->data + (int64_t)spare->capacity},
+                     true);
+    *link = spare->next;
+    call->nspares--;
+    af_block_free(spare->data);
+}
+
+void af_drop_spares(AfCall *call)
+{
+    while (call->spares)
+        drop_spare(call, &call->spares);
+}
+
+/* It takes no lock. Before a large block is asked for, the large spares go back, or they would raise the
+ * peak. */
+static void *find_memory(AfCall *call, size_t bytes, bool zeroed)
+{
+    size_t capacity = capacity_for(bytes);
+    for (AfBuffer **link = &call->spares, *spare; (spare = *link); link = &spare->next) {
+        if (spare->capacity != capacity)
+            continue;
+        *link = spare->next;
+        call->nspares--;
+        if (zeroed) {
+            af_wait_for_span(call, (AfSpan){(intptr_t)spare->data, (intptr_t)(spare->data + bytes)}, true);
+            memset(spare->data, 0, bytes);
+        }
+        return spare->data;
+    }
+    for (AfBuffer **link = &call->spares; *link && capacity >= STAGGERED_FROM;) {
+        if ((*link)->capacity >= LARGE_SPARE)
+            drop_spare(call, link);
+        else
+            link = &(*link)->next;
+    }
+    return af_block_new(bytes, zeroed);
+}
+
 AfBuffer *af_buffer_new(AfCall *call, int64_t bytes, int64_t zeroed)
 {
-    void *data = bytes < 0 ? NULL : af_block_new((size_t)bytes, zeroed);
+    void *data = bytes < 0 ? NULL : find_memory(call, (size_t)bytes, zeroed);
     if (!data)
         return NULL;
     AfBuffer *buffer = &header_of(data)->buffer;
+    buffer->has_stand_in = false;
     buffer->references = 1;
     buffer->host = NULL;
     buffer->bytes = (size_t)bytes;
@@ -292,8 +336,17 @@ void af_buffer_detach(AfCall *call, AfBuffer *buffer)
 void af_buffer_free(AfCall *call, AfBuffer *buffer)
 {
     af_buffer_detach(call, buffer);
-    if (buffer->host)
+    if (buffer->host) {
+        af_flush(call);
         call->drop(buffer->host);
-    else
-        af_block_free(buffer->data);
+        return;
+    }
+    buffer->next = call->spares;
+    call->spares = buffer;
+    if (++call->nspares > AF_SPARE_BUFFERS) {
+        AfBuffer **oldest = &call->spares;
+        while ((*oldest)->next)
+            oldest = &(*oldest)->next;
+        drop_spare(call, oldest);
+    }
 }

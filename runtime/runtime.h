@@ -10,6 +10,7 @@
 enum {
     AF_MAX_RANK = 32,
     AF_MAX_TILES = 64,
+    AF_SPARE_BUFFERS = 12,
 };
 
 /* Memory behind arrays. Generated code counts references in place, and frees the buffer at zero. */
@@ -18,7 +19,9 @@ typedef struct AfBuffer {
     char *data;
     void *host; /* the host's object for the whole buffer, if it has one */
     struct AfBuffer *prev, *next;
-    size_t bytes, capacity;
+    size_t bytes;
+    size_t capacity : 63;
+    bool has_stand_in : 1; /* the host's object does not have the right shape yet */
 } AfBuffer;
 
 /* One call of native code. Only the calling thread touches it, `notes` aside. */
@@ -27,33 +30,41 @@ struct AfCall {
     const uint64_t *inputs; /* arguments and globals, unboxed */
     uint64_t *outputs;      /* where the main function writes its result or its exit */
     uint8_t *notes;         /* floating-point errors by site; notes[0] is set if any is */
-    int64_t ignored;        /* the errors that are not worth a note */
-    int64_t budget;         /* of work until the next poll */
+    int64_t nsites;
+    int64_t ignored; /* the errors that are not worth a note */
+    int64_t budget;  /* of work until the next poll */
     char *stack_limit;
     AfBuffer *buffers; /* allocated by this call, and neither freed nor detached */
+    AfBuffer *spares;  /* freed by it, latest first, and kept for it to use again */
+    int64_t nspares;
+    struct AfQueue *queue;
+    int64_t is_pending; /* some launches are waiting in the queue */
 
     /* The host's services. Those that return true ask native code to leave. */
     void (*unlock)(AfCall *call);                /* long work is about to start */
     void (*block)(AfCall *call, int64_t begins); /* around a call that may wait for another thread */
     bool (*poll)(AfCall *call);
     bool (*warn)(AfCall *call);
+    void (*warn_late)(AfCall *call);                                   /* if that fails, the next poll will */
     void (*save)(AfCall *call, const uint64_t *record, int64_t words); /* a recursive call is leaving */
     void (*drop)(void *host); /* a buffer that the host has come to own is no longer needed here */
 };
 
 /* What generated code returns: the site at which it left. The compiler numbers all others. */
-enum { AF_SITE_NONE, AF_SITE_NO_MEMORY, AF_SITE_HOST_ERROR, AF_SITE_STRESS, AF_FIXED_SITES };
+enum { AF_SITE_NONE, AF_SITE_NO_MEMORY, AF_SITE_HOST_ERROR, AF_SITE_STRESS, AF_SITE_FAULT, AF_FIXED_SITES };
 
-/* The bits of a note, which are NumPy's. */
-enum { AF_NOTE_DIVIDE = 1, AF_NOTE_OVERFLOW = 2, AF_NOTE_INVALID = 8 };
+/* The bits of a note, which but for the last are NumPy's. */
+enum { AF_NOTE_DIVIDE = 1, AF_NOTE_OVERFLOW = 2, AF_NOTE_INVALID = 8, AF_NOTE_FAULT = 16 };
+
+typedef struct {
+    int64_t extent, stride;
+} AfAxis;
 
 /* A strided array, as generated code packs it. Strides are in bytes. */
 typedef struct {
     char *data;
     int64_t item_bytes, rank;
-    struct {
-        int64_t extent, stride;
-    } axes[];
+    AfAxis axes[];
 } AfStrided;
 
 /* --- buffers.c --- */
@@ -62,6 +73,9 @@ typedef struct {
 AfBuffer *af_buffer_new(AfCall *call, int64_t bytes, int64_t zeroed);
 /* Frees a buffer, or if it has a host, leaves that to it. */
 void af_buffer_free(AfCall *call, AfBuffer *buffer);
+
+/* Gives back the spares of a call that has ended. */
+void af_drop_spares(AfCall *call);
 
 /* Takes a buffer off its call. Its data is then an ordinary block, for af_block_free. */
 void af_buffer_detach(AfCall *call, AfBuffer *buffer);
@@ -85,19 +99,85 @@ typedef void AfTileBody(const void *captured, int64_t tile, const int64_t *bound
 int64_t af_run_tiles(AfCall *call, AfTileBody *body, const void *captured, int64_t rank,
                      const int64_t *extents, int64_t divisible, int64_t cost);
 
+/* --- launch.c --- */
+
+/* What a kernel does with an array. */
+enum {
+    AF_WRITTEN = 1,
+    AF_TABLE = 2,   /* any point may touch any element. Other arrays have the axes of the kernel's box */
+    AF_SUSPECT = 4, /* it may overlap the first array, which is the target. These come next */
+    AF_MOVABLE = 8, /* its data, and those strides that are not constants, have words of their own */
+};
+
+/* A kernel, as constant data. Its *block* holds the call, a number of parts, the bounds of its whole box, and
+ * then what it captured. With parts, it is always cut into that many tiles, along its first axis. For each
+ * array, `words` holds its role, an offset from its data, and an AfStrided of *references*: 2k for the
+ * constant k, and 2k + 1 for the k-th word of the block. */
+typedef struct {
+    int64_t rank, divisible, cost; /* as for af_run_tiles */
+    int64_t block_words, may_wait, nsuspects, narrays, nwords;
+    int64_t words[];
+} AfKernelPlan;
+
+enum { AF_BLOCK_CALL, AF_BLOCK_PARTS, AF_BLOCK_BOUNDS };
+
+/* Runs a kernel as if it read all of its sources before it wrote, now or from the queue. Returns the number
+ * of tiles if it may not wait, and a negative one if memory ran out. */
+int64_t af_launch(AfCall *call, const AfKernelPlan *plan, AfTileBody *body, int64_t *block);
+
+/* Copies between arrays of one shape and item size, now or from the queue. They may overlap. Fails likewise.
+ */
+int64_t af_copy(AfCall *call, const AfStrided *target, const AfStrided *source);
+
+/* --- queue.c --- */
+
+/* Runs the launches that are waiting: all of them, or all if one has to come before an access to an element.
+ */
+void af_flush(AfCall *call);
+void af_touch(AfCall *call, const char *element, int64_t writes);
+void af_end_queue(AfCall *call); /* for the host, once the code has returned */
+
+/* Gives the warnings so far, or has that done once the queue has run. Returns true as `warn` does. */
+bool af_give_notes(AfCall *call);
+
 /* --- strided.c --- */
 
 /* Whether writing `target` point by point, in any order, might change an element of `source` other than
  * the one at the same point. Both have the same extents. It may err towards true. */
 int64_t af_conflicts(const AfStrided *target, const AfStrided *source);
 
-/* Copies between arrays of one shape and item size that do not overlap. */
-void af_copy(AfCall *call, const AfStrided *target, const AfStrided *source);
+/* Whether two arrays of any shapes may have a byte in common. */
+int64_t af_overlaps(const AfStrided *a, const AfStrided *b);
 
 /* The stride along `axis` of the dense array that NumPy allocates, in order 'K', for the result of a ufunc.
  * `layout` holds the item size, the rank, the number of operands, the result's extents, and then each
  * operand's strides, with 0 where it is broadcast. */
 int64_t af_result_stride(const int64_t *layout, int64_t axis);
+
+/* The stride along `axis` of a view of an array in another shape, of the same size. For an `axis` beyond the
+ * last, whether there is such a view. `shape` holds a rank and then its extents. */
+int64_t af_reshaped_stride(const AfStrided *array, const int64_t *shape, int64_t axis);
+
+/* --- inner.c --- */
+
+/* The inner loop of one of NumPy's ufuncs. */
+typedef void AfInnerLoop(char **args, const intptr_t *dims, const intptr_t *steps, void *data);
+
+/* `words` holds the outer extents, the core dimensions, the core steps, and then for each operand its owner,
+ * its data and its outer strides. `cost` is about the cycles of one outer point. */
+typedef struct {
+    AfInnerLoop *loop;
+    void *data;
+    int64_t cost, divisible, rank, noperands, ndims, nsteps;
+    int64_t words[];
+} AfInnerCall;
+
+/* Returns the loop's floating-point errors, as the bits of a note. */
+int64_t af_run_inner_loop(AfCall *caller, const AfInnerCall *call);
+
+/* Their data is one of NumPy's sort functions, and their rows are dense. A lack of memory shows as a
+ * division. */
+AfInnerLoop af_sort_loop, af_argsort_loop;
 
 /* --- notes.c --- */
 

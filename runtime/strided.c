@@ -1,7 +1,7 @@
-/* strided.c - what only run time can tell about strided arrays: overlap, the order to copy in, and layout.
+/* strided.c - what only run time can tell about strided arrays: overlap and layout.
  * Needs ranks up to AF_MAX_RANK, and arrays that lie in memory, so that no offset overflows. Strides may be
- * negative, zero or unaligned. Nothing here allocates, and only af_copy touches an element. */
-#include "runtime.h"
+ * negative, zero or unaligned. Nothing here allocates, or touches an element. */
+#include "job.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,17 +28,14 @@ typedef struct {
     } terms[2 * AF_MAX_RANK];
 } Sums;
 
-/* The lowest and the highest address at which an element starts. */
-typedef struct {
-    int64_t first, last;
-} Span;
-
-static Span span_of(const AfStrided *array)
+AfSpan af_span_of(const AfStrided *array, int64_t but_axis)
 {
-    Span span = {(intptr_t)array->data, (intptr_t)array->data};
+    AfSpan span = {(intptr_t)array->data, (intptr_t)array->data + array->item_bytes};
     for (int64_t i = 0; i < array->rank; i++) {
-        int64_t reach = (array->axes[i].extent - 1) * array->axes[i].stride;
-        *(reach < 0 ? &span.first : &span.last) += reach;
+        int64_t reach = i == but_axis ? 0 : (array->axes[i].extent - 1) * array->axes[i].stride;
+        if (!array->axes[i].extent)
+            return (AfSpan){0};
+        *(reach < 0 ? &span.low : &span.high) += reach;
     }
     return span;
 }
@@ -125,174 +122,16 @@ static bool are_fields_of_records(const AfStrided *a, const AfStrided *b)
     return keeps_items_apart(a, stop - start);
 }
 
+int64_t af_overlaps(const AfStrided *a, const AfStrided *b)
+{
+    AfSpan ours = af_span_of(a, -1), theirs = af_span_of(b, -1);
+    return af_spans_meet(ours, theirs) && may_share_bytes(a, b, theirs.high - b->item_bytes - ours.low);
+}
+
 int64_t af_conflicts(const AfStrided *target, const AfStrided *source)
 {
-    Span written = span_of(target), read = span_of(source);
-    if (written.last + target->item_bytes <= read.first || read.last + source->item_bytes <= written.first)
-        return false;
-    if (is_empty(target) || are_fields_of_records(target, source))
-        return false;
-    return may_share_bytes(target, source, read.last - written.first);
-}
-
-/* --- Copying --- */
-
-/* A transposing copy reads one line per point of a run. This many stay in the cache until the next run, even
- * when a stride of a power of two puts them all in one set. */
-enum { STRIP_POINTS = 16 };
-
-typedef struct {
-    int64_t extent, to, from; /* the last two are strides */
-} Loop;
-
-typedef struct {
-    char *to;
-    const char *from;
-    int64_t item_bytes;
-    int rank;
-    bool transposes;
-    Loop loops[AF_MAX_RANK]; /* outermost first */
-} Copy;
-
-static void insert_loop(Copy *copy, Loop loop)
-{
-    if (loop.to < 0) {
-        copy->to += (loop.extent - 1) * loop.to;
-        copy->from += (loop.extent - 1) * loop.from;
-        loop = (Loop){loop.extent, -loop.to, -loop.from};
-    }
-    int at = copy->rank++;
-    for (; at > 0 && copy->loops[at - 1].to < loop.to; at--)
-        copy->loops[at] = copy->loops[at - 1];
-    copy->loops[at] = loop;
-}
-
-static void merge_loops(Copy *copy)
-{
-    int last = 0;
-    for (int i = 1; i < copy->rank; i++) {
-        Loop outer = copy->loops[last], inner = copy->loops[i];
-        if (outer.to == inner.extent * inner.to && outer.from == inner.extent * inner.from)
-            inner.extent *= outer.extent;
-        else
-            last++;
-        copy->loops[last] = inner;
-    }
-    copy->rank = last + 1;
-}
-
-/* If the source runs along another loop than the target does, that loop goes second from the inside. */
-static void pair_transposed_loops(Copy *copy)
-{
-    int last = copy->rank - 1, finest = last;
-    for (int i = 0; i < last; i++)
-        if (copy->loops[i].from && llabs(copy->loops[i].from) < llabs(copy->loops[finest].from))
-            finest = i;
-    copy->transposes = finest != last;
-    if (copy->transposes) {
-        Loop moved = copy->loops[finest];
-        copy->loops[finest] = copy->loops[last - 1];
-        copy->loops[last - 1] = moved;
-    }
-}
-
-/* Finds the fewest loops that write the target forwards, in memory order. There is always at least one. */
-static void plan_copy(Copy *copy, const AfStrided *target, const AfStrided *source)
-{
-    copy->to = target->data;
-    copy->from = source->data;
-    copy->item_bytes = target->item_bytes;
-    copy->rank = 0;
-    for (int64_t i = 0; i < target->rank; i++)
-        if (target->axes[i].extent > 1)
-            insert_loop(copy, (Loop){target->axes[i].extent, target->axes[i].stride, source->axes[i].stride});
-    if (!copy->rank)
-        insert_loop(copy, (Loop){1, copy->item_bytes, copy->item_bytes});
-    merge_loops(copy);
-    pair_transposed_loops(copy);
-}
-
-static bool is_contiguous(Loop loop, int64_t item_bytes)
-{
-    return loop.to == item_bytes && loop.from == item_bytes;
-}
-
-static inline void copy_items(char *to, const char *from, Loop loop, size_t item_bytes)
-{
-    for (int64_t i = 0; i < loop.extent; i++)
-        memcpy(to + i * loop.to, from + i * loop.from, item_bytes);
-}
-
-static void copy_run(char *to, const char *from, Loop loop, int64_t item_bytes)
-{
-    if (is_contiguous(loop, item_bytes)) {
-        memcpy(to, from, (size_t)(loop.extent * item_bytes));
-        return;
-    }
-    switch (item_bytes) { /* with a constant size, memcpy is one move */
-    case 1: copy_items(to, from, loop, 1); break;
-    case 2: copy_items(to, from, loop, 2); break;
-    case 4: copy_items(to, from, loop, 4); break;
-    case 8: copy_items(to, from, loop, 8); break;
-    case 16: copy_items(to, from, loop, 16); break;
-    default: copy_items(to, from, loop, (size_t)item_bytes); break;
-    }
-}
-
-/* Copies `rows` of `run`, in strips if the source lies across the runs. */
-static void copy_plane(const Copy *copy, char *to, const char *from, Loop rows, Loop run)
-{
-    int64_t width = copy->transposes ? STRIP_POINTS : run.extent;
-    for (int64_t j = 0; j < run.extent; j += width) {
-        Loop strip = {run.extent - j < width ? run.extent - j : width, run.to, run.from};
-        for (int64_t i = 0; i < rows.extent; i++)
-            copy_run(to + i * rows.to + j * run.to, from + i * rows.from + j * run.from, strip,
-                     copy->item_bytes);
-    }
-}
-
-static void copy_loops(const Copy *copy, char *to, const char *from, const Loop *loops, int rank)
-{
-    if (rank == 1)
-        copy_run(to, from, loops[0], copy->item_bytes);
-    else if (rank == 2)
-        copy_plane(copy, to, from, loops[0], loops[1]);
-    else
-        for (int64_t i = 0; i < loops->extent; i++)
-            copy_loops(copy, to + i * loops->to, from + i * loops->from, loops + 1, rank - 1);
-}
-
-static void copy_tile(const void *captured, int64_t tile, const int64_t *bounds)
-{
-    (void)tile;
-    const Copy *copy = captured;
-    char *to = copy->to;
-    const char *from = copy->from;
-    Loop loops[AF_MAX_RANK];
-    int i = 0;
-    do {
-        int64_t start = *bounds++, stop = *bounds++;
-        loops[i] = (Loop){stop - start, copy->loops[i].to, copy->loops[i].from};
-        to += start * loops[i].to;
-        from += start * loops[i].from;
-    } while (++i < copy->rank);
-    copy_loops(copy, to, from, loops, copy->rank);
-}
-
-void af_copy(AfCall *call, const AfStrided *target, const AfStrided *source)
-{
-    if (is_empty(target))
-        return;
-    Copy copy;
-    plan_copy(&copy, target, source);
-    int64_t extents[AF_MAX_RANK];
-    for (int i = 0; i < copy.rank; i++)
-        extents[i] = copy.loops[i].extent;
-
-    /* memcpy moves about 32 bytes a cycle, and a strided loop about half an item. */
-    bool contiguous = is_contiguous(copy.loops[copy.rank - 1], copy.item_bytes);
-    int64_t cost = contiguous ? (copy.item_bytes + 1) / 2 : 32;
-    af_run_tiles(call, copy_tile, &copy, copy.rank, extents, -1, cost);
+    return af_spans_meet(af_span_of(target, -1), af_span_of(source, -1)) &&
+           !are_fields_of_records(target, source) && af_overlaps(target, source);
 }
 
 /* --- The layout of results --- */
@@ -382,4 +221,26 @@ int64_t af_result_stride(const int64_t *layout, int64_t axis)
     for (int64_t i = 0; i < result.rank && order[i] != axis; i++)
         stride *= (uint64_t)result.extents[order[i]];
     return (int64_t)stride;
+}
+
+/* From the last axis back, each new one takes its share of a run of old ones that continue one another. */
+int64_t af_reshaped_stride(const AfStrided *array, const int64_t *shape, int64_t axis)
+{
+    int64_t old = array->rank, left = 1, stride = array->item_bytes;
+    for (int64_t i = shape[0] - 1; i >= 0; i--) {
+        int64_t extent = shape[1 + i] ? shape[1 + i] : 1;
+        while (!is_empty(array) && left % extent) {
+            old--;
+            if (left == 1)
+                stride = array->axes[old].stride;
+            else if (array->axes[old].extent != 1 && array->axes[old].stride != left * stride)
+                return false;
+            left *= array->axes[old].extent;
+        }
+        if (i == axis)
+            return stride;
+        stride *= extent;
+        left = is_empty(array) ? 1 : left / extent;
+    }
+    return true;
 }

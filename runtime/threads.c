@@ -91,6 +91,7 @@ static struct Pool {
 
     _Alignas(64) Bell job_posted, job_finished;
     atomic_int threads; /* with the caller; 0 until the first job */
+    atomic_int counted;
 
     /* Whoever sets `busy` is the caller, and has the rest to itself. */
     _Alignas(64) atomic_bool busy;
@@ -166,11 +167,18 @@ static void *worker(void *number)
     return NULL;
 }
 
+int af_threads(void)
+{
+    if (!atomic_load_explicit(&pool.counted, memory_order_relaxed))
+        atomic_store(&pool.counted, af_count_threads(""));
+    return atomic_load_explicit(&pool.counted, memory_order_relaxed);
+}
+
 /* Workers inherit a full signal mask, so that the host's handlers run only on the host's threads. If one
  * cannot be started, the others take over its share. */
 static void start_workers(void)
 {
-    int threads = af_count_threads("");
+    int threads = af_threads();
     atomic_store(&pool.threads, threads);
     sigset_t all, before;
     sigfillset(&all);

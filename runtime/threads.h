@@ -11,6 +11,8 @@ typedef void AfTask(const void *shared, int index);
  * `brief` says that the whole job is too short to be worth waking a thread for. */
 void af_run_tasks(AfTask *task, const void *shared, int count, bool brief);
 
+int af_threads(void); /* af_count_threads, remembered */
+
 /* The size of the pool, the caller included: ANFORA_NUM_THREADS if that is a positive number, and else the
  * CPUs that the process may use. At most AF_MAX_TILES. `root` is the folder that holds /proc and /sys. */
 int af_count_threads(const char *root);

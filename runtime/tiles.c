@@ -2,21 +2,18 @@
  * Trusts the caller that tiles along the divisible axes are independent; the cost need only be rough.
  * Tiles are slabs along one axis, numbered in order and never empty unless the box is. Their bounds depend on
  * the arguments alone, so a reduction that combines them in order gives the same bits on any machine. */
-#include "threads.h"
+#include "job.h"
 
-/* Work is counted like a call's budget, in iterations of a simple scalar loop. The limits are measured. */
 enum {
-    CYCLES_PER_UNIT = 4,
-    MICROSECOND = 1000,
-    GRAIN = 4 * MICROSECOND,       /* a spinning worker pays from here */
-    TILE_WORK = 4 * MICROSECOND,   /* the least that is worth a further tile */
-    BRIEF_WORK = 50 * MICROSECOND, /* a sleeping worker pays from here */
-    LONG_WORK = 100 * MICROSECOND, /* the host's other threads should not wait for more */
+    TILE_WORK = 4 * AF_MICROSECOND,   /* the least that is worth a further tile */
+    BRIEF_WORK = 50 * AF_MICROSECOND, /* a sleeping worker pays from here */
+    LONG_WORK = 100 * AF_MICROSECOND, /* the host's other threads should not wait for more */
 };
 
 enum {
     VECTOR_POINTS = 64, /* cuts of the last axis split neither a vector nor an aligned cache line */
-    EVEN_PIECES = 16,   /* with fewer, one piece more or less makes a thread late */
+    CACHE_LINE_POINTS = 16,
+    EVEN_PIECES = 16, /* with fewer, one piece more or less makes a thread late */
 };
 
 /* An axis, seen as `pieces` of `step` points that are dealt out to `tiles`. The last piece may be short. */
@@ -32,31 +29,24 @@ typedef struct {
     Cut cut;
 } Nest;
 
-static int64_t smaller(int64_t a, int64_t b)
+int64_t af_tiles_for(int64_t work)
 {
-    return a < b ? a : b;
-}
-
-static int64_t saturating_product(int64_t a, int64_t b)
-{
-    int64_t product;
-    return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
-}
-
-static int64_t work_in(int64_t rank, const int64_t *extents, int64_t cost)
-{
-    for (int64_t axis = 0; axis < rank; axis++)
-        cost = saturating_product(cost, extents[axis]);
-    return cost / (16 * CYCLES_PER_UNIT); /* a cost is for 16 points */
-}
-
-/* A power of two, since most numbers of threads divide those evenly. */
-static int64_t tiles_wanted(int64_t work)
-{
-    int64_t tiles = 2;
+    int64_t tiles = work < AF_GRAIN ? 1 : 2;
     while (tiles < AF_MAX_TILES && 2 * tiles * TILE_WORK <= work)
         tiles *= 2;
     return tiles;
+}
+
+void af_share_work(AfCall *call, AfTask *task, const void *shared, int64_t count, int64_t work)
+{
+    if (work > LONG_WORK && call->unlock)
+        call->unlock(call);
+    if (count > 1 && work >= AF_GRAIN) {
+        af_run_tasks(task, shared, (int)count, work < BRIEF_WORK);
+        return;
+    }
+    for (int i = 0; i < count; i++)
+        task(shared, i);
 }
 
 /* The outermost axis with enough pieces, because its tiles are the most contiguous; else the finest. */
@@ -67,7 +57,13 @@ static Cut choose_cut(int64_t rank, const int64_t *extents, int64_t divisible, i
         int64_t step = axis == rank - 1 ? VECTOR_POINTS : 1;
         int64_t pieces = (extents[axis] - 1) / step + 1;
         if ((divisible >> axis & 1) && pieces > best.pieces)
-            best = (Cut){axis, step, pieces, smaller(pieces, wanted)};
+            best = (Cut){axis, step, pieces, af_least(pieces, wanted)};
+    }
+    /* Narrow columns of a tall box waste memory traffic. No sum's order depends on such a cut. */
+    if (rank > 1 && best.axis == rank - 1 && !(divisible >> (rank - 2) & 1) && extents[rank - 2] > 1) {
+        best.step = CACHE_LINE_POINTS;
+        best.pieces = (extents[best.axis] - 1) / best.step + 1;
+        best.tiles = af_least(best.tiles, af_threads());
     }
     return best;
 }
@@ -91,31 +87,41 @@ static void run_tile(const void *shared, int tile)
 {
     const Nest *nest = shared;
     const Cut *cut = &nest->cut;
-    int64_t bounds[2 * AF_MAX_RANK];
+    int64_t bounds[2 * (AF_MAX_RANK + 1)];
     bound_whole_box(bounds, nest->rank, nest->extents);
-    bounds[2 * cut->axis] = start_of(cut, tile);
+    if (tile)
+        bounds[2 * cut->axis] = start_of(cut, tile);
     if (tile + 1 < cut->tiles)
         bounds[2 * cut->axis + 1] = start_of(cut, tile + 1);
     nest->body(nest->captured, tile, bounds);
 }
 
+static int64_t run_nest(AfCall *call, Nest nest, int64_t divisible, int64_t parts, int64_t work)
+{
+    if (parts)
+        nest.cut = (Cut){0, 1, nest.extents[0], parts};
+    else if (work >= AF_GRAIN)
+        nest.cut = choose_cut(nest.rank, nest.extents, divisible, af_tiles_for(work));
+    af_share_work(call, run_tile, &nest, nest.cut.tiles, work);
+    return nest.cut.tiles;
+}
+
 int64_t af_run_tiles(AfCall *call, AfTileBody *body, const void *captured, int64_t rank,
                      const int64_t *extents, int64_t divisible, int64_t cost)
 {
-    int64_t work = work_in(rank, extents, cost);
-    if (__builtin_sub_overflow(call->budget, work, &call->budget))
-        call->budget = -1;
-    if (work >= GRAIN) {
-        if (work > LONG_WORK && call->unlock)
-            call->unlock(call);
-        Nest nest = {body, captured, rank, extents, choose_cut(rank, extents, divisible, tiles_wanted(work))};
-        if (nest.cut.tiles > 1) {
-            af_run_tasks(run_tile, &nest, (int)nest.cut.tiles, work < BRIEF_WORK);
-            return nest.cut.tiles;
-        }
-    }
-    int64_t bounds[2 * AF_MAX_RANK];
-    bound_whole_box(bounds, rank, extents);
-    body(captured, 0, bounds);
-    return 1;
+    int64_t points = 1;
+    for (int64_t axis = 0; axis < rank; axis++)
+        points = af_saturating_product(points, extents[axis]);
+    af_spend(call, af_work_of(points, cost));
+    return run_nest(call, (Nest){body, captured, rank, extents, {.tiles = 1}}, divisible, 0,
+                    af_work_of(points, cost));
+}
+
+int64_t af_run_job(AfCall *call, const AfJob *job)
+{
+    int64_t extents[AF_MAX_RANK];
+    for (int64_t axis = 0; axis < job->rank; axis++)
+        extents[axis] = af_extent_of(job, axis);
+    return run_nest(call, (Nest){job->body, job->block, job->rank, extents, {.tiles = 1}}, job->divisible,
+                    job->block[AF_BLOCK_PARTS], job->work);
 }

@@ -1,6 +1,8 @@
 """A JIT compiler for Python and NumPy: put `@anfora.jit` on a function."""
 
+from . import prelude as prelude
 from ._core import FallbackError
 from ._jit import jit
+from ._overload import overload
 
-__all__ = ["FallbackError", "jit"]
+__all__ = ["FallbackError", "jit", "overload"]

@@ -4,6 +4,8 @@ from typing import Any, Generic, ParamSpec, TypeVar
 P = ParamSpec("P")
 R = TypeVar("R")
 
+overloads: dict[int, tuple[object, Callable[..., Any]]]
+
 class FallbackError(Exception): ...
 
 class Jitted(Generic[P, R]):

@@ -70,6 +70,7 @@ LlValue ll_pair(AfEmitter *e, LlValue re, LlValue im);
 LlValue ll_select(AfEmitter *e, LlValue condition, LlValue x, LlValue y);
 
 LlValue ll_slot(AfEmitter *e, uint64_t bytes);
+LlValue ll_constant_data(AfEmitter *e, const void *data, size_t bytes);
 LlValue ll_at(AfEmitter *e, LlValue pointer, int64_t bytes);
 LlValue ll_load(AfEmitter *e, LlType type, LlValue pointer, int64_t offset);
 
@@ -148,6 +149,7 @@ AfLowering af_lower_address, af_lower_arithmetic, af_lower_assumption, af_lower_
     af_lower_negation, af_lower_overflow, af_lower_pair, af_lower_part, af_lower_selection, af_lower_shift;
 LlValue af_lower_intrinsic(AfEmitter *e, const AfNode *n, const char *name);
 LlValue af_lower_math(AfEmitter *e, const AfNode *n, const char *name, const char *accuracy, bool mends);
+LlValue af_spill(AfEmitter *e, const AfNode *bundle);
 LlValue af_lower_runtime(AfEmitter *e, const AfNode *n, const char *name, bool passes_call);
 
 /* --- memory.c and loops.c --- */
@@ -157,7 +159,13 @@ LlValue af_tag(AfEmitter *e, LlValue access, const char *kind);
 LlValue af_tag_field(AfEmitter *e, LlValue access, AfType type); /* of a Python object */
 
 AfLowering af_lower_allocate, af_lower_count, af_lower_data, af_lower_load, af_lower_scratch, af_lower_store;
-AfLowering af_lower_across, af_lower_loop, af_lower_tiles;
+AfLowering af_lower_across, af_lower_loop, af_lower_packing;
+uint32_t af_choose_lanes(AfEmitter *e, const AfGraph *tile); /* after it has found what varies */
+
+/* --- tiles.c --- */
+
+LlValue af_is_pending(AfEmitter *e);
+AfLowering af_lower_copy, af_lower_tiles, af_lower_wait;
 
 /* --- objects.c --- */
 

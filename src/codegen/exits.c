@@ -136,8 +136,10 @@ LlValue af_lower_poll(AfEmitter *e, const AfNode *n)
 
 LlValue af_lower_warn(AfEmitter *e, const AfNode *n)
 {
-    LlRarely rarely = ll_open_rarely(e, af_lower_noted(e, n));
-    af_leave_unless(e, host_agrees(e, offsetof(AfCall, warn)), n->in[0], ll_i64(e, AF_SITE_HOST_ERROR));
+    LlValue is_noted = af_lower_noted(e, n);
+    LlRarely rarely = ll_open_rarely(e, LLVMBuildOr(e->b, is_noted, af_is_pending(e), ""));
+    LlValue fails = ll_call_named(e, "af_give_notes", e->i8, 1, &e->f.call);
+    af_leave_unless(e, LLVMBuildIsNull(e->b, fails, ""), n->in[0], ll_i64(e, AF_SITE_HOST_ERROR));
     ll_close_rarely(e, rarely);
     return NULL;
 }

@@ -87,9 +87,22 @@ void *af_find_symbol(const char *name)
         void (*address)(void);
     } runtime[] = {
 #define SYMBOL(f) {#f, (void (*)(void))(f)}
-        SYMBOL(af_buffer_free), SYMBOL(af_buffer_new),      SYMBOL(af_conflicts),     SYMBOL(af_copy),
-        SYMBOL(af_gcd),         SYMBOL(af_isqrt),           SYMBOL(af_note),          SYMBOL(af_power),
-        SYMBOL(af_run_tiles),   SYMBOL(af_power_overflows), SYMBOL(af_result_stride), SYMBOL(af_wide_mod),
+        SYMBOL(af_buffer_free),
+        SYMBOL(af_buffer_new),
+        SYMBOL(af_copy),
+        SYMBOL(af_gcd),
+        SYMBOL(af_isqrt),
+        SYMBOL(af_note),
+        SYMBOL(af_power),
+        SYMBOL(af_power_overflows),
+        SYMBOL(af_result_stride),
+        SYMBOL(af_wide_mod),
+        SYMBOL(af_launch),
+        SYMBOL(af_flush),
+        SYMBOL(af_touch),
+        SYMBOL(af_give_notes),
+        SYMBOL(af_reshaped_stride),
+        SYMBOL(af_run_inner_loop),
     };
     for (size_t i = 0; i < AF_COUNT(runtime); i++)
         if (!strcmp(runtime[i].name, name))
@@ -149,7 +162,7 @@ static AfEmitter new_emitter(const AfModule *m)
 static LLVMTargetMachineRef choose_effort(AfEmitter *e)
 {
     enum { LONG = 400, VAST = 8000 }; /* blocks */
-    bool has_kernels = LLVMGetNamedFunction(e->module, "af_run_tiles"), is_hasty = false;
+    bool has_kernels = LLVMGetNamedFunction(e->module, "af_launch"), is_hasty = false;
     bool repeats = e->flow.past_loops || LLVMGetNamedFunction(e->module, "routine");
     for (LlValue f = LLVMGetFirstFunction(e->module); f; f = LLVMGetNextFunction(f)) {
         if (LLVMCountBasicBlocks(f) > (repeats || has_kernels ? VAST : LONG)) {

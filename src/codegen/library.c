@@ -126,7 +126,7 @@ LlValue af_lower_math(AfEmitter *e, const AfNode *n, const char *name, const cha
 }
 
 /* A view reaches the runtime as an AfStrided, and a pack as its words. */
-static LlValue spill(AfEmitter *e, const AfNode *bundle)
+LlValue af_spill(AfEmitter *e, const AfNode *bundle)
 {
     LlValue words = ll_slot(e, 8 * (uint64_t)bundle->nin);
     for (uint32_t i = 0; i < bundle->nin; i++) {
@@ -144,6 +144,11 @@ LlValue af_lower_runtime(AfEmitter *e, const AfNode *n, const char *name, bool p
         return call_each_lane(e, call_of(e, n, name));
     LlValue args[MOST_ARGUMENTS] = {e->f.call};
     for (uint32_t i = 0; i < n->nin; i++)
-        args[passes_call + i] = n->in[i]->type == AF_BUNDLE ? spill(e, n->in[i]) : af_get(e, n->in[i]);
-    return ll_call_named(e, name, n->type == AF_VOID ? NULL : e->i64, passes_call + n->nin, args);
+        args[passes_call + i] = n->in[i]->type == AF_BUNDLE ? af_spill(e, n->in[i]) : af_get(e, n->in[i]);
+    if (passes_call)
+        af_publish_budget(e);
+    LlValue result = ll_call_named(e, name, e->i64, passes_call + n->nin, args);
+    if (passes_call)
+        af_reload_budget(e);
+    return result;
 }

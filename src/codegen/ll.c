@@ -137,6 +137,17 @@ LlValue ll_slot(AfEmitter *e, uint64_t bytes)
     return slot;
 }
 
+LlValue ll_constant_data(AfEmitter *e, const void *data, size_t bytes)
+{
+    LlValue text = LLVMConstStringInContext(e->llvm, data, (unsigned)bytes, true);
+    LlValue global = LLVMAddGlobal(e->module, LLVMTypeOf(text), "");
+    LLVMSetInitializer(global, text);
+    LLVMSetGlobalConstant(global, true);
+    LLVMSetLinkage(global, LLVMPrivateLinkage);
+    LLVMSetAlignment(global, 8);
+    return global;
+}
+
 LlValue ll_at(AfEmitter *e, LlValue pointer, int64_t bytes)
 {
     return LLVMBuildGEP2(e->b, e->i8, pointer, (LlValue[]){ll_i64(e, bytes)}, 1, "");

@@ -1,9 +1,7 @@
-/* loops.c - tiles, counted loops, and loops over vectors.
- * A tile becomes a function of its own, which gets what it uses from around it in a block of memory. */
+/* loops.c - counted loops, and loops over vectors. */
 #include "codegen/emit.h"
 
 enum { BODY, START, STOP, INITIAL };
-enum { DIVISIBLE = 1, COST, EXTENTS };
 
 enum {
     MOST_LANES = 32,
@@ -39,7 +37,7 @@ static bool find_varying(AfEmitter *e, const AfGraph *g)
 {
     bool changed = false;
     AF_EACH_NODE (n, g) {
-        bool varies = false;
+        bool varies = n->prim == AF_EXPAND || n->prim == AF_COMPRESS;
         if (n->prim == AF_FOR || n->prim == AF_VECTOR)
             changed |= find_varying_in_loop(e, n);
         else if (n->prim == AF_RESULT)
@@ -57,15 +55,25 @@ typedef struct {
     bool calls, carries;
 } Census;
 
+static bool has_loops(const AfGraph *g)
+{
+    AF_EACH_NODE (n, g)
+        if (n->prim == AF_FOR || n->prim == AF_VECTOR)
+            return true;
+    return false;
+}
+
 static void take_census(const AfEmitter *e, const AfGraph *g, Census *census)
 {
     AF_EACH_NODE (n, g) {
-        AfType type = n->prim == AF_STORE ? n->in[2]->type : n->type;
+        AfType type = n->prim == AF_STORE      ? n->in[2]->type
+                      : n->prim == AF_COMPRESS ? n->in[3]->type
+                                               : n->type;
         if (n->nin && af_body(n, BODY))
             take_census(e, n->in[BODY]->callee, census);
-        census->carries |= n->prim == AF_VECTOR && n->nin > INITIAL;
+        census->carries |= (n->prim == AF_VECTOR || n->prim == AF_FOR) && n->nin > INITIAL;
         if (e->varies[n->id] && type != AF_PTR && type != AF_VOID) {
-            census->nodes += g->last->prim == AF_RETURN && e->varies[g->params.at[0]->id];
+            census->nodes += n->prim != AF_RESULT && (e->varies[g->params.at[0]->id] || !has_loops(g));
             census->widest = Py_MAX(census->widest, (uint32_t)af_types[af_part_type(type)].bytes);
             census->calls |= af_is_library(n->prim);
         }
@@ -73,8 +81,10 @@ static void take_census(const AfEmitter *e, const AfGraph *g, Census *census)
 }
 
 /* A light reduction waits for its own last step, so it takes two registers' worth at a time. */
-static uint32_t choose_lanes(const AfEmitter *e, const AfGraph *tile)
+uint32_t af_choose_lanes(AfEmitter *e, const AfGraph *tile)
 {
+    while (find_varying(e, tile))
+        continue;
     Census census = {.widest = 1};
     take_census(e, tile, &census);
     uint32_t lanes = e->target->vector_bytes / census.widest;
@@ -169,93 +179,4 @@ LlValue af_lower_across(AfEmitter *e, const AfNode *n)
         ll_close_rarely(e, rarely);
     }
     return result;
-}
-
-/* --- Tiles --- */
-
-static bool is_inside(const AfNode *n, const AfGraph *tile)
-{
-    const AfGraph *g = n->graph;
-    while (g && g != tile && g->last->prim == AF_RETURN)
-        g = g->parent;
-    return g == tile;
-}
-
-static void find_captured(AfEmitter *e, const AfGraph *tile, const AfGraph *g, AfMap *seen, AfNodes *captured)
-{
-    AF_EACH_NODE (n, g) {
-        /* An access names its owner for the optimiser's sake alone. */
-        for (uint32_t i = n->prim == AF_LOAD || n->prim == AF_STORE; i < n->nin; i++) {
-            AfNode *used = n->in[i];
-            if (af_body(n, i)) {
-                used->callee->parent = n->graph;
-                find_captured(e, tile, used->callee, seen, captured);
-            } else if (used->kind != AF_CONST && !af_map_get(seen, used->id) && !is_inside(used, tile)) {
-                af_map_add(e->cx, seen, used->id, used);
-                AF_PUSH(e->cx, *captured, used);
-            }
-        }
-    }
-}
-
-enum { CAPTURED_BYTES = 16 };
-
-/* The block of captured values starts with the call. */
-static LlValue emit_tile(AfEmitter *e, const AfGraph *tile, AfNodes captured)
-{
-    LlType type =
-        LLVMFunctionType(LLVMVoidTypeInContext(e->llvm), (LlType[]){e->ptr, e->i64, e->ptr}, 3, false);
-    LlValue function = LLVMAddFunction(e->module, "tile", type), block = LLVMGetParam(function, 0);
-    LlValue *outside = AF_NEW(e->cx, LlValue, captured.n);
-    LlBlock here = LLVMGetInsertBlock(e->b);
-    LLVMSetLinkage(function, LLVMInternalLinkage);
-    AfFunction outer = af_open_function(e, function);
-    while (find_varying(e, tile))
-        continue;
-    e->f.lanes = choose_lanes(e, tile);
-    e->f.call = ll_load(e, e->ptr, block, 0);
-    AF_EACH (n, captured) {
-        outside[n_index] = e->values[n->id];
-        e->values[n->id] =
-            ll_load(e, ll_type(e, n->type, false), block, CAPTURED_BYTES * (1 + (int64_t)n_index));
-    }
-    AF_EACH (param, tile->params)
-        e->values[param->id] =
-            param_index ? ll_load(e, e->i64, LLVMGetParam(function, 2), 8 * ((int64_t)param_index - 1))
-                        : LLVMGetParam(function, 1);
-    af_emit_nodes(e, tile);
-    LLVMBuildRetVoid(e->b);
-    AF_EACH (n, captured)
-        e->values[n->id] = outside[n_index];
-    af_close_function(e, outer);
-    ll_move(e, here);
-    return function;
-}
-
-LlValue af_lower_tiles(AfEmitter *e, const AfNode *n)
-{
-    const AfGraph *tile = n->in[BODY]->callee;
-    AfNodes captured = {0};
-    find_captured(e, tile, tile, &(AfMap){0}, &captured);
-    int64_t rank = n->nin - EXTENTS;
-    LlValue block = ll_slot(e, CAPTURED_BYTES * (1 + (uint64_t)captured.n)),
-            extents = ll_slot(e, 8 * (uint64_t)rank);
-    LLVMBuildStore(e->b, e->f.call, block);
-    AF_EACH (used, captured) {
-        LlValue value = af_get(e, used);
-        LLVMBuildStore(e->b, value, ll_at(e, block, CAPTURED_BYTES * (1 + (int64_t)used_index)));
-    }
-    for (int64_t axis = 0; axis < rank; axis++) {
-        LlValue extent = af_get(e, n->in[EXTENTS + axis]);
-        LLVMBuildStore(e->b, extent, ll_at(e, extents, 8 * axis));
-    }
-    af_forget_cold_nodes(e, 0);
-    LlValue body = emit_tile(e, tile, captured), divisible = af_get(e, n->in[DIVISIBLE]),
-            cost = af_get(e, n->in[COST]);
-    af_publish_budget(e);
-    LlValue count =
-        ll_call_named(e, "af_run_tiles", e->i64,
-                      LL_VALUES(e->f.call, body, block, ll_i64(e, rank), extents, divisible, cost));
-    af_reload_budget(e);
-    return count;
 }

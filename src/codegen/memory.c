@@ -111,20 +111,28 @@ static LlValue interleave(AfEmitter *e, LlValue x, LlValue y)
     return LLVMBuildShuffleVector(e->b, x, y, LLVMConstVector(order, 2 * e->f.lanes), "");
 }
 
+/* Between complex lanes as they lie in memory, and a vector for each part. */
+static LlValue take_apart(AfEmitter *e, LlValue all)
+{
+    LlValue re = ll_shuffle(e, all, NULL, e->f.lanes, 0, 2);
+    return ll_pair(e, re, ll_shuffle(e, all, NULL, e->f.lanes, 1, 2));
+}
+
+static LlValue put_together(AfEmitter *e, LlValue pair)
+{
+    LlValue re = LLVMBuildExtractValue(e->b, pair, 0, "");
+    return interleave(e, re, LLVMBuildExtractValue(e->b, pair, 1, ""));
+}
+
 static LlValue access_dense(AfEmitter *e, Access a, LlValue pointer)
 {
     bool is_complex = af_is_complex(a.type);
     LlType type = LLVMVectorType(ll_type(e, af_part_type(a.type), false), e->f.lanes << is_complex);
     LlValue mask = e->f.mask && is_complex ? interleave(e, e->f.mask, e->f.mask) : e->f.mask;
-    if (a.value && is_complex) {
-        LlValue re = LLVMBuildExtractValue(e->b, a.value, 0, "");
-        a.value = interleave(e, re, LLVMBuildExtractValue(e->b, a.value, 1, ""));
-    }
+    if (a.value && is_complex)
+        a.value = put_together(e, a.value);
     LlValue all = mask ? access_masked(e, a, type, pointer, mask) : access_one(e, a, type, pointer);
-    if (a.value || !is_complex)
-        return all;
-    LlValue re = ll_shuffle(e, all, NULL, e->f.lanes, 0, 2);
-    return ll_pair(e, re, ll_shuffle(e, all, NULL, e->f.lanes, 1, 2));
+    return a.value || !is_complex ? all : take_apart(e, all);
 }
 
 static LlValue reverse(AfEmitter *e, LlValue v)
@@ -142,8 +150,36 @@ static LlValue access_backwards(AfEmitter *e, Access a, LlValue pointer)
     return a.value ? NULL : reverse(e, all);
 }
 
+/* Processors take several times longer to gather and scatter than to move the lanes one by one. */
+static LlValue access_lane_by_lane(AfEmitter *e, Access a, LlValue pointer, LlValue stride)
+{
+    LlValue all = LLVMGetPoison(ll_type(e, a.type, true));
+    for (uint32_t i = 0; i < e->f.lanes; i++, pointer = LLVMBuildGEP2(e->b, e->i8, pointer, &stride, 1, "")) {
+        Access one = {a.type, a.value ? LLVMBuildExtractElement(e->b, a.value, ll_i64(e, i), "") : NULL};
+        LlValue x = access_one(e, one, ll_type(e, a.type, false), pointer);
+        all = a.value ? NULL : LLVMBuildInsertElement(e->b, all, x, ll_i64(e, i), "");
+    }
+    return all;
+}
+
+/* Reads the whole stretch, but for the elements between, and picks every so-many-th. */
+static LlValue load_spaced(AfEmitter *e, Access a, LlValue pointer, uint32_t spacing)
+{
+    uint32_t width = e->f.lanes * (spacing == 3 ? 4 : spacing);
+    LlValue *order = AF_NEW(e->cx, LlValue, width),
+            mask = e->f.mask ? e->f.mask : ll_int(ll_type(e, AF_BOOL, true), 1);
+    for (uint32_t i = 0; i < width; i++)
+        order[i] = ll_int(e->i32, i % spacing || i / spacing >= e->f.lanes ? e->f.lanes : i / spacing);
+    mask = LLVMBuildShuffleVector(e->b, mask, LLVMConstNull(LLVMTypeOf(mask)), LLVMConstVector(order, width),
+                                  "");
+    LlValue all = access_masked(e, a, LLVMVectorType(ll_type(e, a.type, false), width), pointer, mask);
+    return ll_shuffle(e, all, NULL, e->f.lanes, 0, (int)spacing);
+}
+
 static LlValue access_by_stride(AfEmitter *e, Access a, LlValue first, LlValue stride)
 {
+    if (!e->f.mask && !af_is_complex(a.type))
+        return access_lane_by_lane(e, a, first, stride);
     LlValue offsets = LLVMBuildMul(e->b, ll_splat(e, stride), ll_iota(e, e->i64), "");
     return access_scattered(e, a, LLVMBuildGEP2(e->b, e->i8, first, &offsets, 1, ""));
 }
@@ -174,6 +210,23 @@ static LlValue access_by_any_stride(AfEmitter *e, Access a, LlValue first, LlVal
     return phi;
 }
 
+/* If the lanes' addresses are evenly spaced, gives the first and sets the stride. */
+static LlValue first_address(AfEmitter *e, const AfNode *address, const AfNode **step)
+{
+    if (!e->varies[address->id])
+        return af_get(e, address);
+    if (!af_is(address, AF_OFFSET) || e->varies[address->in[2]->id])
+        return NULL;
+    bool is_index = address->in[1] == e->f.index && !*step;
+    if (!is_index && e->varies[address->in[1]->id])
+        return NULL;
+    *step = is_index ? address->in[2] : *step;
+    LlValue base = first_address(e, address->in[0], step);
+    LlValue index = is_index ? e->values[e->f.index->id] : af_get(e, address->in[1]);
+    LlValue offset = LLVMBuildMul(e->b, index, af_get(e, address->in[2]), "");
+    return base ? LLVMBuildGEP2(e->b, e->i8, base, &offset, 1, "") : NULL;
+}
+
 static LlValue access_at(AfEmitter *e, Access a, const AfNode *address)
 {
     if (!e->varies[address->id]) {
@@ -182,20 +235,40 @@ static LlValue access_at(AfEmitter *e, Access a, const AfNode *address)
             return access_dense(e, a, af_get(e, address));
         return access_one(e, a, ll_type(e, a.type, false), af_get(e, address));
     }
-    if (!af_is(address, AF_OFFSET) || address->in[1] != e->f.index || e->varies[address->in[0]->id] ||
-        e->varies[address->in[2]->id])
+    const AfNode *step = NULL;
+    LlValue first = first_address(e, address, &step);
+    if (!first)
         return access_scattered(e, a, af_get(e, address));
 
-    const AfNode *step = address->in[2];
-    LlValue stride = af_get(e, step), offset = LLVMBuildMul(e->b, e->values[e->f.index->id], stride, "");
-    LlValue first = LLVMBuildGEP2(e->b, e->i8, af_get(e, address->in[0]), &offset, 1, "");
-    if (step->kind != AF_CONST)
-        return access_by_any_stride(e, a, first, stride);
-    if (step->integer == af_types[a.type].bytes)
+    int64_t bytes = af_types[a.type].bytes;
+    if (step->kind == AF_PARAM || af_is(step, AF_SELECT) || af_is(step, AF_RESULT_STRIDE) ||
+        af_is(step, AF_RESHAPED_STRIDE))
+        return access_by_any_stride(e, a, first, af_get(e, step));
+    if (af_equals(step, (double)bytes))
         return access_dense(e, a, first);
-    if (step->integer == -af_types[a.type].bytes && !af_is_complex(a.type))
+    if (af_equals(step, (double)-bytes) && !af_is_complex(a.type))
         return access_backwards(e, a, first);
-    return access_by_stride(e, a, first, stride);
+    for (uint32_t spacing = 2;
+         spacing <= 4 && !a.value && !af_is_complex(a.type) && e->target->vector_bytes == 64; spacing++)
+        if (af_equals(step, (double)(spacing * bytes)))
+            return load_spaced(e, a, first, spacing);
+    return access_by_stride(e, a, first, af_get(e, step));
+}
+
+/* Where no lane is to be touched, one address is swapped for that of a spare slot. */
+static LlValue access_if(AfEmitter *e, Access a, const AfNode *address, const AfNode *condition)
+{
+    LlValue outer = e->f.mask, holds = af_get(e, condition);
+    if (!e->varies[address->id] && !(a.value && ll_lanes(a.value))) {
+        LlValue pointer = LLVMBuildSelect(e->b, ll_any(e, holds), af_get(e, address), ll_slot(e, 16), "");
+        LlValue x = access_one(e, a, ll_type(e, a.type, false), pointer);
+        return ll_lanes(holds) ? ll_splat(e, x) : x;
+    }
+    holds = ll_splat(e, holds);
+    e->f.mask = outer ? LLVMBuildAnd(e->b, outer, holds, "") : holds;
+    LlValue result = access_at(e, a, address);
+    e->f.mask = outer;
+    return result;
 }
 
 static LLVMMetadataRef describe_kind(AfEmitter *e, const char *kind, const char *parent)
@@ -229,9 +302,12 @@ LlValue af_tag_field(AfEmitter *e, LlValue access, AfType type)
     return af_tag(e, access, type == AF_U8 ? "elements" : af_types[type].name);
 }
 
-/* What one `allocate` makes is apart from the inputs, and from what another makes. */
+/* What one `allocate` makes is apart from the inputs, and from what another makes. Kernels need no such help.
+ */
 static LlValue set_apart(AfEmitter *e, LlValue access, const AfNode *owner, AfType type)
 {
+    if (e->f.lanes)
+        return access;
     if (owner->type == AF_HANDLE)
         return af_tag_field(e, access, type);
     if (af_is(owner, AF_INPUT))
@@ -244,7 +320,8 @@ static LlValue set_apart(AfEmitter *e, LlValue access, const AfNode *owner, AfTy
 LlValue af_lower_load(AfEmitter *e, const AfNode *n)
 {
     Access a = {n->type == AF_BOOL ? AF_U8 : n->type, NULL};
-    LlValue value = set_apart(e, access_at(e, a, n->in[1]), n->in[0], a.type);
+    LlValue value = n->prim == AF_LOAD_IF ? access_if(e, a, n->in[1], n->in[2])
+                                          : set_apart(e, access_at(e, a, n->in[1]), n->in[0], a.type);
     return n->type == AF_BOOL ? LLVMBuildIsNotNull(e->b, value, "") : value;
 }
 
@@ -253,6 +330,36 @@ LlValue af_lower_store(AfEmitter *e, const AfNode *n)
     Access a = {n->in[2]->type, af_in(e, n, 2)};
     if (a.type == AF_BOOL)
         a = (Access){AF_U8, LLVMBuildZExt(e->b, a.value, ll_type(e, AF_U8, e->varies[n->id]), "")};
-    set_apart(e, access_at(e, a, n->in[1]), n->in[0], a.type);
+    if (n->prim == AF_STORE_IF)
+        access_if(e, a, n->in[1], n->in[3]);
+    else
+        set_apart(e, access_at(e, a, n->in[1]), n->in[0], a.type);
     return NULL;
+}
+
+LlValue af_lower_packing(AfEmitter *e, const AfNode *n)
+{
+    LLVMBuilderRef b = e->b;
+    AfType type = n->prim == AF_COMPRESS ? n->in[3]->type : n->type,
+           part = type == AF_BOOL ? AF_U8 : af_part_type(type);
+    LlValue cursor = af_get(e, n->in[0]), next = ll_load(e, e->ptr, cursor, 0), mask = af_in(e, n, 2);
+    mask = e->f.mask ? LLVMBuildAnd(b, mask, e->f.mask, "") : mask;
+    LlValue bits = LLVMBuildZExt(b, LLVMBuildBitCast(b, mask, LLVMIntTypeInContext(e->llvm, e->f.lanes), ""),
+                                 e->i64, "");
+    LlValue bytes =
+        LLVMBuildMul(b, ll_intrinsic1(e, "llvm.ctpop", 1, &bits), ll_i64(e, af_types[type].bytes), "");
+    LlValue after = LLVMBuildGEP2(b, e->i8, next, &bytes, 1, "");
+    LLVMBuildStore(b, after, cursor);
+    mask = LLVMBuildSelect(b, LLVMBuildICmp(b, LLVMIntULE, after, af_get(e, n->in[1]), ""), mask,
+                           LLVMConstNull(LLVMTypeOf(mask)), "");
+    mask = af_is_complex(type) ? interleave(e, mask, mask) : mask;
+    LlType all = LLVMVectorType(ll_type(e, part, false), ll_lanes(mask));
+    if (n->prim == AF_EXPAND) {
+        LlValue x =
+            ll_intrinsic(e, "llvm.masked.expandload", 1, &all, LL_VALUES(next, mask, LLVMConstNull(all)));
+        return af_is_complex(type) ? take_apart(e, x) : x;
+    }
+    LlValue x = af_in(e, n, 3);
+    x = af_is_complex(type) ? put_together(e, x) : LLVMBuildZExtOrBitCast(b, x, all, "");
+    return ll_intrinsic(e, "llvm.masked.compressstore", 1, &all, LL_VALUES(x, next, mask));
 }

@@ -29,9 +29,10 @@ LlValue af_lower_note(AfEmitter *e, const AfNode *n)
     return NULL;
 }
 
-LlValue af_lower_noted(AfEmitter *e, const AfNode *Py_UNUSED(n))
+LlValue af_lower_noted(AfEmitter *e, const AfNode *n)
 {
-    LlValue any = ll_load(e, e->i8, ll_load(e, e->ptr, e->f.call, offsetof(AfCall, notes)), 0);
+    LlValue any = ll_load(e, e->i8, ll_load(e, e->ptr, e->f.call, offsetof(AfCall, notes)),
+                          n->in[0]->kind == AF_CONST ? n->in[0]->integer : 0);
     LLVMSetVolatile(any, true);
     return LLVMBuildIsNotNull(e->b, any, "");
 }

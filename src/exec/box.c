@@ -78,6 +78,26 @@ static bool remember(AfBoxer *boxer, AfBoxedArray boxed)
     return true;
 }
 
+/* Gives a flat stand-in the layout of the array that it stood for. */
+static bool become(PyObject *stand_in, const AfPyType *t, const uint64_t *extents)
+{
+    PyArrayObject_fields *ours = (PyArrayObject_fields *)stand_in;
+    py_auto model = new_array(t->element, t->rank, extents, extents + t->rank, ours->data, 0);
+    if (!model)
+        return false;
+    PyArrayObject_fields *theirs = (PyArrayObject_fields *)model, old = *ours;
+    for (int i = 0; i < 2; i++) {
+        PyArrayObject_fields *to = i ? theirs : ours;
+        const PyArrayObject_fields *from = i ? &old : theirs;
+        to->nd = from->nd;
+        to->dimensions = from->dimensions;
+        to->strides = from->strides;
+        to->descr = from->descr;
+    }
+    PyArray_UpdateFlags((PyArrayObject *)stand_in, NPY_ARRAY_C_CONTIGUOUS | NPY_ARRAY_F_CONTIGUOUS);
+    return true;
+}
+
 static PyObject *box_array(AfBoxer *boxer, const AfPyType *t)
 {
     static const uint64_t no_strides[AF_MAX_RANK];
@@ -85,6 +105,11 @@ static PyObject *box_array(AfBoxer *boxer, const AfPyType *t)
     AfBuffer *owner = (AfBuffer *)leaves[AF_LEAF_OWNER];
     bool is_whole = !leaves[AF_LEAF_IDENTITY];
     boxer->word += t->nleaves;
+    if (is_whole && !(leaves[AF_LEAF_OWNER] & 1) && owner->has_stand_in) {
+        if (!become(owner->host, t, extents))
+            return NULL;
+        owner->has_stand_in = false;
+    }
     if (is_whole && af_host_of(leaves[AF_LEAF_OWNER]))
         return Py_NewRef(af_host_of(leaves[AF_LEAF_OWNER]));
     for (size_t i = 0; i < boxer->narrays; i++) {
@@ -102,7 +127,7 @@ static PyObject *box_array(AfBoxer *boxer, const AfPyType *t)
     return Py_NewRef(array);
 }
 
-/* If the array that a view was taken of is gone, a flat one stands in for it. */
+/* If the array that a view was taken of is not at hand, a flat one stands in for it. */
 static bool tie_to_base(AfBoxedArray view)
 {
     AfBuffer *owner = (AfBuffer *)view.leaves[AF_LEAF_OWNER];
@@ -112,6 +137,7 @@ static bool tie_to_base(AfBoxedArray view)
         if (!(base = new_array(view.type->element, 1, &length, NULL, owner->data, NPY_ARRAY_WRITEABLE)))
             return false;
         hand_over(owner, base);
+        owner->has_stand_in = true;
     }
     return PyArray_SetBaseObject((PyArrayObject *)view.array, base) == 0;
 }

@@ -9,8 +9,8 @@ static const struct {
     const char *name;
     void (*run)(AfModule *m);
 } passes[] = {
-    {"simplify", af_simplify},          {"hoist", af_hoist}, {"fuse", af_fuse}, {"stress", af_stress},
-    {"ownership", af_count_references}, {"lower", af_lower},
+    {"simplify", af_simplify},          {"hoist", af_hoist}, {"fuse", af_fuse},         {"stress", af_stress},
+    {"ownership", af_count_references}, {"lower", af_lower}, {"wait", af_insert_waits},
 };
 
 typedef struct {
@@ -112,6 +112,7 @@ AfVersion *af_compile(AfJit *jit, AfRequest request)
                      .stress = af_stress_level()};
     v->plan.types = (AfPyTypes){.cx = &v->plan.cx, .held = PyList_New(0)};
     request.unwrap = unwrap;
+    request.overloads = af_overloads;
     request.is_strict = jit->is_strict;
     request.profile = &jit->profile;
     request.unbound = af_unbound();

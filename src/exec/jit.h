@@ -43,7 +43,7 @@ typedef struct {
 } AfJit;
 
 extern PyTypeObject af_jit_type;
-extern PyObject *af_fallback_error;
+extern PyObject *af_fallback_error, *af_overloads;
 
 /* --- dispatch.c --- */
 

@@ -3,7 +3,7 @@
 #include "exec/jit.h"
 #include "infer/numpy_api.h"
 
-PyObject *af_fallback_error;
+PyObject *af_fallback_error, *af_overloads;
 
 static PyObject *memory_usage(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
 {
@@ -30,9 +30,11 @@ PyMODINIT_FUNC PyInit__core(void)
         return NULL;
     af_fallback_error = PyErr_NewExceptionWithDoc(
         "anfora.FallbackError", "A strict function would have had to run Python.", NULL, NULL);
-    py_auto module = af_fallback_error ? PyModule_Create(&definition) : NULL;
+    af_overloads = PyDict_New();
+    py_auto module = af_fallback_error && af_overloads ? PyModule_Create(&definition) : NULL;
     if (!module || PyModule_AddType(module, &af_jit_type) < 0 ||
-        PyModule_AddObjectRef(module, "FallbackError", af_fallback_error) < 0)
+        PyModule_AddObjectRef(module, "FallbackError", af_fallback_error) < 0 ||
+        PyModule_AddObjectRef(module, "overloads", af_overloads) < 0)
         return NULL;
     return Py_NewRef(module);
 }

@@ -151,7 +151,13 @@ static void run_code(AfRun *run, AfProfile *profile, AfOutcome *outcome)
     for (uint32_t i = 0; i < run->plan->bindings.n; i++)
         Py_XINCREF(run->bound[i]);
     outcome->site = &run->plan->sites.at[run->version->code(&run->call)];
+    if (run->call.queue)
+        af_end_queue(&run->call);
     af_end_services(run);
+    if (run->late_error[0]) {
+        PyErr_Restore(run->late_error[0], run->late_error[1], run->late_error[2]);
+        outcome->site = &run->plan->sites.at[AF_SITE_HOST_ERROR];
+    }
     outcome->did_work = run->last_look || run->call.budget < AF_POLL_BUDGET - WORTH_ENTERING;
     finish(run, profile, outcome);
     af_release_leftovers(run);

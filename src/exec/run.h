@@ -22,8 +22,9 @@ typedef struct {
     AfStub *stubs; /* by the depth of inlining, from PyMem_Calloc */
 
     /* What an exit leaves behind. */
-    AfWords records; /* of the recursive calls that are leaving, innermost first */
-    AfWords orphans; /* objects to release */
+    AfWords records;         /* of the recursive calls that are leaving, innermost first */
+    AfWords orphans;         /* objects to release */
+    PyObject *late_error[3]; /* of a warning that a queued launch gave */
     PyObject *culprit;
     const AfBinding *changed;
     bool is_short_of_memory;

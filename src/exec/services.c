@@ -78,6 +78,10 @@ static bool poll_host(AfCall *call)
     if (!run->last_look)
         run->last_look = now;
     bool looks = now - run->last_look > (needs_gil ? YIELD_EVERY : LOOK_EVERY);
+    if (looks)
+        af_flush(call);
+    if (run->late_error[0])
+        return true;
     if (looks) {
         unlock(call);
         af_end_services(run);
@@ -95,6 +99,15 @@ static bool warn(AfCall *call)
     AfRun *run = (AfRun *)call;
     af_end_services(run);
     return !af_give_warnings(run->plan, call->notes, false);
+}
+
+static void warn_late(AfCall *call)
+{
+    PyObject **error = ((AfRun *)call)->late_error;
+    if (!error[0] && warn(call)) {
+        PyErr_Fetch(&error[0], &error[1], &error[2]);
+        call->budget = -1;
+    }
 }
 
 static void append(AfRun *run, AfWords *to, const void *words, size_t n)
@@ -137,6 +150,8 @@ void af_offer_services(AfRun *run)
     call->block = block;
     call->poll = poll_host;
     call->warn = warn;
+    call->warn_late = warn_late;
+    call->nsites = run->plan->has_notes ? run->plan->sites.n : AF_FIXED_SITES;
     call->save = save;
     call->drop = drop;
 }
@@ -145,6 +160,8 @@ void af_release_leftovers(AfRun *run)
 {
     while (run->call.buffers)
         af_buffer_free(&run->call, run->call.buffers);
+    if (run->call.spares)
+        af_drop_spares(&run->call);
     for (size_t i = 0; i < run->orphans.n; i++)
         Py_XDECREF((PyObject *)run->orphans.at[i]);
     for (uint32_t i = 0; i < run->plan->nslots; i++)

@@ -108,13 +108,18 @@ AfShape af_shape_argument(AfInfer *in, AfValue shape)
 static AfArray allocate(AfInfer *in, AfType element, const AfShape *shape, AfOrder order, bool zeroed)
 {
     AfBuilder *b = &in->b;
-    AfArray a = {{AF_SORT_ARRAY, element, .order = order, .writable = true}, .shape = *shape};
+    AfArray a = {{AF_SORT_ARRAY, element, .order = order, .writable = true,
+                  .is_private = in->path.frame->scope->overload},
+                 .shape = *shape};
     AfNode *bytes = item_bytes(in, &a);
     for (uint32_t i = 0; i < shape->rank; i++)
         bytes = af_size_product(b, bytes, shape->extents[i]);
     AfNode *checkpoint = af_checkpoint(in), *site = af_site(in, AF_EXIT_RAISES, "an array that is too large");
     a.owner = af_emit(b, AF_ALLOCATE, AF_REF, AF_NODES(bytes, af_bool(b, zeroed), checkpoint, site));
-    a.data = af_emit(b, AF_DATA, AF_PTR, AF_NODES(a.owner));
+    AfNode *operands[1 + AF_MAX_RANK] = {a.owner};
+    for (uint32_t i = 0; i < shape->rank; i++)
+        operands[1 + i] = af_op1(b, AF_NATURAL, shape->extents[i]);
+    a.data = af_emit(b, AF_DATA, AF_PTR, 1 + shape->rank, operands);
     af_lay_out(in, &a);
     return a;
 }
@@ -199,6 +204,7 @@ AfValue af_new_like(AfInfer *in, AfType element, AfValue model)
 
 AfValue af_load(AfInfer *in, const AfArray *a)
 {
+
     return af_scalar(in, a->type.element,
                      af_emit(&in->b, AF_LOAD, a->type.element, AF_NODES(a->owner, a->data)));
 }

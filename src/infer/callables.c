@@ -31,6 +31,9 @@ static AfValue call_constant(AfInfer *in, AfValue callee, AfArguments args)
     if (result.type || (result = af_call_random(in, callable, args)).type ||
         (result = af_call_builtin(in, callable, args)).type)
         return result;
+    if (af_call_overload(in, callable, args))
+        return result;
+    in->declined = NULL;
     if (PyType_Check(callable) && PyType_HasFeature((PyTypeObject *)callable, Py_TPFLAGS_HEAPTYPE))
         return af_construct(in, (PyTypeObject *)callable, args);
     if (Py_IS_TYPE(callable, &PyWrapperDescr_Type) &&

@@ -1,7 +1,7 @@
 /* calls.c - calls of Python functions. They are inlined, unless they recurse. */
 #include "infer/objects.h"
 
-enum { MOST_ROUTINES = 32 };
+enum { MOST_ROUTINES = 32, DEEPEST_OVERLOAD_RECURSION = 4 };
 
 /* A Python function: a constant, or an object that is known to have this code. */
 typedef struct {
@@ -117,19 +117,25 @@ static AfScope *scope_for(AfInfer *in, PyObject *function, const AfProgram *prog
     if (caller->depth == AF_DEEPEST_INLINING)
         af_decline(in, "calls more than %d deep", AF_DEEPEST_INLINING);
     AfScope *scope = AF_NEW(in->cx, AfScope, 1);
-    *scope = (AfScope){caller, call, function, program, caller->routine, .depth = caller->depth + 1};
+    *scope = (AfScope){caller,
+                       call,
+                       function,
+                       program,
+                       caller->routine,
+                       .depth = caller->depth + 1,
+                       .overload = caller->overload};
     af_map_add(in->cx, &in->scopes, key, scope);
     return scope;
 }
 
 /* --- Recursion --- */
 
-static bool recurses(const AfInfer *in, const AfProgram *program)
+static uint32_t count_calls_of(const AfInfer *in, const AfProgram *program)
 {
+    uint32_t count = 0;
     for (const AfScope *scope = in->path.frame->scope; scope; scope = scope->caller)
-        if (scope->program == program)
-            return true;
-    return false;
+        count += scope->program == program;
+    return count;
 }
 
 /* Arguments that differ only in what is expected of their objects share a routine, which then widens. */
@@ -204,6 +210,7 @@ static AfValue call_routine(AfInfer *in, AfRoutine *routine, AfValue args)
 
 static void return_from_routine(AfInfer *in, AfRoutine *routine, AfValue result)
 {
+    af_stop_at_faults(in);
     result = af_settle(in, result);
     AfValue joined = af_join(in, routine->result.type ? routine->result : result, result);
     if (!joined.type) {
@@ -225,7 +232,10 @@ static AfValue enter(AfInfer *in, Callee callee, const AfProgram *program, AfArg
 {
     const AfGraph *start = program->module->graphs.at[0];
     AfValue *params = bind(in, callee, args);
-    if (recurses(in, program)) {
+    if (in->path.frame->scope->overload) {
+        if (count_calls_of(in, program) == DEEPEST_OVERLOAD_RECURSION)
+            af_decline(in, "a recursion in an overload");
+    } else if (count_calls_of(in, program)) {
         AfValue all = af_compound(in, AF_SORT_LIST, AF_VALUES(callee.value, instead));
         all = af_settle_items(in, af_concatenate(in, AF_SORT_LIST, all,
                                                  af_compound(in, AF_SORT_LIST, start->params.n, params)));
@@ -251,7 +261,8 @@ static bool is_worth_inlining(const AfInfer *in, AfValue given, Callee callee)
                *home = PyUnicode_AsUTF8(in->request->program->code->co_filename);
     PyErr_Clear();
     if (globals == PyFunction_GET_GLOBALS(in->request->function) ||
-        (given.type->object && given.type->object != callee.function))
+        globals == PyFunction_GET_GLOBALS(in->path.frame->scope->function) ||
+        af_is_in_prelude(callee.function) || (given.type->object && given.type->object != callee.function))
         return true;
     if (!file || !home || af_is_in_numpy(callee.function))
         return false;
@@ -277,6 +288,43 @@ AfValue af_call_function(AfInfer *in, AfValue function, AfArguments args, AfValu
     return enter(in, callee, program, args, instead);
 }
 
+typedef struct {
+    AfInfer *in;
+    Callee callee;
+    AfArguments args;
+    AfValue *params;
+} Binding;
+
+static void try_binding(void *data)
+{
+    Binding *b = data;
+    b->params = bind(b->in, b->callee, b->args);
+}
+
+bool af_enter_overload(AfInfer *in, PyObject *function, AfArguments args)
+{
+    Binding binding = {in, callee_of(in, af_constant(in, function)), args, NULL};
+    AfLoc where;
+    const char *why;
+    const AfProgram *program = af_program(binding.callee.code, &where, &why);
+    bool fits = program && count_calls_of(in, program) < DEEPEST_OVERLOAD_RECURSION &&
+                af_try(in->cx, try_binding, &binding);
+    in->failure = AF_EXIT_DECLINED;
+    if (!fits)
+        return false;
+    AfScope *scope = scope_for(in, function, program);
+    if (scope->refusal) {
+        in->declined = scope->refusal;
+        return false;
+    }
+    if (scope->commits_first)
+        af_commit(in);
+    scope->overload = scope->overload ? scope->overload : scope;
+    AfFrame call = {in->path.frame, scope, NULL, binding.callee.value, af_none(in), .live.n = 0};
+    in->path.frame = af_enter(in, &call, program->module->graphs.at[0], binding.params);
+    return true;
+}
+
 void af_return(AfInfer *in, AfValue result)
 {
     const AfFrame *frame = in->path.frame;
@@ -287,7 +335,10 @@ void af_return(AfInfer *in, AfValue result)
     if (frame->caller) {
         af_end_lives(in);
         in->path.frame = af_copy_frame(in, frame->caller);
-        af_advance(in, in->path.frame, result);
+        bool ends_overload = frame->scope->overload == frame->scope;
+        af_advance(in, in->path.frame, ends_overload ? af_publish(in, result) : result);
+        if (ends_overload && in->path.has_written)
+            af_commit(in);
         if (frame->scope->program->flow.order.n > 1)
             af_arrive(in);
     } else if (frame->scope->routine == in->routines.at[0]) {

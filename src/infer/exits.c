@@ -30,7 +30,7 @@ static const AfFlowInfo *flow_at(const AfFrame *frame)
 
 bool af_is_repeated(const AfInfer *in)
 {
-    for (const AfFrame *f = in->path.frame; f; f = f->caller)
+    for (const AfFrame *f = af_user_frame(in); f; f = f->caller)
         if (flow_at(f)->loop)
             return true;
     return in->path.frame->scope->routine != in->routines.at[0];
@@ -38,7 +38,7 @@ bool af_is_repeated(const AfInfer *in)
 
 static bool has_loop_ahead(const AfInfer *in)
 {
-    for (const AfFrame *f = in->path.frame; f; f = f->caller)
+    for (const AfFrame *f = af_user_frame(in); f; f = f->caller)
         if (flow_at(f)->rank < f->scope->program->flow.past_loops)
             return true;
     return af_is_repeated(in);
@@ -68,8 +68,8 @@ static const AfFrameRecipe *describe_frame(AfContext *cx, const AfFrame *frame, 
 AfNode *af_new_site(AfInfer *in, AfSite site)
 {
     AfPlan *plan = in->plan;
-    site.node = site.node ? site.node : in->path.frame->next;
-    site.frame = describe_frame(&plan->cx, in->path.frame, false);
+    site.node = site.node && !in->path.frame->scope->overload ? site.node : af_user_frame(in)->next;
+    site.frame = describe_frame(&plan->cx, af_user_frame(in), false);
     site.why = af_format(&plan->cx, "%s", site.why);
     site.has_loop_ahead = has_loop_ahead(in);
     AF_PUSH(&plan->cx, plan->sites, site);
@@ -108,8 +108,11 @@ static AfNode *record(AfInfer *in, AfValue v, const AfFrame *frame)
 
 AfNode *af_checkpoint(AfInfer *in)
 {
+    const AfFrame *frame = af_user_frame(in);
+    if (in->path.has_written)
+        af_decline(in, "an overload that goes on after it has written to an argument");
     if (!in->path.checkpoint)
-        in->path.checkpoint = record(in, af_live_values(in, in->path.frame), in->path.frame);
+        in->path.checkpoint = record(in, af_live_values(in, frame), frame);
     return in->path.checkpoint;
 }
 
@@ -148,26 +151,31 @@ static void end_path(AfInfer *in, AfNode *checkpoint, AfSiteKind kind, const cha
 
 void af_leave(AfInfer *in, AfSiteKind kind, const char *why)
 {
-    /* This exit is certain, so keep what has been computed, unless a loop is in the middle of a step. */
-    AfPrim next = in->path.frame->next->prim;
-    if (next != AF_PY_ITEM || !in->path.checkpoint)
+    if (in->path.frame->scope->overload) {
+        if (kind == AF_EXIT_DECLINED || kind == AF_EXIT_LEARN || in->path.has_written)
+            af_refuse_overload(in, why);
+        in->path.has_written = false;
+    } else if (in->path.frame->next->prim != AF_PY_ITEM || !in->path.checkpoint) {
+        /* This exit is certain, so keep what has been computed, unless a loop is in the middle of a step. */
         af_commit(in);
+    }
     end_path(in, af_checkpoint(in), kind, why);
 }
 
 void af_leave_with(AfInfer *in, AfValue result)
 {
+    af_stop_at_faults(in);
     end_path(in, record(in, af_snapshot(in, result), NULL), AF_EXIT_RETURN, "return");
 }
 
 bool af_may_guess(const AfInfer *in)
 {
-    return !af_map_get(&in->request->profile->wrong, (uintptr_t)in->path.frame->next);
+    return !af_map_get(&in->request->profile->wrong, (uintptr_t)af_user_frame(in)->next);
 }
 
 AfNode *af_notes_site(AfInfer *in, const char *name, bool is_scalar)
 {
-    bool merged = is_scalar && !in->request->exact && af_is_repeated(in);
+    bool merged = is_scalar && !in->request->exact && af_is_repeated(in) && !in->path.frame->scope->overload;
     in->plan->has_notes = true;
     in->path.has_notes |= !merged;
     /* An exit may drop the notes, so it has to go back to before their operation. */
@@ -175,23 +183,56 @@ AfNode *af_notes_site(AfInfer *in, const char *name, bool is_scalar)
     return af_site(in, merged ? AF_MERGED_NOTES : AF_NOTES, name);
 }
 
+static AfNode *noted_at(AfInfer *in, int site)
+{
+    return af_emit(&in->b, AF_NOTED, AF_BOOL, AF_NODES(af_i64(&in->b, site)));
+}
+
+void af_note_fault(AfInfer *in, AfNode *when)
+{
+    AfBuilder *b = &in->b;
+    in->path.has_faults |=
+        af_emit(b, AF_NOTE, AF_VOID, AF_NODES(when, af_i64(b, AF_SITE_FAULT), af_i64(b, AF_NOTE_FAULT))) !=
+        NULL;
+}
+
+void af_stop_at_faults(AfInfer *in)
+{
+    if (in->path.has_faults)
+        af_check_not(in, noted_at(in, AF_SITE_FAULT), AF_EXIT_RAISES, "an index out of range");
+    in->path.has_faults = false;
+}
+
 void af_stop_at_notes(AfInfer *in)
 {
     if (!in->request->exact || !in->path.has_notes)
         return;
-    af_check_not(in, af_emit(&in->b, AF_NOTED, AF_BOOL, 0, NULL), AF_EXIT_RAISES, "a floating-point error");
+    af_check_not(in, noted_at(in, AF_SITE_NONE), AF_EXIT_RAISES, "a floating-point error");
     in->path.has_notes = false;
+}
+
+bool af_is_unseen(const AfInfer *in, const AfNode *owner)
+{
+    return af_is(owner, AF_ALLOCATE) && owner->in[2] == in->path.checkpoint;
 }
 
 void af_will_write(AfInfer *in, const AfNode *owner)
 {
     af_stop_at_notes(in);
-    /* A buffer that is younger than the checkpoint would be made again from it. */
-    in->wrote |= !af_is(owner, AF_ALLOCATE) || owner->in[2] != in->path.checkpoint;
+    if (af_is_unseen(in, owner))
+        return;
+    af_stop_at_faults(in);
+    in->wrote = true;
 }
 
+/* Inside an overload, warnings wait, as it may yet be given up for the original. */
 void af_commit(AfInfer *in)
 {
+    af_stop_at_faults(in);
+    if (in->path.frame->scope->overload) {
+        in->path.checkpoint = NULL;
+        return;
+    }
     if (in->path.has_notes && !in->request->exact)
         af_emit(&in->b, AF_WARN, AF_VOID, AF_NODES(af_i64(&in->b, 0)));
     in->path = (AfPath){.frame = in->path.frame,

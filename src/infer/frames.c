@@ -69,20 +69,21 @@ void af_advance(AfInfer *in, AfFrame *frame, AfValue result)
     frame->next = n->next;
 }
 
-/* A caller has handed the operands of its call to the callee. */
-static bool is_needed(const AfFrame *frame, const AfFrame *innermost, AfLocal local)
+/* A caller has handed the operands of its call to the callee, unless an exit will make the call again. */
+static bool is_needed(const AfFrame *frame, const AfFrame *callee, AfLocal local)
 {
-    return frame == innermost || frame->scope->program->last_use[local.node->id] != frame->next;
+    return !callee || callee->scope->overload == callee->scope ||
+           frame->scope->program->last_use[local.node->id] != frame->next;
 }
 
 AfValue af_live_values(AfInfer *in, const AfFrame *frame)
 {
     AF_VECTOR(AfValue) values = {0};
-    for (const AfFrame *f = frame; f; f = f->caller) {
+    for (const AfFrame *f = frame, *callee = NULL; f; callee = f, f = f->caller) {
         AF_PUSH(in->cx, values, f->function);
         AF_PUSH(in->cx, values, f->instead);
         AF_EACH (local, f->live)
-            AF_PUSH(in->cx, values, is_needed(f, frame, local) ? local.value : af_none(in));
+            AF_PUSH(in->cx, values, is_needed(f, callee, local) ? local.value : af_none(in));
     }
     return af_snapshot(in, af_compound(in, AF_SORT_LIST, values.n, values.at));
 }

@@ -123,6 +123,16 @@ static bool unbox_array(const AfPyType *t, PyObject *object, AfUnboxer *out)
     return true;
 }
 
+/* np.mgrid and its kin. */
+static bool is_index_trick(const PyTypeObject *class)
+{
+    static const char *const names[] = {"MGridClass", "OGridClass", "RClass", "CClass"};
+    for (size_t i = 0; i < AF_COUNT(names); i++)
+        if (!strcmp(class->tp_name, names[i]))
+            return true;
+    return false;
+}
+
 static bool is_constant(PyObject *object)
 {
     if (PyArray_DescrCheck(object))
@@ -133,6 +143,8 @@ static bool is_constant(PyObject *object)
     if (PyFunction_Check(object))
         return !(((PyCodeObject *)PyFunction_GET_CODE(object))->co_flags & CO_NESTED) &&
                PyUnicode_CompareWithASCIIString(((PyFunctionObject *)object)->func_name, "<lambda>");
+    if (is_index_trick(Py_TYPE(object)))
+        return true;
     /* What binds as a method is a function of some kind: decorated, or one of NumPy's. */
     return object == Py_Ellipsis || PyModule_CheckExact(object) || PyType_Check(object) ||
            PyCode_Check(object) || Py_IS_TYPE(object, &PyUFunc_Type) ||

@@ -1,4 +1,4 @@
-/* indexing.c - NumPy's basic indexing: integers, slices, None and the ellipsis. */
+/* indexing.c - taking an array's key apart, and its basic parts: integers, slices, None and the ellipsis. */
 #include "infer/rules.h"
 
 AfNode *af_wrap_index(AfInfer *in, AfValue index, AfNode *length)
@@ -75,6 +75,8 @@ static void take_index(AfInfer *in, AfArray *part, AfValue key, AfNode *extent, 
     if (af_is_sort(key, AF_SORT_SLICE)) {
         AfSpan span = af_span(in, key, extent);
         part->data = af_offset(b, part->data, span.start, stride);
+        if (!af_equals(span.step, 1))
+            af_remap(in, part);
         af_add_axis(in, part, span.count, af_op2(b, AF_MUL, stride, span.step));
         return;
     }
@@ -85,35 +87,72 @@ static void take_index(AfInfer *in, AfArray *part, AfValue key, AfNode *extent, 
     part->data = af_offset(b, part->data, af_wrap_index(in, key, extent), stride);
 }
 
-/* The part of an array that a key names. Sets `is_element` if that is a scalar and no view. */
-static AfArray select_part(AfInfer *in, AfValue array, AfValue key, bool *is_element)
+static uint32_t axes_named_by(AfInfer *in, AfValue key)
+{
+    if (af_is_sort(key, AF_SORT_ARRAY) && key.type->element == AF_BOOL)
+        return key.type->rank;
+    return !is_ellipsis(key) && !is_new_axis(in, key);
+}
+
+static AfValue as_key(AfInfer *in, AfValue key)
+{
+    if (af_is_sort(key, AF_SORT_RANGE))
+        af_decline(in, "indexing with a range");
+    if (af_is_sequence(key) && !key.type->nitems)
+        return af_array_from(in, true, (AfValue[]){key, af_constant(in, af_dtype_of(AF_I64))});
+    key = af_as_numeric(in, key);
+    if (af_is_sort(key, AF_SORT_ARRAY) && af_is_inexact(key.type->element))
+        af_raises(in, "an index that is not an integer");
+    if (af_is_sort(key, AF_SORT_ARRAY) && !key.type->rank)
+        af_decline(in, "indexing with an array of no axes");
+    return key;
+}
+
+/* The axes of the indices stand where they do if the arrays and integers are side by side, and else first. */
+static void place_indices(AfSelection *s, bool is_advanced, uint32_t runs_so_far[2])
+{
+    bool starts_run = is_advanced && !runs_so_far[1];
+    runs_so_far[1] = is_advanced;
+    if (starts_run)
+        s->place = runs_so_far[0]++ ? 0 : s->rest.shape.rank;
+}
+
+AfSelection af_select_part(AfInfer *in, AfValue array, AfValue key)
 {
     bool is_tuple = af_is_sort(key, AF_SORT_TUPLE);
     AfValue *keys = is_tuple ? af_items(in, key) : &key;
-    uint32_t n = is_tuple ? key.type->nitems : 1, ellipses = 0, named = 0, axis = 0;
-    AfArray whole = af_array(in, array), part = whole;
+    uint32_t n = is_tuple ? key.type->nitems : 1, ellipses = 0, named = 0, axis = 0, runs[2] = {0};
+    AfArray whole = af_array(in, array);
+    AfSelection s = {whole, whole, .n = 0};
     for (uint32_t i = 0; i < n; i++) {
+        keys[i] = as_key(in, keys[i]);
         ellipses += is_ellipsis(keys[i]);
-        named += !is_ellipsis(keys[i]) && !is_new_axis(in, keys[i]);
+        named += axes_named_by(in, keys[i]);
     }
     if (named > whole.shape.rank || ellipses > 1)
         af_raises(in, "too many indices");
 
-    part.shape.rank = 0;
+    s.rest.shape.rank = 0;
     for (uint32_t i = 0; i <= n; i++) {
+        place_indices(&s, i < n && axes_named_by(in, keys[i]) && !af_is_sort(keys[i], AF_SORT_SLICE), runs);
         if (i == n || is_ellipsis(keys[i])) {
             uint32_t end = i == n ? whole.shape.rank : axis + whole.shape.rank - named;
             for (; axis < end; axis++)
-                af_add_axis(in, &part, whole.shape.extents[axis], whole.strides[axis]);
-        } else if (is_new_axis(in, keys[i])) {
-            af_add_axis(in, &part, af_i64(&in->b, 1), af_i64(&in->b, 0));
-        } else {
-            take_index(in, &part, keys[i], whole.shape.extents[axis], whole.strides[axis]);
-            axis++;
+                af_add_axis(in, &s.rest, whole.shape.extents[axis], whole.strides[axis]);
+            continue;
         }
+        if (is_new_axis(in, keys[i])) {
+            af_add_axis(in, &s.rest, af_i64(&in->b, 1), af_i64(&in->b, 0));
+        } else if (af_is_sort(keys[i], AF_SORT_ARRAY)) {
+            s.arrays[s.n].key = keys[i];
+            s.arrays[s.n++].axis = axis;
+        } else {
+            take_index(in, &s.rest, keys[i], whole.shape.extents[axis], whole.strides[axis]);
+        }
+        axis += axes_named_by(in, keys[i]);
     }
-    *is_element = !part.shape.rank && !ellipses;
-    return part;
+    s.is_element = !s.rest.shape.rank && !ellipses && !s.n;
+    return s;
 }
 
 AfValue af_row(AfInfer *in, AfValue array, AfNode *k)
@@ -128,9 +167,8 @@ AfValue af_row(AfInfer *in, AfValue array, AfNode *k)
 
 AfValue af_get_from_array(AfInfer *in, AfValue array, AfValue key)
 {
-    bool is_element;
-    AfArray part = select_part(in, array, key, &is_element);
-    return is_element ? af_load(in, &part) : af_view_of(in, &part);
+    AfSelection s = af_select_part(in, array, key);
+    return s.n ? af_gather(in, &s) : s.is_element ? af_load(in, &s.rest) : af_view_of(in, &s.rest);
 }
 
 /* `a[i:] += x` ends by assigning a view to itself. */
@@ -146,15 +184,21 @@ void af_set_in_array(AfInfer *in, AfValue array, AfValue key, AfValue value)
 {
     if (!array.type->writable)
         af_raises(in, "a write to a read-only array");
-    bool is_element;
-    AfArray part = select_part(in, array, key, &is_element);
-    if (!is_element) {
+    AfSelection s = af_select_part(in, array, key);
+    AfArray part = s.rest;
+    if (s.n) {
+        if (!af_assign_masked(in, &s, value))
+            af_scatter(in, &s, value, 0);
+        return;
+    }
+    if (!s.is_element) {
         AfValue target = af_view_of(in, &part);
         if (!is_same_view(target, value))
             af_assign(in, target, value);
         return;
     }
     AfNode *element = af_as_element(in, af_scalar_if_0d(in, value), part.type.element);
-    af_will_write(in, part.owner);
+    af_stop_at_notes(in);
+    af_will_change_array(in, &part);
     af_emit(&in->b, AF_STORE, AF_VOID, AF_NODES(part.owner, part.data, element));
 }

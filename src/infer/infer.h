@@ -121,6 +121,7 @@ typedef struct {
     bool exact;            /* stop at the very operation that has a floating-point error */
     bool is_strict;        /* decline what would run Python code */
     const AfProfile *profile;
+    PyObject *overloads;          /* a dict from the id of a callable to it and its overload */
     PyObject *unbound, *end_mark; /* the interpreter's */
     /* The Python function that a call of this object runs, or NULL. Borrowed. */
     PyObject *(*unwrap)(PyObject *callable);

@@ -109,6 +109,10 @@ AfValue af_input(AfInfer *in, const AfPyType *type, uint32_t word)
 AfValue af_bound_value(AfInfer *in, AfBinding binding)
 {
     AfPlan *plan = in->plan;
+    /* Nothing that the prelude reads ever changes. */
+    PyObject *reader = PyFunction_Check(binding.owner) ? binding.owner : in->path.frame->scope->function;
+    if (af_is_in_prelude(reader))
+        return af_read_binding(&binding) ? af_literal(in, af_read_binding(&binding)) : af_absent(in);
     if (binding.kind == AF_BIND_GLOBAL &&
         (!PyDict_CheckExact(PyFunction_GET_GLOBALS(binding.owner)) ||
          !PyDict_CheckExact(((PyFunctionObject *)binding.owner)->func_builtins)))

@@ -3,8 +3,6 @@
  * operation is compiled again with strides that are chosen at run time. */
 #include "infer/rules.h"
 
-enum { KERNEL_GAIN = 200 };
-
 static AfNode *meet(AfInfer *in, AfShape *shape, AfNode *ours, AfNode *theirs, bool ours_is_fixed)
 {
     AfBuilder *b = &in->b;
@@ -48,12 +46,17 @@ AfShape af_broadcast(AfInfer *in, uint32_t n, const AfValue *operands)
     return meet_all(in, shape, n, operands, false);
 }
 
+AfShape af_broadcast_into(AfInfer *in, AfShape shape, uint32_t n, const AfValue *operands)
+{
+    return meet_all(in, shape, n, operands, true);
+}
+
 AfShape af_broadcast_to(AfInfer *in, AfValue target, uint32_t n, const AfValue *operands)
 {
     AfArray a = af_array(in, target);
     if (!a.type.writable)
         af_raises(in, "a write to a read-only array");
-    return meet_all(in, a.shape, n, operands, true);
+    return af_broadcast_into(in, a.shape, n, operands);
 }
 
 AfNode *af_bundle(AfBuilder *b, AfPrim prim, const AfArray *a)
@@ -87,6 +90,13 @@ AfNode *af_kernel_source(AfInfer *in, AfKernel *k, AfValue array)
     return af_add_param(body.graph, a.type.element, body.loc);
 }
 
+AfNode *af_kernel_addresses(AfInfer *in, AfKernel *k, const AfArray *points, const AfArray *table)
+{
+    AfNode *view = af_bundle(&k->outer, AF_VIEW, points), *whole = af_bundle(&k->outer, AF_VIEW, table);
+    AF_PUSH(in->cx, k->operands, af_emit(&k->outer, AF_ADDRESSES, AF_BUNDLE, AF_NODES(view, whole)));
+    return af_add_param(in->b.graph, AF_PTR, in->b.loc);
+}
+
 AfNode *af_kernel_index(AfInfer *in, AfKernel *k, const AfShape *shape, uint32_t axis)
 {
     AfModule *m = in->b.module;
@@ -97,14 +107,24 @@ AfNode *af_kernel_index(AfInfer *in, AfKernel *k, const AfShape *shape, uint32_t
     return af_add_param(in->b.graph, AF_I64, in->b.loc);
 }
 
-void af_close_kernel(AfInfer *in, AfKernel *k, AfNode *target, AfNode *element)
+void af_close_kernel(AfInfer *in, AfKernel *k, AfNode *target, uint32_t n, AfNode *const results[])
 {
-    af_emit(&in->b, AF_RETURN, AF_VOID, 1, &element);
+    af_emit(&in->b, AF_RETURN, AF_VOID, n, results);
     in->b = k->outer;
     k->operands.at[1] = target;
     af_emit(&in->b, AF_MAP, AF_VOID, k->operands.n, k->operands.at);
     in->plan->has_work = true;
-    in->gain += KERNEL_GAIN;
+    in->gain += AF_KERNEL_GAIN;
+}
+
+void af_will_change_array(AfInfer *in, const AfArray *a)
+{
+    if (!a->type.writable)
+        af_raises(in, "a write to a read-only array");
+    if (a->type.is_private || af_is_unseen(in, a->owner))
+        return;
+    af_stop_at_faults(in);
+    in->wrote = true;
 }
 
 void af_close_kernel_into(AfInfer *in, AfKernel *k, AfValue target, AfNode *element)
@@ -113,9 +133,14 @@ void af_close_kernel_into(AfInfer *in, AfKernel *k, AfValue target, AfNode *elem
     in->b = k->outer;
     AfArray a = af_array(in, target);
     AfNode *view = af_bundle(&in->b, AF_VIEW, &a);
+    af_will_change_array(in, &a);
     in->b = body;
-    af_close_kernel(in, k, view, element);
-    af_will_write(in, a.owner);
+    af_close_kernel(in, k, view, 1, &element);
+}
+
+AfValue af_as_numeric(AfInfer *in, AfValue v)
+{
+    return af_is_sequence(v) ? af_array_from(in, true, (AfValue[]){v, af_absent(in)}) : v;
 }
 
 /* In exact mode a kernel with errors must leave its target as it was, for NumPy to run it again. */
@@ -145,15 +170,20 @@ static AfValue trim_source(AfInfer *in, AfValue source, uint32_t rank)
     return source;
 }
 
+AfValue af_assigned_value(AfInfer *in, AfValue source, AfType to, uint32_t rank)
+{
+    if (af_is_sequence(source)) {
+        source = af_array_from(in, true, (AfValue[]){source, af_constant(in, af_dtype_of(to))});
+        if (source.type->rank > rank)
+            af_raises(in, "a sequence with more axes than its target");
+    }
+    return trim_source(in, source, rank);
+}
+
 void af_assign(AfInfer *in, AfValue target, AfValue source)
 {
     AfType to = target.type->element;
-    if (af_is_sequence(source)) {
-        source = af_array_from(in, true, (AfValue[]){source, af_constant(in, af_dtype_of(to))});
-        if (source.type->rank > target.type->rank)
-            af_raises(in, "a sequence with more axes than its target");
-    }
-    source = trim_source(in, source, target.type->rank);
+    source = af_assigned_value(in, source, to, target.type->rank);
     AfShape shape = af_broadcast_to(in, target, 1, &source);
     bool is_array = af_is_sort(source, AF_SORT_ARRAY);
     AfNode *element = is_array ? NULL : af_as_element(in, source, to);

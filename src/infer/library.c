@@ -13,7 +13,9 @@ typedef struct {
 static const Row rows[] = {
 #define ROW(home, name, signature, rule, datum) {home, name, signature, rule, datum},
 #define UFUNC(id, name, n, ...) \
-    ROW("numpy", name, (n) == 1 ? "x, /, out=, *, dtype=" : "x, y, /, out=, *, dtype=", af_ufunc, AF_U_##id)
+    ROW("numpy", name, \
+        (n) == 1 ? "x, /, out=, *, dtype=, where=" : "x, y, /, out=, *, dtype=, where=", af_ufunc, \
+        AF_U_##id)
 #include "infer/library.def"
 #include "infer/ufuncs.def"
 #undef UFUNC
@@ -142,12 +144,15 @@ static bool is_genuine(PyObject *callable, const Row *row)
     }
     if (PyType_Check(callable))
         return !PyType_HasFeature((PyTypeObject *)callable, Py_TPFLAGS_HEAPTYPE);
+    if (PyFunction_Check(callable) && af_is_in_prelude(callable))
+        return true;
     return !strcmp(row->home, "numpy") && (!PyFunction_Check(callable) || af_is_in_numpy(callable));
 }
 
 AfValue af_call_library(AfInfer *in, PyObject *callable, AfArguments args)
 {
-    static const char *const modules[] = {"builtins", "math", "numpy", "_operator"};
+    static const char *const modules[] = {"builtins", "math", "numpy", "_operator",
+                                          "anfora.prelude.primitives"};
     const char *name = af_name_of(in, callable);
     for (size_t i = 0; name && i < AF_COUNT(modules); i++) {
         const Row *row = find_row(modules[i], name);
@@ -163,6 +168,8 @@ static const Row *member_row(AfInfer *in, AfValue self, const char *name)
 {
     if (af_is_sort(self, AF_SORT_ARRAY))
         return find_row("ndarray", name);
+    if (self.type->object && Py_IS_TYPE(self.type->object, &PyUFunc_Type))
+        return find_row("ufunc", name);
     if (!af_is_sort(self, AF_SORT_SCALAR) || af_is_none(self))
         return NULL;
     const Row *row = find_row("number", name);
@@ -186,6 +193,29 @@ static bool is_one_of(const char *name, const char *first, const char *second, c
     return *which < 2 || !strcmp(name, third);
 }
 
+/* Whether an object is one of NumPy's descriptions, whose attributes never change. */
+static bool is_description(PyObject *object, const char *name)
+{
+    const char *class = Py_TYPE(object)->tp_name;
+    uint32_t which;
+    if (PyArray_DescrCheck(object))
+        return is_one_of(name, "type", "kind", "itemsize", &which) || !strcmp(name, "char");
+    if (Py_IS_TYPE(object, &PyUFunc_Type))
+        return is_one_of(name, "nin", "nout", "__name__", &which);
+    return !strcmp(class, "finfo") || !strcmp(class, "iinfo");
+}
+
+/* What an array or a ufunc has from its class, and the library has no row for. */
+static AfValue inherited_member(AfInfer *in, AfValue self, const char *name)
+{
+    PyObject *member = af_class_member(in, af_class_of_type(self.type), name);
+    if (member && Py_IS_TYPE(member, &PyMethodDescr_Type))
+        return af_compound(in, AF_SORT_METHOD, AF_VALUES(self, af_constant(in, member)));
+    if (!member || !af_call_overload(in, member, (AfArguments){1, .at = &self}))
+        af_decline(in, "the attribute .%s of %s", name, af_describe(in, self));
+    return (AfValue){0};
+}
+
 AfValue af_attribute(AfInfer *in, AfValue self, AfValue name)
 {
     const char *text = af_text_of(name) ? af_text_of(name) : "";
@@ -196,7 +226,7 @@ AfValue af_attribute(AfInfer *in, AfValue self, AfValue name)
         if (!af_is_unbound(member))
             return member;
     }
-    if (object && PyArray_DescrCheck(object) && is_one_of(text, "type", "kind", "itemsize", &which))
+    if (object && is_description(object, text))
         return af_literal(in, af_own(in->cx, PyObject_GetAttr(object, name.type->object)));
     if ((af_is_sort(self, AF_SORT_SLICE) || af_is_sort(self, AF_SORT_RANGE)) &&
         is_one_of(text, "start", "stop", "step", &which))
@@ -206,7 +236,9 @@ AfValue af_attribute(AfInfer *in, AfValue self, AfValue name)
     if (object && PyType_Check(object))
         return af_get_class_attribute(in, (PyTypeObject *)object, name.type->object);
     const Row *row = member_row(in, self, text);
-    if (!row && (af_is_sort(self, AF_SORT_ARRAY) || (object && !PyUnicode_CheckExact(object))))
+    if (!row && (af_is_sort(self, AF_SORT_ARRAY) || (object && Py_IS_TYPE(object, &PyUFunc_Type))))
+        return inherited_member(in, self, text);
+    if (!row && object && !PyUnicode_CheckExact(object))
         af_decline(in, "the attribute .%s of %s", text, af_describe(in, self));
     if (!row)
         return af_get_attribute(in, self, name.type->object);

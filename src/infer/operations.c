@@ -2,6 +2,8 @@
 #include "infer/numpy_api.h"
 #include "infer/objects.h"
 
+enum { LONGEST_UNROLLING = 32 };
+
 /* --- Truth and identity --- */
 
 static AfValue truth_of_scalar(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
@@ -111,13 +113,33 @@ static bool is_numeric(AfValue v)
     return af_is_sort(v, AF_SORT_SCALAR) || af_is_sort(v, AF_SORT_ARRAY);
 }
 
+static AfValue repeat_tuple(AfInfer *in, AfValue tuple, AfNode *times)
+{
+    if (times->kind != AF_CONST || times->integer > LONGEST_UNROLLING)
+        af_decline(in, "a tuple whose length is known only at run time");
+    AfValue all = times->integer > 0 ? tuple : af_compound(in, AF_SORT_TUPLE, 0, NULL);
+    for (int64_t i = 1; i < times->integer; i++)
+        all = af_concatenate(in, AF_SORT_TUPLE, all, tuple);
+    return all;
+}
+
 AfValue af_operate(AfInfer *in, AfPrim prim, AfValue x, AfValue y)
 {
     bool in_place = prim >= AF_PY_IADD && prim <= AF_PY_IXOR;
     if (in_place)
         prim = AF_PY_ADD + (prim - AF_PY_IADD);
-    if (prim == AF_PY_MATMUL)
-        af_decline(in, "a matrix product");
+    if (prim == AF_PY_MATMUL) {
+        if (in_place ||
+            !af_call_overload(in, af_numpy(in, "matmul"), (AfArguments){2, .at = (AfValue[]){x, y}}))
+            af_decline(in, "this matrix product");
+        return (AfValue){0};
+    }
+    if (af_is_sort(x, AF_SORT_ARRAY) || af_is_sort(y, AF_SORT_ARRAY)) {
+        x = af_as_numeric(in, x);
+        y = af_as_numeric(in, y);
+    }
+    if (prim == AF_PY_MUL && af_is_sort(x, AF_SORT_TUPLE) && af_forms(y) == 1u << AF_FORM_INT)
+        return repeat_tuple(in, x, y.leaves[0]);
     if (af_is_sort(x, AF_SORT_SCALAR) && af_is_sort(y, AF_SORT_SCALAR))
         return af_distribute(in, scalar_operator, prim, AF_VALUES(x, y));
     if (is_numeric(x) && is_numeric(y))
@@ -146,6 +168,10 @@ static AfValue get_item(AfInfer *in, AfValue container, AfValue key)
         return af_get_from_array(in, container, key);
     if (af_is_object(container) || af_is_text(in, container))
         return af_get_from_object(in, af_as_object(in, container), key);
+    PyObject *method =
+        container.type->object ? af_class_member(in, Py_TYPE(container.type->object), "__getitem__") : NULL;
+    if (method && af_call_overload(in, method, (AfArguments){2, .at = (AfValue[]){container, key}}))
+        return (AfValue){0};
     if (!af_is_sequence(container) && !af_is_sort(container, AF_SORT_RANGE))
         af_decline(in, "an item of %s", af_describe(in, container));
     return af_index_sequence(in, container, key);
@@ -183,9 +209,18 @@ static bool matches_as(AfInfer *in, AfValue v, AfPrim test)
 
 /* --- Loops --- */
 
+/* An unrolled iterator has another type in each round, so the rounds never meet. */
 static AfValue iterator(AfInfer *in, AfValue sequence, AfNode *count, AfNode *length)
 {
-    return af_compound(in, AF_SORT_ITERATOR, AF_VALUES(sequence, af_int(in, count), af_int(in, length)));
+    AfValue it =
+        af_compound(in, AF_SORT_ITERATOR, AF_VALUES(sequence, af_int(in, count), af_int(in, length)));
+    if (in->path.frame->scope->overload && count->kind == AF_CONST && length->kind == AF_CONST &&
+        length->integer <= LONGEST_UNROLLING) {
+        AfPyType unrolled = *it.type;
+        unrolled.rank = 1 + (uint32_t)count->integer;
+        it.type = af_intern(&in->plan->types, unrolled);
+    }
+    return it;
 }
 
 /* Whether the length of a sequence has to be read again at each step. */
@@ -245,8 +280,9 @@ bool af_can_evaluate(AfPrim prim)
 
 static bool involves_objects(AfInfer *in, AfValue x, AfValue y)
 {
-    return af_is_instance(x) || af_is_instance(y) || af_is_text(in, x) || af_is_sort(x, AF_SORT_LIST) ||
-           af_is_sort(y, AF_SORT_LIST);
+    bool has_list = af_is_sort(x, AF_SORT_LIST) || af_is_sort(y, AF_SORT_LIST);
+    return af_is_instance(x) || af_is_instance(y) || af_is_text(in, x) ||
+           (has_list && !af_is_sort(x, AF_SORT_ARRAY) && !af_is_sort(y, AF_SORT_ARRAY));
 }
 
 static bool takes_virtual_instances(AfPrim prim)

@@ -79,7 +79,8 @@ static AfValue run(AfInfer *in, AfNoise noise, const AfPyType *expected, AfSite 
                    const AfValue *operands)
 {
     const AfFrame *frame = in->path.frame;
-    if (noise == AF_LOUD && (in->request->is_strict || frame->scope->routine != in->routines.at[0]))
+    if (frame->scope->overload ||
+        (noise == AF_LOUD && (in->request->is_strict || frame->scope->routine != in->routines.at[0])))
         af_decline(in, "%s", in->declined ? in->declined : "an operation on a Python object");
     if (!expected && af_matters(in) && !af_seen(in->request->profile, frame->next, AF_SEEN_RESULT)) {
         in->failure = AF_EXIT_LEARN;
@@ -139,6 +140,8 @@ AfValue af_fall_back(AfInfer *in)
     }
     if (n->prim == AF_PY_CALL && af_is_sort(x[1], AF_SORT_TUPLE) && !af_is_object(x[2])) {
         AfArguments args = {x[1].type->nitems, x[2].type->nitems / 2, af_items(in, x[1]), af_items(in, x[2])};
+        if (af_fall_back_on_overload(in, x[0], args))
+            return (AfValue){0};
         AfValue result = x[0].type->object ? af_call_builtin(in, x[0].type->object, args) : (AfValue){0};
         return result.type ? result : af_run_call(in, AF_LOUD, NULL, x[0], args);
     }
@@ -199,7 +202,7 @@ void af_keep_alive(AfInfer *in, uint32_t local, const AfValue *v)
 {
     AfScope *scope = in->path.frame->scope;
     bool keeps = v && may_be_missed(*v, in);
-    if (!in->is_loud || scope->routine != in->routines.at[0] ||
+    if (!in->is_loud || scope->overload || scope->routine != in->routines.at[0] ||
         !(keeps || (scope->keeps && scope->keeps[local])))
         return;
     if (!scope->keeps) {

@@ -10,10 +10,10 @@ void af_hold(AfPyTypes *types, PyObject *object)
 static bool same_type(const AfPyType *a, const AfPyType *b)
 {
     return a->sort == b->sort && a->element == b->element && a->forms == b->forms && a->rank == b->rank &&
-           a->order == b->order && a->writable == b->writable && a->unit_stride == b->unit_stride &&
-           a->object == b->object && a->class == b->class && a->is_certain == b->is_certain &&
-           a->runs == b->runs && a->globals == b->globals && a->inner == b->inner && a->hint == b->hint &&
-           a->nitems == b->nitems &&
+           a->order == b->order && a->writable == b->writable && a->is_private == b->is_private &&
+           a->unit_stride == b->unit_stride && a->object == b->object && a->class == b->class &&
+           a->is_certain == b->is_certain && a->runs == b->runs && a->globals == b->globals &&
+           a->inner == b->inner && a->hint == b->hint && a->nitems == b->nitems &&
            (!a->nitems || !memcmp(a->items, b->items, a->nitems * sizeof(AfPyType *)));
 }
 

@@ -43,7 +43,8 @@ typedef enum {
     AF_SORT_ENUMERATE, /* items: sequence, start */
     AF_SORT_ZIP,       /* items: sequences */
     AF_SORT_REVERSED,  /* items: sequence */
-    AF_SORT_ITERATOR,  /* items: sequence, items given so far, length */
+    AF_SORT_ITERATOR,  /* items: sequence, items given so far, length. If unrolled, its rank is 1 + the second
+                        */
 } AfSort;
 
 /* The leaves of an array. The extents follow, and then the strides. The identity is 0 for the owner's own
@@ -63,6 +64,7 @@ typedef struct AfPyType {
     uint32_t rank;
     AfOrder order;
     bool writable;
+    bool is_private;  /* made by the overload that is running */
     bool unit_stride; /* along the fastest axis. Only guards ask for it: later it is a constant leaf. */
     PyObject *object; /* of a constant */
     uint32_t nitems;

@@ -1,4 +1,4 @@
-/* reductions.c - sum, prod, mean, min, max, any and all. Each is a map into a fold. */
+/* reductions.c - sum, prod, mean, min, max, any, all, contractions and running totals. Each is one map. */
 #include "infer/rules.h"
 
 typedef struct {
@@ -19,6 +19,7 @@ static bool keepdims_argument(AfInfer *in, AfValue keepdims)
 
 static Reduction read_arguments(AfInfer *in, AfValue array, AfValue axis, AfValue keepdims)
 {
+    array = af_as_numeric(in, array);
     AfShape shape = af_array(in, array).shape;
     Reduction r = {array, .count = af_i64(&in->b, 1)};
     r.keeps_axes = !af_is_unbound(keepdims) && keepdims_argument(in, keepdims);
@@ -39,10 +40,10 @@ static Reduction read_arguments(AfInfer *in, AfValue array, AfValue axis, AfValu
 
 /* Returns the result as an array, or no value if it is a scalar. Sets `target` to the same memory, spread
  * over the whole shape with a stride of zero along the axes that are reduced. */
-static AfValue make_target(AfInfer *in, const Reduction *r, AfType element, AfArray *target)
+static AfValue make_target(AfInfer *in, const Reduction *r, AfArray whole, AfType element, AfArray *target)
 {
     AfBuilder *b = &in->b;
-    AfArray whole = af_array(in, r->array), kept = whole;
+    AfArray kept = whole;
     AfValue result = {0};
     kept.shape.rank = 0;
     for (uint32_t i = 0; i < whole.shape.rank; i++)
@@ -68,23 +69,56 @@ static AfValue make_target(AfInfer *in, const Reduction *r, AfType element, AfAr
     return result;
 }
 
-static AfValue reduce(AfInfer *in, const Reduction *r, AfPrim prim, AfType element)
+static AfPrim combiner_for(AfInfer *in, AfPrim prim, AfType element)
 {
-    AfBuilder *b = &in->b;
     if (af_is_complex(element) && prim != AF_ADD)
         af_decline(in, "this reduction of complex numbers");
-    if (element == AF_BOOL)
-        prim = prim == AF_ADD || prim == AF_MAX || prim == AF_OR ? AF_OR : AF_AND;
+    if (element != AF_BOOL || prim == AF_XOR)
+        return prim;
+    return prim == AF_ADD || prim == AF_MAX || prim == AF_OR ? AF_OR : AF_AND;
+}
+
+static bool is_logical(AfUfunc u)
+{
+    return u >= AF_U_LOGICAL_AND && u <= AF_U_LOGICAL_XOR;
+}
+
+AfPrim af_combiner_of(AfInfer *in, AfUfunc u, AfType element)
+{
+    bool is_bitwise = u >= AF_U_BITWISE_AND && u <= AF_U_BITWISE_XOR && !af_is_inexact(element);
+    if (u != AF_U_ADD && u != AF_U_MULTIPLY && u != AF_U_MAXIMUM && u != AF_U_MINIMUM && !is_bitwise &&
+        !(is_logical(u) && element == AF_BOOL))
+        af_decline(in, "this method of %s", af_ufuncs[u].name);
+    return combiner_for(in, af_ufuncs[u].prim, element);
+}
+
+/* A fold or a scan. Its floating-point errors have this name, unless that is NULL. */
+static AfNode *combining_target(AfInfer *in, AfPrim kind, const AfArray *a, AfPrim prim, uint32_t axes,
+                                const char *name)
+{
+    AfBuilder *b = &in->b;
+    bool has_errors = name && af_is_inexact(a->type.element) && prim != AF_MIN && prim != AF_MAX;
+    AfNode *site = has_errors ? af_notes_site(in, name, false) : af_i64(b, AF_SITE_NONE);
+    return af_emit(b, kind, AF_BUNDLE,
+                   AF_NODES(af_bundle(b, AF_VIEW, a), af_i64(b, prim), af_i64(b, axes), site));
+}
+
+static AfValue read_scalar(AfInfer *in, const AfArray *target)
+{
+    af_stop_at_faults(in);
+    return af_load(in, target);
+}
+
+static AfValue reduce(AfInfer *in, const Reduction *r, AfPrim prim, AfType element)
+{
     AfArray target;
-    AfValue result = make_target(in, r, element, &target);
-    bool has_errors = af_is_inexact(element) && (prim == AF_ADD || prim == AF_MUL);
-    AfNode *site = has_errors ? af_notes_site(in, "reduce", false) : af_i64(b, AF_SITE_NONE);
-    AfNode *view = af_bundle(b, AF_VIEW, &target);
-    AfNode *fold = af_emit(b, AF_FOLD, AF_BUNDLE, AF_NODES(view, af_i64(b, prim), af_i64(b, r->axes), site));
+    prim = combiner_for(in, prim, element);
+    AfValue result = make_target(in, r, af_array(in, r->array), element, &target);
+    AfNode *fold = combining_target(in, AF_FOLD, &target, prim, r->axes, "reduce");
     AfKernel k = af_open_kernel(in, &target.shape);
     AfNode *x = af_kernel_source(in, &k, r->array);
-    af_close_kernel(in, &k, fold, af_cast_element(&(AfElement){in, .name = "reduce"}, x, element));
-    return result.type ? result : af_load(in, &target);
+    af_close_kernel(in, &k, fold, AF_NODES(af_cast_element(&(AfElement){in, .name = "reduce"}, x, element)));
+    return result.type ? result : read_scalar(in, &target);
 }
 
 static AfValue deliver(AfInfer *in, AfValue result, AfValue out)
@@ -102,14 +136,18 @@ static AfValue deliver(AfInfer *in, AfValue result, AfValue out)
     return out;
 }
 
+/* Sums and products widen small integers. */
+static AfType total_element(AfType element)
+{
+    return af_is_inexact(element) ? element : af_types[element].kind == 'u' ? AF_U64 : AF_I64;
+}
+
 /* (a, axis, dtype, out, keepdims) */
 AfValue af_reduce(AfInfer *in, int prim, const AfValue *args)
 {
     Reduction r = read_arguments(in, args[0], args[1], args[4]);
-    AfType element = args[0].type->element;
-    if (!af_is_inexact(element))
-        element = af_types[element].kind == 'u' ? AF_U64 : AF_I64;
-    return deliver(in, reduce(in, &r, prim, af_dtype_argument(in, args[2], element)), args[3]);
+    AfType element = af_dtype_argument(in, args[2], total_element(r.array.type->element));
+    return deliver(in, reduce(in, &r, prim, element), args[3]);
 }
 
 /* (a, axis, dtype, out, keepdims) */
@@ -117,7 +155,7 @@ AfValue af_mean(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
     Reduction r = read_arguments(in, args[0], args[1], args[4]);
     AfType element =
-        af_dtype_argument(in, args[2], af_is_inexact(args[0].type->element) ? args[0].type->element : AF_F64);
+        af_dtype_argument(in, args[2], af_is_inexact(r.array.type->element) ? r.array.type->element : AF_F64);
     if (!af_is_inexact(element))
         af_decline(in, "a mean in integers");
     af_check(in, af_cast(&in->b, r.count, AF_BOOL), AF_EXIT_RAISES, "the mean of nothing");
@@ -133,7 +171,7 @@ AfValue af_reduce_extreme(AfInfer *in, int prim, const AfValue *args)
 {
     Reduction r = read_arguments(in, args[0], args[1], args[3]);
     af_check(in, af_cast(&in->b, r.count, AF_BOOL), AF_EXIT_RAISES, "the least or greatest of nothing");
-    return deliver(in, reduce(in, &r, prim, args[0].type->element), args[2]);
+    return deliver(in, reduce(in, &r, prim, r.array.type->element), args[2]);
 }
 
 /* (a, axis, out, keepdims) */
@@ -141,4 +179,81 @@ AfValue af_reduce_truth(AfInfer *in, int prim, const AfValue *args)
 {
     Reduction r = read_arguments(in, args[0], args[1], args[3]);
     return deliver(in, reduce(in, &r, prim, AF_BOOL), args[2]);
+}
+
+/* The type in which a ufunc reduces or accumulates. */
+static AfType running_element(AfInfer *in, AfUfunc u, AfValue array, AfValue dtype)
+{
+    AfType element = array.type->element;
+    return af_dtype_argument(in, dtype,
+                             is_logical(u)        ? AF_BOOL
+                             : u <= AF_U_MULTIPLY ? total_element(element)
+                                                  : element);
+}
+
+static AfValue or_first_axis(AfInfer *in, AfValue axis)
+{
+    return af_is_unbound(axis) ? af_int(in, af_i64(&in->b, 0)) : axis;
+}
+
+/* (ufunc, a, axis, dtype, out, keepdims) */
+AfValue af_ufunc_reduce(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
+{
+    AfUfunc u = af_ufunc_named(in, args[0]);
+    Reduction r = read_arguments(in, args[1], or_first_axis(in, args[2]), args[5]);
+    AfType element = running_element(in, u, r.array, args[3]);
+    if (u == AF_U_MAXIMUM || u == AF_U_MINIMUM)
+        af_check(in, af_cast(&in->b, r.count, AF_BOOL), AF_EXIT_RAISES, "the least or greatest of nothing");
+    return deliver(in, reduce(in, &r, af_combiner_of(in, u, element), element), args[4]);
+}
+
+/* (ufunc, a, axis, dtype, out) */
+AfValue af_accumulate(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
+{
+    AfUfunc u = af_ufunc_named(in, args[0]);
+    AfValue source = af_as_numeric(in, args[1]);
+    AfShape shape = af_array(in, source).shape;
+    uint32_t axis = af_axis_argument(in, or_first_axis(in, args[2]), shape.rank);
+    AfType element = running_element(in, u, source, args[3]);
+    AfValue result = af_new_result(in, element, &shape, 1, &source);
+    AfArray target = af_array(in, result);
+    AfNode *scan =
+        combining_target(in, AF_SCAN, &target, af_combiner_of(in, u, element), 1u << axis, "accumulate");
+    AfKernel k = af_open_kernel(in, &shape);
+    AfNode *x = af_kernel_source(in, &k, source);
+    af_close_kernel(in, &k, scan,
+                    AF_NODES(af_cast_element(&(AfElement){in, .name = "accumulate"}, x, element)));
+    return deliver(in, result, args[4]);
+}
+
+/* (operands, axes, dtype, name) */
+AfValue af_contract(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
+{
+    AfBuilder *b = &in->b;
+    AfValue *operands = af_items(in, args[0]);
+    AfType element = af_dtype_argument(in, args[2], AF_F64);
+    AfArray space = {{AF_SORT_ARRAY, .element = element},
+                     af_integer(b->module, AF_REF, 0),
+                     af_integer(b->module, AF_PTR, 0),
+                     af_broadcast(in, args[0].type->nitems, operands),
+                     {0}};
+    for (uint32_t axis = 0; axis < space.shape.rank; axis++)
+        space.strides[axis] = af_i64(b, 0);
+    Reduction r = read_arguments(in, af_view_of(in, &space), args[1], af_absent(in));
+    AfArray target;
+    AfValue result = make_target(in, &r, space, element, &target);
+    AfElement e = {in, .name = af_text_of(args[3])};
+    AfPrim prim = af_is_inexact(element) ? AF_FMA : combiner_for(in, AF_ADD, element);
+    AfNode *fold = combining_target(in, AF_FOLD, &target, prim, r.axes, e.name), *product = NULL;
+    AfKernel k = af_open_kernel(in, &space.shape);
+    for (uint32_t i = 0; i < args[0].type->nitems; i++) {
+        AfNode *x = af_cast(b, af_kernel_source(in, &k, operands[i]), element);
+        /* The fold watches a real product, along with its sum. */
+        bool is_last = i + 1 == args[0].type->nitems && af_is_float(element);
+        product = !product  ? x
+                  : is_last ? af_op2(b, AF_MUL, product, x)
+                            : af_compute(&e, AF_U_MULTIPLY, product, x);
+    }
+    af_close_kernel(in, &k, fold, 1, &product);
+    return result.type ? result : read_scalar(in, &target);
 }

@@ -91,6 +91,7 @@ typedef struct {
     bool is_scalar;              /* not in a kernel */
     bool is_operator;            /* of NumPy's scalars, which has its own arithmetic */
     const AfNode *weak_exponent; /* in `floats ** number`, if that is one of Python's */
+    const AfValue *where;
 } AfElement;
 
 typedef struct {
@@ -154,10 +155,15 @@ AfValue af_scalar_if_0d(AfInfer *in, AfValue v);
 
 /* --- kernels.c --- */
 
+enum { AF_KERNEL_GAIN = 200 }; /* over a call of NumPy */
+
 AfShape af_broadcast(AfInfer *in, uint32_t n, const AfValue *operands);
 
 /* The shape of a target, which the operands have to broadcast to. */
 AfShape af_broadcast_to(AfInfer *in, AfValue target, uint32_t n, const AfValue *operands);
+AfShape af_broadcast_into(AfInfer *in, AfShape shape, uint32_t n, const AfValue *operands);
+
+AfValue af_as_numeric(AfInfer *in, AfValue v); /* an array for a tuple or a list */
 
 /* Between these two, the builder is in the body of a map. No check may be made there. */
 typedef struct {
@@ -170,10 +176,15 @@ AfKernel af_open_kernel(AfInfer *in, const AfShape *shape);
 AfNode *af_kernel_source(AfInfer *in, AfKernel *k, AfValue array);
 AfNode *af_kernel_index(AfInfer *in, AfKernel *k, const AfShape *shape, uint32_t axis);
 AfNode *af_bundle(AfBuilder *b, AfPrim prim, const AfArray *a);
-void af_close_kernel(AfInfer *in, AfKernel *k, AfNode *target, AfNode *element);
+AfNode *af_kernel_addresses(AfInfer *in, AfKernel *k, const AfArray *points, const AfArray *table);
+void af_close_kernel(AfInfer *in, AfKernel *k, AfNode *target, uint32_t n, AfNode *const results[]);
 void af_close_kernel_into(AfInfer *in, AfKernel *k, AfValue target, AfNode *element);
 
-/* target[...] = source */
+/* Announces a write, which has not been emitted yet. */
+void af_will_change_array(AfInfer *in, const AfArray *a);
+
+/* What `target[...] = source` takes its elements from, and that assignment. */
+AfValue af_assigned_value(AfInfer *in, AfValue source, AfType to, uint32_t rank);
 void af_assign(AfInfer *in, AfValue target, AfValue source);
 
 /* The array that a kernel should fill for `target`, and the step that completes the write. */
@@ -182,6 +193,7 @@ void af_unstage(AfInfer *in, AfValue target, AfValue staged);
 
 /* --- ufuncs.c --- */
 
+AfType af_element_for(AfInfer *in, AfUfunc u, AfValue x, AfValue y); /* in which it computes */
 AfValue af_apply_ufunc(AfInfer *in, AfUfunc u, const AfValue *operands, AfValue out, AfValue dtype);
 AfValue af_numpy_operator(AfInfer *in, AfUfunc u, AfValue x, AfValue y, AfValue out);
 AfRule af_numpy_divmod, af_ufunc, af_where;
@@ -198,7 +210,47 @@ AfValue af_row(AfInfer *in, AfValue array, AfNode *k); /* k is in range */
 AfValue af_get_from_array(AfInfer *in, AfValue array, AfValue key);
 void af_set_in_array(AfInfer *in, AfValue array, AfValue key, AfValue value);
 
+/* What is left of an array after the basic parts of a key, and the arrays in that key. */
+typedef struct {
+    AfArray whole, rest;
+    bool is_element;
+    uint32_t place; /* of the indices' axes, among those of the rest */
+    uint32_t n;
+    struct {
+        AfValue key;
+        uint32_t axis; /* of the whole. A mask covers several */
+    } arrays[AF_MAX_RANK];
+} AfSelection;
+
+AfSelection af_select_part(AfInfer *in, AfValue array, AfValue key);
+
+/* --- gather.c and masks.c --- */
+
+AfValue af_gather(AfInfer *in, AfSelection *s);
+void af_scatter(AfInfer *in, AfSelection *s, AfValue value, AfPrim combine); /* 0 to store */
+AfRule af_ufunc_at;
+
+void af_check_mask(AfInfer *in, const AfArray *a, uint32_t axis, AfValue mask);
+AfValue af_compress(AfInfer *in, AfValue array, AfValue mask); /* of one shape */
+void af_find_nonzero(AfInfer *in, AfValue mask, AfValue indices[]);
+
+/* Returns false if this is no assignment that needs no indices. */
+bool af_assign_masked(AfInfer *in, const AfSelection *s, AfValue value);
+AfRule af_nonzero;
+
+/* --- primitives.c and inner.c --- */
+
+AfRule af_join_arrays, af_restride, af_result_for, af_search;
+AfRule af_inner_loop, af_sort_rows;
+
 /* --- views.c, constructors.c and reductions.c --- */
+
+AfValue af_permute(AfInfer *in, AfValue array, const uint32_t *axes);
+void af_remap(AfInfer *in, AfArray *a); /* before it is given strides that no slice of it has */
+
+/* The primitive by which a ufunc reduces elements of a type, or else it declines. */
+AfPrim af_combiner_of(AfInfer *in, AfUfunc u, AfType element);
+AfUfunc af_ufunc_named(AfInfer *in, AfValue ufunc);
 
 enum { AF_SHAPE, AF_STRIDES, AF_NDIM, AF_SIZE, AF_ITEMSIZE, AF_NBYTES, AF_DTYPE };
 enum { AF_FILL_EMPTY, AF_FILL_ZEROS, AF_FILL_ONES };
@@ -207,6 +259,6 @@ AfRule af_array_property, af_conjugate, af_expand_dims, af_flatten, af_part, af_
     af_swapaxes, af_transpose;
 AfRule af_arange, af_array_from, af_copy_of, af_eye, af_fill, af_filled, af_filled_like, af_full,
     af_full_like, af_linspace;
-AfRule af_mean, af_reduce, af_reduce_extreme, af_reduce_truth;
+AfRule af_accumulate, af_contract, af_mean, af_ufunc_reduce, af_reduce, af_reduce_extreme, af_reduce_truth;
 
 #endif

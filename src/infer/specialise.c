@@ -88,6 +88,37 @@ static void settle_frame(AfInfer *in, AfFrame *frame)
         frame->live.at[i].value = af_settle_state(in, frame->live.at[i].value);
 }
 
+/* The graph that an arm comes to at once, if that ends in a raise. */
+static const AfGraph *raiser_behind(const AfGraph *g)
+{
+    for (int patience = 4; patience && g->first->prim == AF_JUMP; patience--)
+        g = g->first->in[0]->callee;
+    return g->last->prim == AF_PY_RAISE || g->last->prim == AF_PY_RERAISE ? g : NULL;
+}
+
+/* That is how an overload says that the original has to do the work. */
+static bool is_not_implemented(const AfInfer *in, const AfGraph *raiser)
+{
+    AF_EACH_NODE (n, raiser)
+        if (n->prim == AF_PY_GLOBAL &&
+            !PyUnicode_CompareWithASCIIString(n->in[0]->object, "NotImplementedError"))
+            return in->path.frame->scope->overload;
+    return false;
+}
+
+/* An `if` that only raises is a check, and so splits no graph. */
+static bool check_instead(AfInfer *in, const AfNode *n, AfNode *condition)
+{
+    const AfGraph *then = raiser_behind(n->in[1]->callee), *otherwise = raiser_behind(n->in[2]->callee);
+    if (!then == !otherwise || af_is(n->in[0], AF_PY_MORE))
+        return false;
+    bool declines = is_not_implemented(in, then ? then : otherwise);
+    (then ? af_check_not : af_check)(in, condition, declines ? AF_EXIT_PYTHON : AF_EXIT_RAISES,
+                                     declines ? "a call with these values" : "a raise");
+    in->path.frame = frame_for_arm(in, n, then ? 2 : 1);
+    return true;
+}
+
 static void run_switch(AfInfer *in, const AfNode *n)
 {
     AfNode *condition = af_truth(in, af_operand(in, n, 0));
@@ -95,6 +126,8 @@ static void run_switch(AfInfer *in, const AfNode *n)
         in->path.frame = frame_for_arm(in, n, condition->integer ? 1 : 2);
         return;
     }
+    if (check_instead(in, n, condition))
+        return;
     in->path.branches +=
         !af_is(n->in[0], AF_PY_MORE) && !in->path.frame->scope->program->flow.of[n->graph->id].is_cycle_end;
     AfFrame *then = frame_for_arm(in, n, 1);
@@ -128,6 +161,10 @@ static void finish_application(AfInfer *in, AfFrame *frame, AfValue result)
     if (!wrote)
         return;
     in->wrote = false;
+    if (frame->scope->overload) {
+        in->path.has_written = true;
+        return;
+    }
     af_commit(in);
     af_check_unchanged(in, in->noise);
     if (result.type->is_pending)
@@ -139,7 +176,7 @@ static void step(AfInfer *in)
     AfFrame *frame = in->path.frame;
     const AfNode *n = frame->next;
     int64_t times = weight(in);
-    in->b.loc = n->loc;
+    in->b.loc = af_user_frame(in)->next->loc;
     in->noise = AF_INERT;
     in->gain = 1;
     in->replaced.n = 0;
@@ -149,6 +186,8 @@ static void step(AfInfer *in)
         af_attempt(in, AF_POLL, AF_VOID, af_site(in, AF_EXIT_POLL, "a global or a cell changed"),
                    AF_NODES(af_i64(&in->b, 1)));
     }
+    if (n->graph->last->prim == AF_PY_RAISE && is_not_implemented(in, n->graph))
+        af_decline(in, "a call with these arguments");
     if (n->graph->last->prim == AF_PY_RAISE || n->graph->last->prim == AF_PY_RERAISE)
         af_raises(in, "a raise");
     if (n->prim == AF_JUMP) {
@@ -188,8 +227,9 @@ static void run_steps(void *data)
 static void undo_step(AfInfer *in, const Run *run)
 {
     in->b = run->before.b;
-    in->b.loc = in->path.frame->next->loc;
+    in->b.loc = af_user_frame(in)->next->loc;
     in->path.has_notes = run->before.path.has_notes;
+    in->path.has_faults = run->before.path.has_faults;
     in->deferred = NULL;
     in->wrote = false;
     AF_EACH_NODE_REVERSE (n, in->b.graph) {
@@ -259,6 +299,7 @@ static void run_pass(AfInfer *in, const uint32_t *words)
         [AF_SITE_NO_MEMORY] = {.kind = AF_EXIT_ERROR, .why = "no memory"},
         [AF_SITE_HOST_ERROR] = {.kind = AF_EXIT_ERROR, .why = "an exception"},
         [AF_SITE_STRESS] = {.kind = AF_EXIT_RAISES, .why = "ANFORA_STRESS"},
+        [AF_SITE_FAULT] = {.kind = AF_NOTES, .why = "an index out of range"},
     };
     AfPlan *plan = in->plan;
     AfModule *m = in->b.module;

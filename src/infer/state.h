@@ -33,6 +33,10 @@ typedef struct AfScope {
     uint32_t depth;
     bool *keeps; /* see AfFrameRecipe */
     uint32_t first_slot;
+
+    struct AfScope *overload; /* the outermost one that it is a part of; see overloads.c */
+    const char *refusal;      /* of that one: why the original has to be called */
+    bool commits_first;       /* paths meet inside it */
 } AfScope;
 
 typedef struct {
@@ -68,6 +72,8 @@ typedef struct {
     AfFrame *frame;     /* NULL once the path has ended */
     AfNode *checkpoint; /* NULL after a write, until a check needs one */
     bool has_notes;     /* since the checkpoint */
+    bool has_faults;    /* a kernel may have met a bad index, which has not been checked yet */
+    bool has_written;   /* an overload has, to what the user can see */
     bool is_start;
     const AfChosen *chosen;
     const struct AfLatest *latest; /* the states of virtual instances */
@@ -212,6 +218,13 @@ AfNode *af_notes_site(AfInfer *in, const char *name, bool is_scalar);
 /* In exact mode, leaves if there are notes. */
 void af_stop_at_notes(AfInfer *in);
 
+/* Between a kernel that notes a fault and the check for it, nothing may happen that the user can see. */
+void af_note_fault(AfInfer *in, AfNode *when);
+void af_stop_at_faults(AfInfer *in);
+
+/* Whether a buffer is younger than the checkpoint, from which it would be made again. */
+bool af_is_unseen(const AfInfer *in, const AfNode *owner);
+
 /* Announces a write to a buffer. No check may follow within the operation. */
 void af_will_write(AfInfer *in, const AfNode *owner);
 
@@ -280,6 +293,24 @@ typedef struct {
 AfValue af_call(AfInfer *in, AfValue callee, AfValue args, AfValue kwargs);
 void af_return(AfInfer *in, AfValue result);
 void af_begin_routine(AfInfer *in, AfRoutine *routine);
+
+/* Returns false if the function does not take these arguments, or has been refused. */
+bool af_enter_overload(AfInfer *in, PyObject *function, AfArguments args);
+
+/* --- overloads.c --- */
+
+/* The innermost frame that is no part of an overload. */
+const AfFrame *af_user_frame(const AfInfer *in);
+bool af_is_in_prelude(PyObject *function);
+PyObject *af_class_member(AfInfer *in, PyTypeObject *class, const char *name); /* borrowed, or NULL */
+
+/* These return whether the path has entered an overload. */
+bool af_call_overload(AfInfer *in, PyObject *callable, AfArguments args);
+bool af_fall_back_on_overload(AfInfer *in, AfValue callee, AfArguments args);
+
+void af_refuse_overload(AfInfer *in, const char *why);
+AfValue af_publish(AfInfer *in, AfValue result); /* with no private array */
+AfRule af_call_now, af_is_known;
 
 /* --- operations.c --- */
 

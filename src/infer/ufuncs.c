@@ -69,6 +69,12 @@ static AfType resolve(AfInfer *in, AfUfunc u, const AfValue *operands, AfValue o
     return native_element(in, PyTuple_GET_ITEM(resolved, n));
 }
 
+AfType af_element_for(AfInfer *in, AfUfunc u, AfValue x, AfValue y)
+{
+    AfType types[2];
+    return resolve(in, u, (AfValue[]){x, y}, af_absent(in), af_absent(in), types);
+}
+
 /* NumPy compares an integer with one of Python's ints by value, even one that is out of its range. */
 static void widen_comparison(AfInfer *in, const AfValue *operands, AfType *types)
 {
@@ -100,6 +106,14 @@ static AfNode *scalar_operand(AfInfer *in, AfValue v, AfType type)
     return is_weak(in, v) ? af_as_element(in, v, type) : af_cast_element(&e, af_number_in(in, v), type);
 }
 
+/* Errors count only where the ufunc applies, and elsewhere the target keeps its elements. */
+static AfNode *apply_only_where(AfInfer *in, AfKernel *k, AfValue where, AfValue out, AfNode *element)
+{
+    AfNode *applies = af_kernel_source(in, k, where);
+    af_mask_errors(in->b, applies);
+    return af_select(&in->b, applies, element, af_kernel_source(in, k, out));
+}
+
 static AfValue apply(AfElement e, AfUfunc u, const AfValue *operands, AfValue out, AfValue dtype)
 {
     AfInfer *in = e.in;
@@ -119,13 +133,16 @@ static AfValue apply(AfElement e, AfUfunc u, const AfValue *operands, AfValue ou
     }
 
     AfShape shape = has_out ? af_broadcast_to(in, out, n, operands) : af_broadcast(in, n, operands);
+    if (e.where)
+        shape = af_broadcast_into(in, shape, 1, e.where);
     AfValue target = has_out ? af_stage(in, out) : af_new_result(in, result_type, &shape, n, operands);
     AfKernel k = af_open_kernel(in, &shape);
     for (uint32_t i = 0; i < n; i++)
         if (!x[i])
             x[i] = af_cast_element(&e, af_kernel_source(in, &k, operands[i]), types[i]);
+    AfNode *element = af_cast_element(&e, af_compute(&e, u, x[0], x[n - 1]), target.type->element);
     af_close_kernel_into(in, &k, target,
-                         af_cast_element(&e, af_compute(&e, u, x[0], x[n - 1]), target.type->element));
+                         e.where ? apply_only_where(in, &k, *e.where, out, element) : element);
     if (has_out)
         af_unstage(in, out, target);
     return has_out ? out : target;
@@ -219,20 +236,40 @@ static AfValue apply_to_scalars(AfInfer *in, int u, const AfValue *args)
     return af_apply_ufunc(in, u, args, af_absent(in), af_absent(in));
 }
 
-/* (operands..., out, dtype) */
+/* (operands..., out, dtype, where) */
 AfValue af_ufunc(AfInfer *in, int u, const AfValue *args)
 {
     uint32_t n = af_ufuncs[u].operands;
     AfValue out =
         args[n].type->nitems == 1 && af_is_sort(args[n], AF_SORT_TUPLE) ? af_items(in, args[n])[0] : args[n];
-    if (af_is_sort(args[0], AF_SORT_SCALAR) && af_is_sort(args[n - 1], AF_SORT_SCALAR) && af_is_absent(out) &&
-        af_is_absent(args[n + 1]))
-        return af_distribute(in, apply_to_scalars, u, n, args);
-    return af_apply_ufunc(in, u, args, out, args[n + 1]);
+    AfValue operands[] = {af_as_numeric(in, args[0]), args[n - 1]}, where = af_as_numeric(in, args[n + 2]);
+    operands[1] = n == 2 ? af_as_numeric(in, operands[1]) : operands[0];
+    AfElement e = {in, .name = af_ufuncs[u].name};
+    if (af_is_sort(where, AF_SORT_ARRAY) && where.type->element == AF_BOOL && !af_is_absent(out))
+        e.where = &where;
+    else if (!af_is_unbound(where) &&
+             (where.type->forms != 1u << AF_FORM_BOOL || !af_equals(where.leaves[0], true)))
+        af_decline(in, "this use of `where`");
+    if (af_is_sort(operands[0], AF_SORT_SCALAR) && af_is_sort(operands[1], AF_SORT_SCALAR) &&
+        af_is_absent(out) && af_is_absent(args[n + 1]))
+        return af_distribute(in, apply_to_scalars, u, n, operands);
+    return apply(e, u, operands, out, args[n + 1]);
 }
 
-AfValue af_where(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
+AfUfunc af_ufunc_named(AfInfer *in, AfValue ufunc)
 {
+    const char *name = ((PyUFuncObject *)ufunc.type->object)->name;
+    for (AfUfunc u = 0; u < AF_NUFUNCS; u++)
+        if (!strcmp(af_ufuncs[u].name, name) && af_numpy(in, name) == ufunc.type->object)
+            return u;
+    af_decline(in, "this method of %s", name);
+}
+
+AfValue af_where(AfInfer *in, int Py_UNUSED(datum), const AfValue *given)
+{
+    AfValue args[3];
+    for (int i = 0; i < 3; i++)
+        args[i] = af_as_numeric(in, given[i]);
     PyObject *samples[2];
     for (int i = 0; i < 2; i++) {
         samples[i] = promotion_key(in, args[i + 1], true);

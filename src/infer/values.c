@@ -46,17 +46,19 @@ AfValue af_literal(AfInfer *in, PyObject *object)
         AfValue start = af_literal(in, slice->start), stop = af_literal(in, slice->stop);
         return af_compound(in, AF_SORT_SLICE, AF_VALUES(start, stop, af_literal(in, slice->step)));
     }
-    if (type->sort != AF_SORT_SCALAR || af_is_numpy_form(af_only_form(type)))
+    if (type->sort != AF_SORT_SCALAR)
         return af_constant(in, object);
     AfForm form = af_only_form(type);
     if (form == AF_FORM_NONE)
         return af_none(in);
     if (af_is_inexact(type->element)) {
         Py_complex z = PyComplex_AsCComplex(object);
-        AfNode *real = af_number(b, AF_F64, z.real), *imag = af_number(b, AF_F64, z.imag);
-        return af_scalar(in, form, form == AF_FORM_FLOAT ? real : af_op2(b, AF_COMPLEX, real, imag));
+        AfType part = af_part_type(type->element);
+        AfNode *real = af_number(b, part, z.real), *imag = af_number(b, part, z.imag);
+        return af_scalar(in, form, part == type->element ? real : af_op2(b, AF_COMPLEX, real, imag));
     }
-    return af_scalar(in, form, af_integer(b->module, type->element, PyLong_AsLongLong(object)));
+    int64_t bits = (int64_t)PyLong_AsUnsignedLongLongMask(af_own(in->cx, PyNumber_Long(object)));
+    return af_scalar(in, form, af_integer(b->module, type->element, bits));
 }
 
 AfValue af_compound(AfInfer *in, AfSort sort, uint32_t n, const AfValue *items)
@@ -185,20 +187,21 @@ const AfPyType *af_join_types(AfInfer *in, AfValue a, AfValue b)
         for (uint32_t i = 0; i < s->nitems && i < t->nitems; i += 2)
             if (s->items[i] != t->items[i])
                 return NULL;
-        if (s->class != t->class || s->rank != t->rank)
+        if (s->class != t->class)
             return NULL;
     }
-    if (s->sort != t->sort || s->nitems != t->nitems || s->sort == AF_SORT_CONSTANT || s->is_pending ||
-        t->is_pending)
+    if (s->sort != t->sort || s->nitems != t->nitems || s->rank != t->rank || s->sort == AF_SORT_CONSTANT ||
+        s->is_pending || t->is_pending)
         return NULL;
     if (s->sort == AF_SORT_SCALAR) {
         joined.forms |= t->forms;
         if (!join_carriers(in, a, b, &joined.element))
             return NULL;
     } else if (s->sort == AF_SORT_ARRAY) {
-        if (s->element != t->element || s->rank != t->rank || s->writable != t->writable)
+        if (s->element != t->element || s->writable != t->writable)
             return NULL;
-        joined.order = AF_ORDER_ANY;
+        joined.order = s->order == t->order ? s->order : AF_ORDER_ANY;
+        joined.is_private &= t->is_private;
     } else {
         const AfPyType **items = AF_NEW(in->cx, const AfPyType *, s->nitems);
         AfValue *ours = af_items(in, a), *theirs = af_items(in, b);

@@ -24,11 +24,21 @@ static bool same_pattern(AfValue a, AfValue b)
     return a.type == b.type && !memcmp(a.leaves, b.leaves, a.type->nleaves * sizeof(AfNode *));
 }
 
+/* Each round of an unrolled loop has versions of its own. */
+static uint64_t rounds_in(const AfPyType *t)
+{
+    uint64_t key = t->sort == AF_SORT_ITERATOR ? t->rank : 0;
+    for (uint32_t i = 0; t->has_state && i < t->nitems; i++)
+        key = t->items[i]->has_state ? 67 * key + rounds_in(t->items[i]) : key;
+    return key;
+}
+
 /* NULL if virtual instances stand in the way. */
 static AfVersion *find_version(AfInfer *in, AfValue state, bool *widened)
 {
     const AfFrame *frame = in->path.frame;
-    uint64_t key = af_hash((uintptr_t)frame->scope, (uintptr_t)frame->next);
+    uint64_t key = af_hash(af_hash((uintptr_t)frame->scope, (uintptr_t)frame->next),
+                           frame->scope->overload ? rounds_in(state.type) : 0);
     uint32_t count = 0;
     for (AfEntry *e = af_map_find(&in->versions, key); e; e = e->older) {
         AfVersion *v = e->value;
@@ -88,8 +98,15 @@ void af_arrive(AfInfer *in)
     note_arrival(in, v);
     if (in->pass > 1 && !v->is_shared)
         return;
+    AfScope *overload = in->path.frame->scope->overload;
+    if (overload && v->is_shared) {
+        af_checkpoint(in);
+        in->unsettled |= !overload->commits_first;
+        overload->commits_first = true;
+    }
 
     AfNode **leaves = af_widen(in, state, v->pattern.type, af_bool(&in->b, true));
+    af_stop_at_faults(in);
     if (!v->graph || (widened && !v->is_queued)) {
         v->graph = af_new_graph(in->b.module, in->path.frame->next->graph->name);
         v->is_queued = true;
@@ -125,7 +142,8 @@ void af_begin_version(AfInfer *in, AfVersion *version)
     in->running = version;
     in->b.graph = version->graph;
     in->b.loc = frame->next->loc;
-    in->path = (AfPath){.frame = af_with_values(in, frame, af_parameters(in, version->pattern))};
+    in->path = (AfPath){.frame = af_with_values(in, frame, af_parameters(in, version->pattern)),
+                        .has_notes = frame->scope->overload && in->plan->has_notes};
 
     in->must_poll = frame->next == frame->next->graph->first &&
                     frame->scope->program->flow.of[frame->next->graph->id].is_cycle_end;

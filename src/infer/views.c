@@ -21,8 +21,9 @@ AfValue af_array_property(AfInfer *in, int which, const AfValue *args)
     switch (which) {
     case AF_SHAPE: return tuple_of_ints(in, a.shape.rank, a.shape.extents);
     case AF_STRIDES:
-        af_check(in, af_cast(b, af_size(in, &a.shape), AF_BOOL), AF_EXIT_PYTHON,
-                 "the strides of an empty array");
+        if (!af_is_in_prelude(in->path.frame->scope->function))
+            af_check(in, af_cast(b, af_size(in, &a.shape), AF_BOOL), AF_EXIT_PYTHON,
+                     "the strides of an empty array");
         return tuple_of_ints(in, a.shape.rank, a.strides);
     case AF_NDIM: return af_int(in, af_i64(b, a.shape.rank));
     case AF_SIZE: return af_int(in, af_size(in, &a.shape));
@@ -30,6 +31,11 @@ AfValue af_array_property(AfInfer *in, int which, const AfValue *args)
     case AF_NBYTES: return af_int(in, af_op2k(b, AF_MUL, af_size(in, &a.shape), bytes));
     default: return af_constant(in, af_dtype_of(a.type.element));
     }
+}
+
+void af_remap(AfInfer *in, AfArray *a)
+{
+    a->data = af_emit(&in->b, AF_REMAPPED, AF_PTR, 1, &a->data);
 }
 
 static AfValue part_of_scalar(AfInfer *in, int prim, const AfValue *args)
@@ -60,6 +66,7 @@ AfValue af_part(AfInfer *in, int prim, const AfValue *args)
     a.type.element = af_part_type(a.type.element);
     a.data = af_offset(&in->b, a.data, af_i64(&in->b, prim == AF_IMAG),
                        af_i64(&in->b, af_types[a.type.element].bytes));
+    af_remap(in, &a);
     return af_view_of(in, &a);
 }
 
@@ -74,7 +81,7 @@ AfValue af_conjugate(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     return af_scalar(in, af_form(in, args[0]), af_compute(&(AfElement){.in = in}, AF_U_CONJUGATE, z, z));
 }
 
-static AfValue permute(AfInfer *in, AfValue array, const uint32_t *axes)
+AfValue af_permute(AfInfer *in, AfValue array, const uint32_t *axes)
 {
     AfArray from = af_array(in, array), to = from;
     uint32_t rank = from.shape.rank;
@@ -113,7 +120,7 @@ AfValue af_transpose(AfInfer *in, int is_spread, const AfValue *args)
         af_decline(in, "%s as the axes of a transposition", af_describe(in, given));
     for (uint32_t i = 0; i < rank; i++)
         axes[i] = reverses ? rank - 1 - i : af_axis_argument(in, af_items(in, given)[i], rank);
-    return permute(in, args[0], axes);
+    return af_permute(in, args[0], axes);
 }
 
 AfValue af_swapaxes(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
@@ -122,7 +129,7 @@ AfValue af_swapaxes(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     uint32_t one = af_axis_argument(in, args[1], rank), other = af_axis_argument(in, args[2], rank);
     for (uint32_t i = 0; i < rank; i++)
         axes[i] = i == one ? other : i == other ? one : i;
-    return permute(in, args[0], axes);
+    return af_permute(in, args[0], axes);
 }
 
 AfValue af_expand_dims(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
@@ -145,7 +152,74 @@ static AfValue reshape_dense(AfInfer *in, AfArray a, const AfShape *shape)
     a.shape = *shape;
     a.type.order = AF_ORDER_C;
     af_lay_out(in, &a);
+    af_remap(in, &a);
     return af_view_of(in, &a);
+}
+
+/* Whether a shape differs from an array's only in axes that are known to have one element. */
+static bool only_adds_axes(AfInfer *in, AfArray *a, const AfShape *shape)
+{
+    AfArray to = *a;
+    uint32_t old = 0;
+    to.shape = *shape;
+    for (uint32_t axis = 0; axis <= shape->rank; axis++) {
+        while (old < a->shape.rank && af_equals(a->shape.extents[old], 1))
+            old++;
+        if (axis == shape->rank)
+            break;
+        if (af_equals(shape->extents[axis], 1))
+            to.strides[axis] = af_i64(&in->b, af_types[a->type.element].bytes);
+        else if (old < a->shape.rank &&
+                 af_op1(&in->b, AF_NATURAL, shape->extents[axis]) == a->shape.extents[old])
+            to.strides[axis] = a->strides[old++];
+        else
+            return false;
+    }
+    if (old < a->shape.rank)
+        return false;
+    *a = to;
+    return true;
+}
+
+static AfValue copy_in_shape(AfInfer *in, const AfArray *a, const AfShape *shape)
+{
+    AfValue source = af_view_of(in, a),
+            copy = af_new_array(in, a->type.element, &a->shape, AF_ORDER_C, false);
+    af_assign(in, copy, source);
+    return reshape_dense(in, af_array(in, copy), shape);
+}
+
+/* The first guess is that an array in C order is dense, and that another one has to be copied. */
+static AfValue reshape_strided(AfInfer *in, AfArray a, const AfShape *shape)
+{
+    AfBuilder *b = &in->b;
+    AfNode *is_dense = af_is_dense(in, &a);
+    if (af_equals(is_dense, true) || (a.type.order == AF_ORDER_C && af_may_guess(in))) {
+        af_check(in, is_dense, AF_EXIT_GUESS, "an array that is not contiguous");
+        return reshape_dense(in, a, shape);
+    }
+    AfNode *words[1 + AF_MAX_RANK] = {af_i64(b, shape->rank)};
+    memcpy(words + 1, shape->extents, shape->rank * sizeof(AfNode *));
+    AfNode *old = af_bundle(b, AF_VIEW, &a), *new = af_emit(b, AF_PACK, AF_BUNDLE, 1 + shape->rank, words);
+    AfNode *has_view =
+        af_cast(b, af_emit(b, AF_RESHAPED_STRIDE, AF_I64, AF_NODES(old, new, words[0])), AF_BOOL);
+    if (af_may_guess(in) && a.type.writable) {
+        af_check_not(in, has_view, AF_EXIT_GUESS, "a shape that needs no copy");
+        return copy_in_shape(in, &a, shape);
+    }
+    AfArray view = a;
+    view.shape = *shape;
+    view.type.order = a.type.order == AF_ORDER_C ? AF_ORDER_C : AF_ORDER_ANY;
+    for (uint32_t axis = 0; axis < shape->rank; axis++)
+        view.strides[axis] = af_emit(b, AF_RESHAPED_STRIDE, AF_I64, AF_NODES(old, new, af_i64(b, axis)));
+    af_remap(in, &view);
+    if (!a.type.writable) {
+        af_check(in, has_view, AF_EXIT_PYTHON, "a copy of a read-only array in another shape");
+        return af_view_of(in, &view);
+    }
+    /* If the view is taken, nothing is copied. */
+    a.shape.extents[0] = af_select(b, has_view, af_i64(b, 0), a.shape.extents[0]);
+    return af_merge(in, has_view, af_view_of(in, &view), copy_in_shape(in, &a, shape));
 }
 
 /* (a, shape) */
@@ -171,10 +245,11 @@ AfValue af_reshape(AfInfer *in, int is_spread, const AfValue *args)
         known = af_op2(b, AF_MUL, known, *open);
     }
     af_check(in, af_op2(b, AF_EQ, known, size), AF_EXIT_RAISES, "a shape of another size");
-    if (a.shape.rank > 1 || shape.rank < 1) {
-        af_check(in, af_is_dense(in, &a), AF_EXIT_PYTHON, "reshaping an array that is not contiguous");
-        return reshape_dense(in, a, &shape);
-    }
+    if (only_adds_axes(in, &a, &shape))
+        return af_view_of(in, &a);
+    if (a.shape.rank > 1 || shape.rank < 1)
+        return reshape_strided(in, a, &shape);
+    af_remap(in, &a);
     /* One axis can be cut up whatever its stride. */
     AfNode *stride = a.shape.rank ? a.strides[0] : af_i64(b, af_types[a.type.element].bytes);
     a.shape = shape;

@@ -81,6 +81,8 @@ AfNode *af_emit(AfBuilder *b, AfPrim prim, AfType type, uint32_t nin, AfNode *co
 {
     if (does_nothing(prim, in))
         return NULL;
+    if (prim == AF_LOAD_IF && in[2]->kind == AF_CONST)
+        return in[2]->integer ? af_emit(b, AF_LOAD, type, 2, in) : af_number(b, type, 1);
     AfEffect effect = af_prims[prim].effect;
     bool repeatable = effect == AF_PURE || effect == AF_CHECKS;
     if (repeatable) {
@@ -162,24 +164,73 @@ AfNode *af_number(AfBuilder *b, AfType type, double value)
     return af_is_float(type) ? af_real(b->module, type, value) : af_integer(b->module, type, (int64_t)value);
 }
 
-AfNode *af_inline(AfBuilder *b, const AfGraph *body, AfNode *const args[])
+AfLoop af_open_loop(AfBuilder *b, AfPrim prim, AfNode *start, AfNode *stop, uint32_t n, AfNode **carried)
 {
     AfContext *cx = b->module->cx;
-    AfLoc loc = b->loc;
-    AfMap copies = {0};
-    for (uint32_t i = 0; i < body->params.n; i++)
-        af_map_add(cx, &copies, body->params.at[i]->id, args[i]);
+    AfLoop loop = {*b, prim, .n = n, .carried = carried};
+    *b = af_nest(b, prim == AF_VECTOR ? "lanes" : "step");
+    AF_PUSH(cx, loop.operands, b->graph->self);
+    AF_PUSH(cx, loop.operands, start);
+    AF_PUSH(cx, loop.operands, stop);
+    loop.index = af_add_param(b->graph, AF_I64, b->loc);
+    for (uint32_t i = 0; i < n; i++) {
+        AF_PUSH(cx, loop.operands, carried[i]);
+        carried[i] = af_add_param(b->graph, carried[i]->type, b->loc);
+    }
+    return loop;
+}
+
+void af_close_loop(AfBuilder *b, AfLoop *loop)
+{
+    af_emit(b, AF_RETURN, AF_VOID, loop->n, loop->carried);
+    *b = loop->outer;
+    AfNode *whole =
+        af_emit(b, loop->prim, loop->n ? AF_BUNDLE : AF_VOID, loop->operands.n, loop->operands.at);
+    for (uint32_t i = 0; i < loop->n; i++)
+        loop->carried[i] = af_result(b, whole, loop->carried[i]->type, i);
+}
+
+static AfNode **copy_nodes(AfBuilder *b, const AfGraph *body, AfMap *copies)
+{
+    AfContext *cx = b->module->cx;
     for (const AfNode *n = body->first;; n = n->next) {
         AfNode **in = AF_NEW(cx, AfNode *, n->nin);
         for (uint32_t i = 0; i < n->nin; i++) {
-            AfNode *copy = af_map_get(&copies, n->in[i]->id);
+            const AfGraph *inner = af_body(n, i);
+            AfNode *copy = af_map_get(copies, n->in[i]->id);
             in[i] = copy ? copy : n->in[i];
+            if (!inner)
+                continue;
+            AfBuilder twin = af_nest(b, inner->name);
+            AF_EACH (param, inner->params)
+                af_map_add(cx, copies, param->id, af_add_param(twin.graph, param->type, param->loc));
+            af_emit(&twin, AF_RETURN, AF_VOID, inner->last->nin, copy_nodes(&twin, inner, copies));
+            in[i] = twin.graph->self;
         }
-        if (n == body->last) {
-            b->loc = loc;
-            return in[0];
-        }
+        if (n == body->last)
+            return in;
         b->loc = n->loc;
-        af_map_add(cx, &copies, n->id, af_emit(b, n->prim, n->type, n->nin, in));
+        af_map_add(cx, copies, n->id, af_emit(b, n->prim, n->type, n->nin, in));
+    }
+}
+
+AfNode **af_inline(AfBuilder *b, const AfGraph *body, AfNode *const args[])
+{
+    AfLoc loc = b->loc;
+    AfMap copies = {0};
+    for (uint32_t i = 0; i < body->params.n; i++)
+        af_map_add(b->module->cx, &copies, body->params.at[i]->id, args[i]);
+    AfNode **results = copy_nodes(b, body, &copies);
+    b->loc = loc;
+    return results;
+}
+
+void af_mask_errors(AfBuilder b, AfNode *when)
+{
+    b.known = AF_NEW(b.module->cx, AfMap, 1);
+    AF_EACH_NODE (n, b.graph) {
+        b.before = n;
+        if (n->prim == AF_WATCH || n->prim == AF_NOTE)
+            n->in[0] = af_op2(&b, AF_AND, n->in[0], when);
     }
 }

@@ -59,9 +59,30 @@ static inline AfNode *af_bool(AfBuilder *b, bool value)
     return af_integer(b->module, AF_BOOL, value);
 }
 
-/* Emits the nodes of a body, up to its return, with these arguments. Returns what it returns. The body
- * holds no other. */
-AfNode *af_inline(AfBuilder *b, const AfGraph *body, AfNode *const args[]);
+/* A loop that is being built. `carried` holds its parameters inside it, and its results after it. */
+typedef struct {
+    AfBuilder outer;
+    AfPrim prim;
+    AfNodes operands;
+    AfNode *index;
+    uint32_t n;
+    AfNode **carried;
+} AfLoop;
+
+AfLoop af_open_loop(AfBuilder *b, AfPrim prim, AfNode *start, AfNode *stop, uint32_t n, AfNode **carried);
+void af_close_loop(AfBuilder *b, AfLoop *loop);
+
+/* A loop that runs once or never is this IR's `if`. */
+static inline AfLoop af_open_if(AfBuilder *b, AfNode *condition, uint32_t n, AfNode **carried)
+{
+    return af_open_loop(b, AF_FOR, af_i64(b, 0), af_cast(b, condition, AF_I64), n, carried);
+}
+
+/* Emits the nodes of a body, up to its return, with these arguments. Returns what it returns. */
+AfNode **af_inline(AfBuilder *b, const AfGraph *body, AfNode *const args[]);
+
+/* Makes the watches and notes of a body hold only under a condition, which is one of its parameters. */
+void af_mask_errors(AfBuilder b, AfNode *when);
 
 /* --- fold.c --- */
 

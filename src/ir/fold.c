@@ -169,6 +169,22 @@ static AfNode *fold_index(AfBuilder *b, AfNode *const in[])
     return i;
 }
 
+/* Constant steps are merged, and sorted with a constant stride last, so that equal places in a stencil are
+ * one node. */
+static AfNode *fold_offset(AfBuilder *b, AfNode *pointer, AfNode *index, AfNode *stride)
+{
+    if (af_equals(index, 0) || af_equals(stride, 0))
+        return pointer;
+    if (!is_constant(index) || !af_is(pointer, AF_OFFSET) || !is_constant(pointer->in[1]))
+        return NULL;
+    AfNode *const *inner = pointer->in;
+    if (inner[2] == stride)
+        return af_offset(b, inner[0], af_op2(b, AF_ADD, inner[1], index), stride);
+    bool is_sorted =
+        is_constant(inner[2]) == is_constant(stride) ? inner[2]->id < stride->id : is_constant(stride);
+    return is_sorted ? NULL : af_offset(b, af_offset(b, inner[0], index, stride), inner[1], inner[2]);
+}
+
 static bool commutes(AfPrim prim)
 {
     return prim == AF_ADD || prim == AF_MUL || (prim >= AF_AND && prim <= AF_XOR) || prim == AF_MIN ||
@@ -239,7 +255,7 @@ AfNode *af_fold(AfBuilder *b, AfPrim prim, AfType type, AfNode *const in[])
     if (prim == AF_INDEX)
         return fold_index(b, in);
     if (prim == AF_OFFSET)
-        return af_equals(in[1], 0) || af_equals(in[2], 0) ? in[0] : NULL;
+        return fold_offset(b, in[0], in[1], in[2]);
     if (prim > AF_TRUNC)
         return NULL;
 

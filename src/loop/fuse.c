@@ -1,212 +1,305 @@
 /* fuse.c - computes temporary arrays where they are read, instead of storing them.
  *
- * A map can be fused if it fills a new buffer that only later maps of its graph read, each as a whole and at
- * its own points. Nothing else may hold the buffer, checkpoints included, and nothing between may write to
- * what the map reads. The maps that remain are *roots*, and get the bodies of all that were fused into them.
- */
+ * A map can be fused if it fills a new buffer that only later maps of its graph read, until the buffer dies
+ * or is filled again. They may read slices, transpositions or broadcasts of it. Nothing else may hold the
+ * buffer, checkpoints included, and nothing between may write to what the map reads. Maps are taken from last
+ * to first, so each sees how often its readers would have it computed, and is fused only if that costs less
+ * than storing it. */
 #include "ir/flow.h"
 #include "loop/loop.h"
-#include "loop/nest.h"
+#include "loop/maps.h"
 
 enum {
-    MOST_ROOTS = 3,     /* that may each compute one temporary again */
-    CHEAP = 8,          /* the cost at which that beats a trip through memory */
-    LARGEST_KERNEL = 96 /* in maps: beyond it, registers run out and compiling is slow */
+    STORING_COST = 16,  /* of a trip through memory, in the cycles of af_body_cost */
+    TRIVIAL = 3,        /* the cost at which it does not matter how often an element is computed */
+    MOST_PLACES = 16,   /* at which one temporary is read */
+    MOST_SOURCES = 36,  /* of a kernel: beyond it, registers run out and compiling is slow */
+    LARGEST_BODY = 600, /* nodes */
 };
 
-typedef struct Statement {
-    AfNode *map;
-    AfNodes readers;                     /* the maps that have its target as a source, once for each time */
-    AF_VECTOR(struct Statement *) roots; /* none for a root */
-    uint32_t size;                       /* of a root, in maps */
-    AfNode *element;                     /* in the body that is being built */
-    const struct Statement *element_root;
-} Statement;
+/* A source that reads a temporary, and where in that each of its points lies. */
+typedef struct {
+    AfNode *reader, *operand;
+    AfView view;                 /* with the reader's axes */
+    AfNode *starts[AF_MAX_RANK]; /* by the temporary's axis */
+    int along[AF_MAX_RANK];      /* the reader's axis that runs along it, or -1 */
+} Place;
 
 typedef struct {
     AfModule *module;
-    uint32_t *uses;     /* by node */
-    Statement **of;     /* by map */
-    Statement **filler; /* by view: the last map that wrote to it */
+    bool *escapes; /* by owner: another graph uses it */
+    AfBuilder b;
 } Fuser;
 
-static void count_uses(Fuser *f, const AfGraph *g)
-{
-    AF_EACH_NODE (n, g)
-        for (uint32_t i = 0; i < n->nin; i++)
-            f->uses[n->in[i]->id]++;
-}
-
-static bool is_temporary(const Fuser *f, const Statement *s)
-{
-    const AfNode *view = s->map->in[AF_MAP_TARGET];
-    if (view->prim != AF_VIEW)
-        return false;
-    const AfNode *owner = view->in[AF_VIEW_OWNER], *data = view->in[AF_VIEW_DATA];
-    return af_is(owner, AF_ALLOCATE) && owner->graph == s->map->graph && af_is(data, AF_DATA) &&
-           f->uses[owner->id] == 2 && f->uses[data->id] == 1 && f->uses[view->id] == 1 + s->readers.n;
-}
-
-static bool is_broadcast(const AfNode *view, AfNode *reader)
-{
-    const AfNode *space = af_view_behind(reader->in[AF_MAP_TARGET]);
-    if (af_view_rank(view) != af_view_rank(space))
-        return true;
-    for (uint32_t axis = 0; axis < af_view_rank(view); axis++)
-        if (af_equals(af_view_extent(view, axis), 1) && !af_equals(af_view_extent(space, axis), 1))
-            return true;
-    return false;
-}
-
-static bool reads_from(const AfNode *map, const AfNode *owner)
-{
-    for (uint32_t i = AF_MAP_SOURCES; i < map->nin; i++)
-        if (af_may_alias(af_view_behind(map->in[i])->in[AF_VIEW_OWNER], owner))
-            return true;
-    return false;
-}
-
-static bool can_move(const Fuser *f, const AfNode *map, const AfNode *to)
-{
-    for (const AfNode *n = map->next; n != to; n = n->next) {
-        if (n->prim == AF_MAP) {
-            if (!f->of[n->id]->roots.n &&
-                reads_from(map, af_view_behind(n->in[AF_MAP_TARGET])->in[AF_VIEW_OWNER]))
-                return false;
-        } else if (n->prim == AF_STORE) {
-            if (reads_from(map, n->in[0]))
-                return false;
-        } else if (af_prims[n->prim].effect == AF_WRITES && n->prim != AF_WATCH && n->prim != AF_NOTE) {
-            return false;
-        }
-    }
-    return true;
-}
-
-static void add_root(AfContext *cx, Statement *s, Statement *root)
-{
-    AF_EACH (known, s->roots)
-        if (known == root)
-            return;
-    AF_PUSH(cx, s->roots, root);
-}
-
-/* The statements after this one have been decided. */
-static bool try_to_fuse(Fuser *f, Statement *s)
-{
-    AF_EACH (reader, s->readers) {
-        Statement *r = f->of[reader->id];
-        if (is_broadcast(s->map->in[AF_MAP_TARGET], reader))
-            return false;
-        if (!r->roots.n)
-            add_root(f->module->cx, s, r);
-        AF_EACH (root, r->roots)
-            add_root(f->module->cx, s, root);
-    }
-    if (s->roots.n > MOST_ROOTS || (s->roots.n > 1 && af_body_cost(s->map->in[AF_MAP_BODY]->callee) > CHEAP))
-        return false;
-    AF_EACH (root, s->roots)
-        if (root->size == LARGEST_KERNEL || !can_move(f, s->map, root->map))
-            return false;
-    AF_EACH (root, s->roots)
-        root->size++;
-    return true;
-}
-
-static bool has_notes(const AfGraph *body)
-{
-    AF_EACH_NODE (n, body)
-        if (n->prim == AF_WATCH || n->prim == AF_NOTE)
-            return true;
-    return false;
-}
-
-/* --- Building a root's body --- */
-
 typedef struct {
-    Fuser *fuser;
-    const Statement *root;
-    AfBuilder b;
-    AfNodes operands;
-} Kernel;
+    AfNode *map;
+    AfView filled;
+    uint32_t n;
+    Place places[MOST_PLACES];
+} Temporary;
 
-static AfNode *source_parameter(Kernel *k, AfNode *source, const AfNode *like)
+static bool mentions(const AfNode *n, const AfNode *owner)
 {
-    for (uint32_t i = AF_MAP_SOURCES; i < k->operands.n; i++)
-        if (k->operands.at[i] == source && k->b.graph->params.at[i - AF_MAP_SOURCES]->type == like->type)
-            return k->b.graph->params.at[i - AF_MAP_SOURCES];
-    AF_PUSH(k->b.module->cx, k->operands, source);
-    return af_add_param(k->b.graph, like->type, like->loc);
+    for (uint32_t i = 0; i < n->nin; i++)
+        if (n->in[i] == owner ||
+            (n->in[i]->type == AF_BUNDLE && n->in[i]->prim != AF_CALL && mentions(n->in[i], owner)))
+            return true;
+    return false;
 }
 
-static AfNode *compute(Kernel *k, Statement *s)
+static void find_escapes(Fuser *f, const AfNode *n, const AfGraph *user)
 {
-    if (s->element_root == k->root)
-        return s->element;
-    const AfGraph *body = s->map->in[AF_MAP_BODY]->callee;
-    AfNode **args = AF_NEW(k->b.module->cx, AfNode *, body->params.n);
-    AF_EACH (param, body->params) {
-        AfNode *source = s->map->in[AF_MAP_SOURCES + param_index];
-        Statement *filler = k->fuser->filler[source->id];
-        args[param_index] =
-            filler && filler->roots.n ? compute(k, filler) : source_parameter(k, source, param);
+    for (uint32_t i = 0; i < n->nin; i++) {
+        if (n->in[i]->type == AF_REF && n->in[i]->kind != AF_CONST && n->in[i]->graph != user)
+            f->escapes[n->in[i]->id] = true;
+        else if (n->in[i]->type == AF_BUNDLE && n->in[i]->prim != AF_CALL && n->in[i]->graph != user)
+            find_escapes(f, n->in[i], user);
     }
-    s->element_root = k->root;
-    return s->element = af_inline(&k->b, body, args);
 }
 
-static void rebuild(Fuser *f, Statement *root)
+/* --- Where a temporary is read --- */
+
+static int axis_with_stride(const AfView *filled, const AfNode *stride)
 {
-    AfBuilder outer = af_builder(f->module);
-    outer.graph = root->map->graph;
-    outer.loc = root->map->loc;
-    Kernel k = {f, root, af_nest(&outer, "element"), {0}};
-    AF_PUSH(f->module->cx, k.operands, k.b.graph->self);
-    AF_PUSH(f->module->cx, k.operands, root->map->in[AF_MAP_TARGET]);
-    AfNode *element = compute(&k, root);
-    af_emit(&k.b, AF_RETURN, AF_VOID, 1, &element);
-    root->map->nin = k.operands.n;
-    root->map->in = k.operands.at;
+    for (uint32_t axis = 0; axis < filled->rank; axis++)
+        if (filled->strides[axis] == stride && !af_equals(filled->extents[axis], 1) && !af_equals(stride, 0))
+            return (int)axis;
+    return -1;
+}
+
+/* Slices keep the strides of their array, and move its data by multiples of them. Other views are remapped.
+ */
+static bool locate(AfBuilder *b, const AfView *filled, Place *p)
+{
+    for (uint32_t axis = 0; axis < filled->rank; axis++) {
+        p->starts[axis] = af_i64(b, 0);
+        p->along[axis] = -1;
+    }
+    for (const AfNode *data = p->view.data; data != filled->data; data = data->in[0]) {
+        int axis = af_is(data, AF_OFFSET) ? axis_with_stride(filled, data->in[2]) : -1;
+        if (axis < 0)
+            return false;
+        p->starts[axis] = af_op2(b, AF_ADD, p->starts[axis], data->in[1]);
+    }
+    for (uint32_t i = 0; i < p->view.rank; i++) {
+        int axis = axis_with_stride(filled, p->view.strides[i]);
+        if (!af_equals(p->view.strides[i], 0) && (axis < 0 || p->along[axis] >= 0))
+            return false;
+        if (axis >= 0)
+            p->along[axis] = (int)i;
+    }
+    return true;
+}
+
+static bool add_places(Fuser *f, Temporary *t, AfNode *reader)
+{
+    AfView space = af_read_view(reader->in[AF_MAP_TARGET]);
+    AfBuilder b = f->b;
+    b.before = reader;
+    b.known = AF_NEW(b.module->cx, AfMap, 1);
+    for (uint32_t i = AF_MAP_SOURCES; i < reader->nin; i++) {
+        AfNode *operand = reader->in[i];
+        if (!mentions(operand, t->filled.owner))
+            continue;
+        if (operand->prim != AF_VIEW || t->n == MOST_PLACES)
+            return false;
+        Place *p = &t->places[t->n++];
+        *p = (Place){reader, operand, af_spread_view(&b, operand, &space), {0}, {0}};
+        if (!locate(&b, &t->filled, p))
+            return false;
+    }
+    return true;
+}
+
+static bool stands_in_the_way(const AfNode *n, const AfNode *map)
+{
+    switch (n->prim) {
+    case AF_MAP: return af_map_reads(map, af_owner_behind(n->in[AF_MAP_TARGET]));
+    case AF_STORE: return af_map_reads(map, n->in[0]);
+    case AF_WATCH:
+    case AF_NOTE: return false;
+    case AF_NOTED:
+        return af_notes_in(af_map_body(map)) >=
+               (af_equals(n->in[0], AF_SITE_FAULT) ? AF_FAULTS : AF_OVERFLOWS);
+    default: return af_prims[n->prim].effect == AF_WRITES;
+    }
+}
+
+static bool find_places(Fuser *f, Temporary *t)
+{
+    AfNode *owner = t->filled.owner, *filled = t->map->in[AF_MAP_TARGET];
+    bool is_blocked = false;
+    for (AfNode *n = t->map->next; n; n = n->next) {
+        if (af_prims[n->prim].effect == AF_PURE ? n->type == AF_REF && mentions(n, owner)
+                                                : mentions(n, owner)) {
+            uint32_t before = t->n;
+            if (n->prim != AF_MAP || !add_places(f, t, n) || (is_blocked && t->n > before))
+                return false;
+            if (mentions(n->in[AF_MAP_TARGET], owner))
+                return n->in[AF_MAP_TARGET] == filled;
+        }
+        is_blocked |= stands_in_the_way(n, t->map);
+    }
+    return !f->escapes[owner->id];
+}
+
+/* --- Whether it pays --- */
+
+/* The share of the temporary that a place covers, as far as that is known, or infinity if it repeats
+ * elements. */
+static double share_of(const Temporary *t, const Place *p, bool *is_partial)
+{
+    double share = 1;
+    for (uint32_t i = 0; i < p->view.rank; i++)
+        if (af_equals(p->view.strides[i], 0) && !af_equals(p->view.extents[i], 1))
+            share = INFINITY;
+    for (uint32_t axis = 0; axis < t->filled.rank; axis++) {
+        const AfNode *extent = t->filled.extents[axis];
+        if (p->along[axis] < 0 && extent->kind == AF_CONST && p->starts[axis]->kind == AF_CONST)
+            share /= (double)extent->integer;
+        else
+            *is_partial |=
+                p->along[axis] < 0 || !af_equals(p->starts[axis], 0) ||
+                p->operand->in[AF_VIEW_AXES + 2 * ((uint32_t)p->along[axis] + af_read_view(p->operand).rank -
+                                                   p->view.rank)] != extent;
+    }
+    return share;
+}
+
+static uint32_t count_nodes(const AfGraph *body)
+{
+    uint32_t count = 0;
+    AF_EACH_NODE (n, body)
+        count++;
+    return count;
+}
+
+/* A scalar loop would call libm for each element, and a scatter cannot copy a table that it overwrites. */
+static bool suits(const AfNode *map, const AfNode *reader, int64_t cost)
+{
+    AfPrim kind = reader->in[AF_MAP_TARGET]->prim;
+    if ((kind == AF_SCAN || kind == AF_SCATTER) && cost > STORING_COST)
+        return false;
+    for (uint32_t i = AF_MAP_SOURCES; i < map->nin && (kind == AF_SCATTER || kind == AF_UNPACKED); i++)
+        if (af_table_of(map->in[i]))
+            return false;
+    return true;
+}
+
+static bool pays(const Temporary *t)
+{
+    const AfGraph *body = af_map_body(t->map);
+    int64_t cost = af_body_cost(body), sources = body->params.n;
+    double times = 0, whole_times = 0;
+    uint32_t in_reader = 0;
+    for (const Place *p = t->places; p < t->places + t->n; p++) {
+        bool is_partial = false;
+        double share = share_of(t, p, &is_partial);
+        times += share;
+        whole_times += is_partial ? 0 : share;
+        in_reader = p > t->places && p[-1].reader == p->reader ? in_reader + 1 : 1;
+        if (!suits(t->map, p->reader, cost) || p->reader->nin + in_reader * (sources - 1) > MOST_SOURCES ||
+            count_nodes(af_map_body(p->reader)) + in_reader * count_nodes(body) > LARGEST_BODY)
+            return false;
+    }
+    /* An element that nobody reads may lose an overflow, but no other error. */
+    if (whole_times < 0.999 && af_notes_in(body) > (t->n ? AF_OVERFLOWS : AF_NO_NOTES))
+        return false;
+    if (cost <= TRIVIAL && sources <= 1)
+        return true;
+    return times < 1.001 || (times - 1) * (double)(cost + 2 * sources) <= STORING_COST + 2 * times;
+}
+
+/* --- Fusing --- */
+
+/* A source of the temporary's map, as the reader would read it at a place. */
+static AfNode *move_source(AfBuilder *b, const Temporary *t, const Place *p, AfNode *operand)
+{
+    AfView own = af_spread_view(b, operand, &t->filled), view = p->view;
+    view.prim = own.prim;
+    view.owner = own.owner;
+    view.data = own.data;
+    view.item_bytes = own.item_bytes;
+    for (uint32_t i = 0; i < view.rank; i++)
+        view.strides[i] = af_i64(b, 0);
+    for (uint32_t axis = 0; axis < own.rank; axis++) {
+        view.data = af_advance_data(b, view.data, p->starts[axis], own.strides[axis]);
+        if (p->along[axis] >= 0)
+            view.strides[p->along[axis]] = own.strides[axis];
+    }
+    return af_with_view(b, operand, &view);
+}
+
+/* Emits an address afresh, so that the builder knows it when it meets it again. */
+static AfNode *renew_address(AfBuilder *b, AfNode *data)
+{
+    return af_is(data, AF_OFFSET) ? af_offset(b, renew_address(b, data->in[0]), data->in[1], data->in[2])
+                                  : data;
+}
+
+static AfNode *add_source(AfNewMap *map, AfNode *operand, AfType type)
+{
+    AfView space = af_read_view(map->operands.at[AF_MAP_TARGET]),
+           view = af_spread_view(&map->outer, operand, &space);
+    view.data = renew_address(&map->outer, view.data);
+    return af_add_source(map, af_with_view(&map->outer, operand, &view), type);
+}
+
+static AfNode *compute_at(AfNewMap *map, const Temporary *t, const Place *p)
+{
+    const AfGraph *body = af_map_body(t->map);
+    AfNode **args = AF_NEW(body->module->cx, AfNode *, body->params.n);
+    AF_EACH (param, body->params)
+        args[param_index] = add_source(
+            map, move_source(&map->outer, t, p, t->map->in[AF_MAP_SOURCES + param_index]), param->type);
+    return af_inline(&map->body, body, args)[0];
+}
+
+/* Returns the first place of the next reader. */
+static const Place *fuse_into(Fuser *f, const Temporary *t, const Place *p)
+{
+    AfNode *reader = p->reader;
+    const AfGraph *body = af_map_body(reader);
+    AfBuilder b = f->b;
+    b.before = reader;
+    b.loc = reader->loc;
+    b.known = AF_NEW(b.module->cx, AfMap, 1);
+    AfNewMap map = af_begin_map(&b, reader->in[AF_MAP_TARGET]);
+    AfNode **args = AF_NEW(b.module->cx, AfNode *, body->params.n);
+    AF_EACH (param, body->params) {
+        AfNode *operand = reader->in[AF_MAP_SOURCES + param_index];
+        bool is_ours = p < t->places + t->n && p->reader == reader && p->operand == operand;
+        args[param_index] = is_ours ? compute_at(&map, t, p++) : add_source(&map, operand, param->type);
+    }
+    af_replace_map(reader, &map, body->last->nin, af_inline(&map.body, body, args));
+    return p;
 }
 
 static void fuse_graph(Fuser *f, AfGraph *g)
 {
-    AfContext *cx = f->module->cx;
-    AF_VECTOR(Statement *) all = {0};
-    AF_EACH_NODE (n, g) {
-        if (n->prim != AF_MAP)
+    Temporary *t = AF_NEW(f->module->cx, Temporary, 1);
+    f->b.graph = g;
+    AF_EACH_NODE_REVERSE (n, g) {
+        if (n->prim != AF_MAP || n->in[AF_MAP_TARGET]->prim != AF_VIEW)
             continue;
-        for (uint32_t i = AF_MAP_SOURCES; i < n->nin; i++) {
-            Statement *filler = f->filler[n->in[i]->id];
-            if (filler && filler->map->graph == g)
-                AF_PUSH(cx, filler->readers, n);
-        }
-        Statement *s = f->of[n->id] = f->filler[n->in[AF_MAP_TARGET]->id] = AF_NEW(cx, Statement, 1);
-        *s = (Statement){.map = n, .size = 1};
-        AF_PUSH(cx, all, s);
+        t->map = n;
+        t->filled = af_read_view(n->in[AF_MAP_TARGET]);
+        t->n = 0;
+        if (!af_fills_buffer(n) || !find_places(f, t) || !pays(t))
+            continue;
+        for (const Place *p = t->places; p < t->places + t->n;)
+            p = fuse_into(f, t, p);
+        af_unlink(n);
     }
-    for (uint32_t i = all.n; i--;) {
-        Statement *s = all.at[i];
-        if (!is_temporary(f, s) || !try_to_fuse(f, s))
-            s->roots.n = 0;
-    }
-    AF_EACH (s, all)
-        if (s->size > 1)
-            rebuild(f, s);
-    AF_EACH (s, all)
-        if (s->roots.n ||
-            (!s->readers.n && is_temporary(f, s) && !has_notes(s->map->in[AF_MAP_BODY]->callee)))
-            af_unlink(s->map);
 }
 
 void af_fuse(AfModule *m)
 {
-    AfContext *cx = m->cx;
-    AfFlow flow = af_analyse_flow(cx, m);
-    Fuser f = {m, AF_NEW(cx, uint32_t, m->nnodes), AF_NEW(cx, Statement *, m->nnodes),
-               AF_NEW(cx, Statement *, m->nnodes)};
+    AfFlow flow = af_analyse_flow(m->cx, m);
+    Fuser f = {m, AF_NEW(m->cx, bool, m->nnodes), af_builder(m)};
     AF_EACH (g, flow.order)
-        count_uses(&f, g);
+        AF_EACH_NODE (n, g)
+            find_escapes(&f, n, g);
     AF_EACH (g, flow.order)
         fuse_graph(&f, g);
 }

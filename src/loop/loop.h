@@ -7,5 +7,6 @@
 /* Both need a module without dead nodes, and leave some. */
 void af_fuse(AfModule *m);
 void af_lower(AfModule *m);
+void af_insert_waits(AfModule *m);
 
 #endif

@@ -1,49 +1,13 @@
 /* nest.c - a map as a box of points: its streams, and the order of its axes. */
 #include "loop/nest.h"
 
-bool af_may_alias(const AfNode *a, const AfNode *b)
+static AfStream stream_of(AfBuilder *b, AfNode *operand, AfType type, const AfView *space)
 {
-    if (a->kind == AF_CONST || b->kind == AF_CONST)
-        return false;
-    if (af_is(b, AF_ALLOCATE) && !af_is(a, AF_ALLOCATE))
-        return af_may_alias(b, a);
-    bool is_older =
-        af_is(b, AF_INPUT) || (b->kind == AF_PARAM && (b->graph->is_entry || b->graph == a->graph));
-    return a == b || !af_is(a, AF_ALLOCATE) || !(is_older || af_is(b, AF_ALLOCATE));
-}
-
-int64_t af_body_cost(const AfGraph *body)
-{
-    int64_t cost = 0;
-    AF_EACH_NODE (n, body) {
-        bool divides = n->prim == AF_DIV || n->prim == AF_SQRT;
-        bool is_serial = n->prim >= AF_ERF || af_is_complex(n->type);
-        if (af_is_library(n->prim))
-            cost += is_serial ? 600 : n->prim == AF_POW ? 200 : 60;
-        else if (n->prim >= AF_FLOORDIV && n->prim <= AF_REM)
-            cost += n->in[1]->kind == AF_CONST ? 16 : 160;
-        else if (af_prims[n->prim].effect == AF_PURE)
-            cost += divides ? 12 : 1;
-    }
-    return cost;
-}
-
-static AfStream stream_of(AfBuilder *b, AfNode *operand, AfType type, const AfNode *space)
-{
-    const AfNode *view = af_view_behind(operand);
-    AfStream s = {view->in[AF_VIEW_OWNER], view->in[AF_VIEW_DATA], type, {0}};
-    AfNode *zero = af_i64(b, 0);
-    uint32_t rank = af_view_rank(space), missing = rank - af_view_rank(view), kept = 0;
-    for (uint32_t axis = 0; axis < rank; axis++) {
-        if (af_equals(af_view_extent(space, axis), 1))
-            continue;
-        AfNode *extent = axis < missing ? af_i64(b, 1) : af_view_extent(view, axis - missing);
-        AfNode *stride = af_equals(extent, 1) ? zero : view->in[AF_VIEW_AXES + 2 * (axis - missing) + 1];
-        s.strides[kept++] =
-            operand->prim == AF_STRETCH ? af_select(b, af_op2k(b, AF_EQ, extent, 1), zero, stride) : stride;
-    }
-    if (!kept)
-        s.strides[0] = zero;
+    AfView view = af_spread_view(b, operand, space);
+    AfStream s = {view.owner, view.data, type, {af_i64(b, 0)}, af_table_of(operand)};
+    for (uint32_t axis = 0, kept = 0; axis < space->rank; axis++)
+        if (!af_equals(space->extents[axis], 1))
+            s.strides[kept++] = view.strides[axis];
     return s;
 }
 
@@ -56,24 +20,36 @@ void af_sink_axis(AfNest *nest, uint32_t axis)
             pair[0] = pair[1];
             pair[1] = first;
         }
-        if ((nest->reduced >> axis ^ nest->reduced >> (axis + 1)) & 1)
-            nest->reduced ^= 3u << axis;
+        if ((nest->ordered >> axis ^ nest->ordered >> (axis + 1)) & 1)
+            nest->ordered ^= 3u << axis;
     }
 }
 
-/* The innermost axis is the one along which most streams are dense. */
-static void order_axes(AfNest *nest, bool is_reduction)
+/* Whether a stream has another element at each point, as the matrix has in its product with a vector. */
+static bool is_everywhere(const AfNest *nest, const AfStream *s)
 {
+    for (uint32_t axis = 0; axis < nest->rank; axis++)
+        if (af_equals(s->strides[axis], 0))
+            return false;
+    return true;
+}
+
+/* The innermost axis is the one along which most streams are dense, the target counting for more. */
+static void order_axes(AfNest *nest)
+{
+    bool is_fold = nest->kind == AF_FOLD;
     uint32_t best = nest->rank - 1, most = 0;
     /* Without a sign of the layout, reduce in registers, which is accurate whatever it is. */
-    if (nest->reduced)
-        best = 31 - (uint32_t)__builtin_clz(nest->reduced);
+    if (is_fold && nest->ordered)
+        best = 31 - (uint32_t)__builtin_clz(nest->ordered);
     for (uint32_t axis = nest->rank; axis--;) {
         uint32_t votes = 0;
-        for (uint32_t i = is_reduction; i < nest->nstreams; i++) {
+        for (uint32_t i = is_fold; i < nest->nstreams; i++) {
             const AfStream *s = &nest->streams[i];
             double bytes = af_types[s->type].bytes;
-            votes += af_equals(s->strides[axis], bytes) || af_equals(s->strides[axis], -bytes);
+            if (s->data->type == AF_PTR &&
+                (af_equals(s->strides[axis], bytes) || af_equals(s->strides[axis], -bytes)))
+                votes += 2 + !i + 16 * (is_fold && is_everywhere(nest, s));
         }
         if (votes > most) {
             best = axis;
@@ -85,30 +61,43 @@ static void order_axes(AfNest *nest, bool is_reduction)
     af_sink_axis(nest, best);
 }
 
+static AfType target_type(const AfNode *map)
+{
+    const AfNode *target = map->in[AF_MAP_TARGET];
+    if (target->prim != AF_UNPACKED)
+        return af_map_body(map)->last->in[0]->type;
+    int64_t bytes = target->in[0]->in[AF_VIEW_ITEM_BYTES]->integer; /* which is all that matters */
+    return bytes > 8 ? AF_C128 : AF_U8 + __builtin_ctzll((uint64_t)bytes);
+}
+
 AfNest af_nest_of(AfBuilder *b, const AfNode *map)
 {
-    AfNode *target = map->in[AF_MAP_TARGET], *space = af_view_behind(target);
-    AfNest nest = {.body = map->in[AF_MAP_BODY]->callee, .nstreams = map->nin - AF_MAP_TARGET};
-    uint32_t reduced = 0;
-    if (target->prim == AF_FOLD) {
-        reduced = (uint32_t)target->in[AF_FOLD_AXES]->integer;
+    AfNode *target = map->in[AF_MAP_TARGET];
+    AfView space = af_read_view(target);
+    AfNest nest = {target->prim, .body = af_map_body(map), .nstreams = map->nin - AF_MAP_TARGET};
+    uint32_t ordered = 0;
+    if (nest.kind >= AF_FOLD && nest.kind <= AF_SCATTER) {
+        ordered = (uint32_t)target->in[AF_FOLD_AXES]->integer;
         nest.combine = (AfPrim)target->in[AF_FOLD_PRIM]->integer;
         nest.site = target->in[AF_FOLD_SITE];
     }
-    for (uint32_t axis = 0; axis < af_view_rank(space); axis++) {
-        if (!af_equals(af_view_extent(space, axis), 1)) {
-            nest.reduced |= (reduced >> axis & 1) << nest.rank;
-            nest.extents[nest.rank++] = af_view_extent(space, axis);
+    for (uint32_t axis = 0; axis < space.rank; axis++) {
+        if (!af_equals(space.extents[axis], 1)) {
+            nest.ordered |= (ordered >> axis & 1) << nest.rank;
+            nest.extents[nest.rank++] = space.extents[axis];
         }
     }
+    if (nest.rank == AF_MAX_RANK)
+        af_fail(b->module->cx, b->loc, "an operation on %d axes", AF_MAX_RANK);
     if (!nest.rank)
         nest.extents[nest.rank++] = af_i64(b, 1);
     nest.streams = AF_NEW(b->module->cx, AfStream, nest.nstreams);
-    nest.streams[0] = stream_of(b, target, nest.body->last->in[0]->type, space);
+    nest.streams[0] = stream_of(b, target, target_type(map), &space);
     AF_EACH (param, nest.body->params)
         nest.streams[1 + param_index] =
-            stream_of(b, map->in[AF_MAP_SOURCES + param_index], param->type, space);
-    order_axes(&nest, target->prim == AF_FOLD);
+            stream_of(b, map->in[AF_MAP_SOURCES + param_index], param->type, &space);
+    if (nest.kind <= AF_SCAN)
+        order_axes(&nest);
     return nest;
 }
 
@@ -120,21 +109,39 @@ AfNest af_copy_nest(AfContext *cx, const AfNest *nest)
     return copy;
 }
 
-void af_coalesce(AfBuilder *b, AfNest *nest)
+AfNode *af_stream_view(AfBuilder *b, const AfNest *nest, const AfStream *s)
 {
-    uint32_t inner = nest->rank - 1;
-    for (uint32_t axis = inner; axis--;) {
-        if ((nest->reduced >> axis ^ nest->reduced >> inner) & 1)
-            return;
-        AfNode *continues = af_bool(b, true), **length = &nest->extents[inner];
-        for (const AfStream *s = nest->streams; s < nest->streams + nest->nstreams; s++) {
-            if (af_equals(s->strides[axis], 0) != af_equals(s->strides[inner], 0))
-                return;
-            AfNode *agrees =
-                af_op2(b, AF_EQ, s->strides[axis], af_op2(b, AF_MUL, *length, s->strides[inner]));
-            continues = af_op2(b, AF_AND, continues, agrees);
-        }
-        *length = af_select(b, continues, af_op2(b, AF_MUL, *length, nest->extents[axis]), *length);
-        nest->extents[axis] = af_select(b, continues, af_i64(b, 1), nest->extents[axis]);
+    AfView view = {AF_VIEW, s->owner, s->data, af_i64(b, af_types[s->type].bytes), .rank = nest->rank};
+    memcpy(view.extents, nest->extents, sizeof view.extents);
+    memcpy(view.strides, s->strides, sizeof view.strides);
+    return af_emit_view(b, &view);
+}
+
+AfNode *af_identity(AfBuilder *b, AfPrim prim, AfType type)
+{
+    if (prim == AF_AND)
+        return af_integer(b->module, type, -1);
+    if (prim != AF_MIN && prim != AF_MAX)
+        return af_number(b, type, prim == AF_MUL);
+    if (af_is_float(type))
+        return af_number(b, type, prim == AF_MIN ? INFINITY : -INFINITY);
+    return af_integer(b->module, type, prim == AF_MIN ? af_type_max(type) : af_type_min(type));
+}
+
+AfNode *af_combine_elements(AfBuilder *b, const AfNest *nest, AfNode *x, AfNode *y)
+{
+    if (af_is_complex(x->type)) {
+        AfNode *re = af_combine_elements(b, nest, af_op1(b, AF_REAL, x), af_op1(b, AF_REAL, y));
+        return af_op2(b, AF_COMPLEX, re,
+                      af_combine_elements(b, nest, af_op1(b, AF_IMAG, x), af_op1(b, AF_IMAG, y)));
     }
+    bool fuses = nest->combine == AF_FMA && af_is(y, AF_MUL) && af_has_fma();
+    AfNode *result = fuses ? af_emit(b, AF_FMA, x->type, AF_NODES(y->in[0], y->in[1], x))
+                           : af_op2(b, nest->combine == AF_FMA ? AF_ADD : nest->combine, x, y);
+    AfNode *operands[] = {af_bool(b, true), nest->site, af_bool(b, false), result, x, y, y};
+    if (nest->combine == AF_FMA && af_is(y, AF_MUL))
+        memcpy(operands + 5, y->in, 2 * sizeof(AfNode *));
+    if (!af_equals(nest->site, AF_SITE_NONE))
+        af_emit(b, AF_WATCH, AF_VOID, 6 + (operands[5] != y), operands);
+    return result;
 }

@@ -1,101 +1,92 @@
-/* nest.h - the parts of maps and views, and a map as a box of points that is about to become loops. */
+/* nest.h - a map as a box of points that is about to become loops. */
 #ifndef AF_LOOP_NEST_H
 #define AF_LOOP_NEST_H
 
-#include "ir/build.h"
-#include "runtime.h"
-
-enum { AF_MAP_BODY, AF_MAP_TARGET, AF_MAP_SOURCES };
-enum { AF_VIEW_OWNER, AF_VIEW_DATA, AF_VIEW_ITEM_BYTES, AF_VIEW_AXES };
-enum { AF_FOLD_VIEW, AF_FOLD_PRIM, AF_FOLD_AXES, AF_FOLD_SITE };
-
-/* The view or the counter behind an operand of a map. */
-static inline AfNode *af_view_behind(AfNode *operand)
-{
-    return operand->prim == AF_STRETCH || operand->prim == AF_FOLD ? operand->in[0] : operand;
-}
-
-static inline uint32_t af_view_rank(const AfNode *view)
-{
-    return (view->nin - AF_VIEW_AXES) / 2;
-}
-
-static inline AfNode *af_view_extent(const AfNode *view, uint32_t axis)
-{
-    return view->in[AF_VIEW_AXES + 2 * axis];
-}
+#include "loop/maps.h"
 
 /* --- nest.c --- */
-
-/* Whether two owners may have memory in common. */
-bool af_may_alias(const AfNode *a, const AfNode *b);
-
-/* About the cycles that a body takes for 16 points, without its loads and stores. */
-int64_t af_body_cost(const AfGraph *body);
 
 /* What an operand of a map touches at each point. */
 typedef struct {
     AfNode *owner, *data; /* a counter has a number for its data */
     AfType type;
     AfNode *strides[AF_MAX_RANK];
+    AfNode *table; /* or NULL */
 } AfStream;
 
 /* The axes run from the outermost loop to the innermost. There is at least one. */
 typedef struct {
+    AfPrim kind; /* of the target */
     uint32_t rank;
     AfNode *extents[AF_MAX_RANK];
-    uint32_t reduced; /* a set of axes */
+    uint32_t ordered; /* the axes of a fold, a scan or a scatter */
     uint32_t nstreams;
     AfStream *streams; /* the target, then the sources */
     const AfGraph *body;
-    AfPrim combine; /* of a reduction */
+    AfPrim combine;
     AfNode *site;
 } AfNest;
 
 AfNest af_nest_of(AfBuilder *b, const AfNode *map);
 AfNest af_copy_nest(AfContext *cx, const AfNest *nest);
+AfNode *af_stream_view(AfBuilder *b, const AfNest *nest, const AfStream *s);
+
+static inline bool af_is_ordered(const AfNest *nest, uint32_t axis)
+{
+    return nest->ordered >> axis & 1;
+}
+
+static inline uint32_t af_every_axis(const AfNest *nest)
+{
+    return UINT32_MAX >> (32 - nest->rank);
+}
 
 /* Moves an axis inwards, to the last place. */
 void af_sink_axis(AfNest *nest, uint32_t axis);
 
-/* Merges into the innermost axis those outer ones that continue it in memory, as the code runs. */
-void af_coalesce(AfBuilder *b, AfNest *nest);
+/* Combines two elements as the nest does, and watches that. */
+AfNode *af_combine_elements(AfBuilder *b, const AfNest *nest, AfNode *x, AfNode *y);
+AfNode *af_identity(AfBuilder *b, AfPrim prim, AfType type);
 
-/* --- lower.c --- */
+/* --- tiles.c --- */
 
-/* A loop that is being built. `carried` holds its parameters inside it, and its results after it. */
+/* The box that one thread is given, and the point in it that the open loops have come to. */
 typedef struct {
-    AfBuilder outer;
-    AfPrim prim;
-    AfNodes operands;
-    AfNode *index;
-    uint32_t n;
-    AfNode **carried;
-} AfLoop;
-
-AfLoop af_open_loop(AfBuilder *b, AfPrim prim, AfNode *start, AfNode *stop, uint32_t n, AfNode **carried);
-void af_close_loop(AfBuilder *b, AfLoop *loop);
-
-/* The tile that one thread is given, and the point in it that the open loops have come to. */
-typedef struct {
-    const AfNest *nest;
-    AfBuilder outer;
-    AfNode *number, *starts[AF_MAX_RANK], *stops[AF_MAX_RANK];
+    AfNest *nest; /* as the tile sees it: the extents are its own */
+    AfNode *number;
     AfNode **addresses; /* by stream */
+    AfBuilder outer;
+    AfNodes operands;
 } AfTile;
 
-AfTile af_open_tile(AfBuilder *b, const AfNest *nest);
-AfNode *af_close_tile(AfBuilder *b, AfTile *tile, uint32_t divisible);
+/* `parts` is as in the runtime, or NULL. */
+AfTile af_open_tile(AfBuilder *b, const AfNest *nest, uint32_t divisible, AfNode *parts);
+
+/* With AF_I64 for a type, the tiles run at once, and this gives their number. */
+AfNode *af_close_tile(AfBuilder *b, AfTile *tile, AfType type);
+
+/* Merges into an axis those outer ones of its kind that continue it in memory, as the code runs. */
+void af_coalesce(AfBuilder *b, const AfTile *tile, uint32_t inner);
 
 /* The same tile, `index` steps further along an axis. */
 AfTile af_step(AfBuilder *b, const AfTile *tile, uint32_t axis, AfNode *index);
 
-/* Reads the sources at the tile's point, and computes the map's element from them. */
-AfNode *af_element(AfBuilder *b, const AfTile *tile);
+/* Calls `visit` inside loops over the axes from `first` to `end`. The last of all is a vector loop. */
+typedef void AfVisit(AfBuilder *b, const AfTile *tile, void *data);
+void af_each_point(AfBuilder *b, const AfTile *tile, uint32_t first, uint32_t end, AfVisit *visit,
+                   void *data);
+
+/* Reads the sources at the tile's point, and computes the map's results from them. */
+AfNode **af_elements(AfBuilder *b, const AfTile *tile);
+AfNode *af_load_element(AfBuilder *b, const AfTile *tile); /* of the target */
 void af_store_element(AfBuilder *b, const AfTile *tile, AfNode *value);
+AfVisit af_fill_element; /* stores the first result */
 
-/* --- reduce.c --- */
+/* --- reduce.c and ordered.c --- */
 
-void af_lower_reduction(AfBuilder *b, AfNest *nest);
+void af_lower_fold(AfBuilder *b, AfNest *nest);
+void af_lower_scan(AfBuilder *b, AfNest *nest);
+void af_lower_scatter(AfBuilder *b, AfNest *nest);
+void af_lower_packed(AfBuilder *b, AfNest *nest);
 
 #endif

@@ -159,9 +159,17 @@ static bool simplify_once(AfModule *m)
         if (!s.flow.of[g->id].idom)
             reach(&s, g)->callee->is_entry = true;
     AfBuilder b = af_builder(m);
-    AF_EACH (g, s.flow.order)
-        if (s.home[g->id])
-            copy_graph(&s, &b, g);
+    /* A loop with two ways in may now be entered only by the later one. */
+    bool *is_copied = AF_NEW(cx, bool, m->ngraphs);
+    for (bool found = true; found;) {
+        found = false;
+        AF_EACH (g, s.flow.order) {
+            if (s.home[g->id] && !is_copied[g->id]) {
+                copy_graph(&s, &b, g);
+                is_copied[g->id] = found = true;
+            }
+        }
+    }
     return s.decided;
 }
 

@@ -1,0 +1,99 @@
+/* job.h - a launch, as the runtime's own files pass it on. */
+#ifndef AF_RUNTIME_JOB_H
+#define AF_RUNTIME_JOB_H
+
+#include "threads.h"
+
+/* Work is counted like a call's budget, in iterations of a simple scalar loop. The limits are measured. */
+enum {
+    AF_MICROSECOND = 1000,
+    AF_WORTH_WAITING = AF_MICROSECOND / 2, /* the queue pays from here */
+    AF_GRAIN = 4 * AF_MICROSECOND,         /* and a spinning worker from here */
+};
+
+/* The addresses from `low` up to, and without, `high`. */
+typedef struct {
+    int64_t low, high;
+} AfSpan;
+
+typedef struct {
+    int64_t role;
+    AfStrided *view;
+} AfUse;
+
+typedef struct {
+    AfTileBody *body;
+    int64_t *block;
+    int64_t block_words, rank, divisible, cost, work;
+    bool may_wait;
+    int64_t nuses;
+    AfUse *uses;
+} AfJob;
+
+static inline int64_t af_extent_of(const AfJob *job, int64_t axis)
+{
+    return job->block[AF_BLOCK_BOUNDS + 2 * axis + 1];
+}
+
+static inline int64_t af_least(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t af_greatest(int64_t a, int64_t b)
+{
+    return a < b ? b : a;
+}
+
+static inline bool af_spans_meet(AfSpan a, AfSpan b)
+{
+    return a.low < b.high && b.low < a.high;
+}
+
+/* --- tiles.c --- */
+
+static inline int64_t af_saturating_product(int64_t a, int64_t b)
+{
+    int64_t product;
+    return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
+}
+
+static inline int64_t af_work_of(int64_t points, int64_t cost)
+{
+    enum { CYCLES_PER_UNIT = 4 };
+    return af_saturating_product(points, cost) / (16 * CYCLES_PER_UNIT); /* a cost is for 16 points */
+}
+
+static inline void af_spend(AfCall *call, int64_t work)
+{
+    if (__builtin_sub_overflow(call->budget, work, &call->budget))
+        call->budget = -1;
+}
+
+/* The number of tiles that so much work is worth, which is a power of two. */
+int64_t af_tiles_for(int64_t work);
+
+/* Runs tasks that come to so much work, on threads if that pays. */
+void af_share_work(AfCall *call, AfTask *task, const void *shared, int64_t count, int64_t work);
+
+/* Runs a job now, and returns the number of its tiles. */
+int64_t af_run_job(AfCall *call, const AfJob *job);
+
+/* --- strided.c --- */
+
+/* The bytes that an array covers, with only the first element along one axis if that is not negative. */
+AfSpan af_span_of(const AfStrided *array, int64_t but_axis);
+
+/* --- copy.c --- */
+
+/* Makes a job of a copy between arrays that do not overlap, and passes it on to af_submit. */
+void af_submit_copy(AfCall *call, const AfStrided *target, const AfStrided *source);
+
+/* --- queue.c --- */
+
+/* Queues a job, or runs it after those that it depends on. Returns what af_run_job does, if that has run. */
+int64_t af_submit(AfCall *call, const AfJob *job);
+
+void af_wait_for_span(AfCall *call, AfSpan span, bool writes);
+
+#endif

@@ -1,0 +1,199 @@
+/* tiles.c - launches. A tile becomes a function of its own, which gets what it uses from around it in a block
+ * of memory. A table of constants tells the runtime where in that block the kernel's arrays are. */
+#include "codegen/emit.h"
+
+enum { BODY, DIVISIBLE, COST, PARTS, BOX, USES };
+enum { VIEW_DATA = 1, VIEW_ITEM_BYTES, VIEW_AXES };
+
+typedef struct {
+    const AfNode *value;
+    const AfNode *name; /* under which the tile knows it, or NULL */
+    int64_t word;
+} Slot;
+
+typedef struct {
+    AfEmitter *e;
+    const AfGraph *tile;
+    AF_VECTOR(Slot) slots;
+    AfMap shared; /* the words of nodes */
+    int64_t words;
+    uint32_t next_param;
+    AF_VECTOR(uint64_t) plan;
+} Launch;
+
+static bool is_inside(const AfNode *n, const AfGraph *tile)
+{
+    const AfGraph *g = n->graph;
+    while (g && g != tile && g->last->prim == AF_RETURN)
+        g = g->parent;
+    return g == tile;
+}
+
+static int64_t add_slot(Launch *l, const AfNode *value, const AfNode *name)
+{
+    AF_PUSH(l->e->cx, l->slots, (Slot){value, name, l->words});
+    l->words += af_words(value->type);
+    return l->slots.at[l->slots.n - 1].word;
+}
+
+static int64_t word_of(Launch *l, const AfNode *value, bool is_captured)
+{
+    if (!af_map_get(&l->shared, value->id))
+        af_map_add(l->e->cx, &l->shared, value->id, (void *)add_slot(l, value, is_captured ? value : NULL));
+    return (int64_t)af_map_get(&l->shared, value->id);
+}
+
+static void find_captured(Launch *l, const AfGraph *g)
+{
+    AF_EACH_NODE (n, g) {
+        /* An access names its owner for the optimiser's sake alone. */
+        for (uint32_t i = n->prim >= AF_LOAD && n->prim <= AF_STORE_IF; i < n->nin; i++) {
+            AfNode *used = n->in[i];
+            if (af_body(n, i)) {
+                used->callee->parent = n->graph;
+                find_captured(l, used->callee);
+            } else if (used->kind != AF_CONST && !is_inside(used, l->tile)) {
+                word_of(l, used, true);
+            }
+        }
+    }
+}
+
+/* --- The plan --- */
+
+static void add_reference(Launch *l, const AfNode *value, bool is_movable)
+{
+    int64_t word = value->kind == AF_CONST ? 0
+                   : is_movable            ? add_slot(l, value, l->tile->params.at[l->next_param++])
+                                           : word_of(l, value, false);
+    AF_PUSH(l->e->cx, l->plan, word ? 2 * (uint64_t)word + 1 : 2 * (uint64_t)value->integer);
+}
+
+static void describe_array(Launch *l, const AfNode *view, int64_t role)
+{
+    const AfNode *data = view->in[VIEW_DATA];
+    uint64_t offset = 0;
+    for (; !(role & AF_MOVABLE) && af_is(data, AF_OFFSET) && data->in[1]->kind == AF_CONST &&
+           data->in[2]->kind == AF_CONST;
+         data = data->in[0])
+        offset += (uint64_t)data->in[1]->integer * (uint64_t)data->in[2]->integer;
+    AF_PUSH(l->e->cx, l->plan, (uint64_t)role);
+    AF_PUSH(l->e->cx, l->plan, offset);
+    add_reference(l, data, role & AF_MOVABLE);
+    add_reference(l, view->in[VIEW_ITEM_BYTES], false);
+    AF_PUSH(l->e->cx, l->plan, view->nin - VIEW_AXES);
+    for (uint32_t i = VIEW_AXES; i < view->nin; i++)
+        add_reference(l, view->in[i], role & AF_MOVABLE && (i - VIEW_AXES) % 2);
+}
+
+static LlValue emit_plan(Launch *l, const AfNode *n)
+{
+    AfEmitter *e = l->e;
+    AfKernelPlan head = {n->in[BOX]->nin, n->in[DIVISIBLE]->integer, n->in[COST]->integer,
+                         .may_wait = n->type == AF_VOID, .narrays = n->nin - USES};
+    for (uint32_t i = USES; i < n->nin; i++) {
+        describe_array(l, n->in[i]->in[0], n->in[i]->in[1]->integer);
+        head.nsuspects += (n->in[i]->in[1]->integer & AF_SUSPECT) != 0;
+    }
+    head.block_words = l->words;
+    head.nwords = l->plan.n;
+    size_t bytes = sizeof head + 8 * (size_t)l->plan.n;
+    char *data = memcpy(af_alloc(e->cx, bytes), &head, sizeof head);
+    if (l->plan.n)
+        memcpy(data + sizeof head, l->plan.at, bytes - sizeof head);
+    return ll_constant_data(e, data, bytes);
+}
+
+/* --- The code --- */
+
+static LlValue emit_tile(const Launch *l, uint32_t rank)
+{
+    AfEmitter *e = l->e;
+    LlType type =
+        LLVMFunctionType(LLVMVoidTypeInContext(e->llvm), (LlType[]){e->ptr, e->i64, e->ptr}, 3, false);
+    LlValue function = LLVMAddFunction(e->module, "tile", type), block = LLVMGetParam(function, 0);
+    LlValue *outside = AF_NEW(e->cx, LlValue, l->slots.n);
+    LlBlock here = LLVMGetInsertBlock(e->b);
+    LLVMSetLinkage(function, LLVMInternalLinkage);
+    AfFunction outer = af_open_function(e, function);
+    e->f.lanes = af_choose_lanes(e, l->tile);
+    e->f.call = ll_load(e, e->ptr, block, 8 * (int64_t)AF_BLOCK_CALL);
+    AF_EACH (slot, l->slots) {
+        if (!slot.name)
+            continue;
+        outside[slot_index] = e->values[slot.name->id];
+        e->values[slot.name->id] = ll_load(e, ll_type(e, slot.name->type, false), block, 8 * slot.word);
+    }
+    for (uint32_t i = 0; i <= 2 * rank; i++)
+        e->values[l->tile->params.at[i]->id] =
+            i ? ll_load(e, e->i64, LLVMGetParam(function, 2), 8 * ((int64_t)i - 1))
+              : LLVMGetParam(function, 1);
+    af_emit_nodes(e, l->tile);
+    LLVMBuildRetVoid(e->b);
+    AF_EACH (slot, l->slots)
+        if (slot.name)
+            e->values[slot.name->id] = outside[slot_index];
+    af_close_function(e, outer);
+    ll_move(e, here);
+    return function;
+}
+
+/* The host finds the buffers of an exit by itself, so one for want of memory needs no checkpoint. */
+static LlValue call_runtime(AfEmitter *e, const char *name, bool may_fail, unsigned n, LlValue *args)
+{
+    af_publish_budget(e);
+    LlValue result = ll_call_named(e, name, e->i64, n, args);
+    af_reload_budget(e);
+    if (may_fail)
+        af_leave_unless(e, LLVMBuildICmp(e->b, LLVMIntSGE, result, ll_i64(e, 0), ""),
+                        &(AfNode){.kind = AF_CONST}, ll_i64(e, AF_SITE_NO_MEMORY));
+    return result;
+}
+
+LlValue af_lower_tiles(AfEmitter *e, const AfNode *n)
+{
+    const AfNode *box = n->in[BOX];
+    Launch l = {e, n->in[BODY]->callee, .words = AF_BLOCK_BOUNDS + 2 * (int64_t)box->nin,
+                .next_param = 1 + 2 * box->nin};
+    find_captured(&l, l.tile);
+    for (uint32_t axis = 0; axis < box->nin; axis++) {
+        int64_t word = AF_BLOCK_BOUNDS + 2 * (int64_t)axis + 1;
+        AF_PUSH(e->cx, l.slots, (Slot){box->in[axis], NULL, word});
+        af_map_add(e->cx, &l.shared, box->in[axis]->id, (void *)word);
+    }
+    AF_PUSH(e->cx, l.slots, (Slot){n->in[PARTS], NULL, AF_BLOCK_PARTS});
+    LlValue plan = emit_plan(&l, n), block = ll_slot(e, 8 * (uint64_t)l.words);
+    LLVMBuildStore(e->b, e->f.call, ll_at(e, block, 8 * (int64_t)AF_BLOCK_CALL));
+    for (uint32_t axis = 0; axis < box->nin; axis++)
+        LLVMBuildStore(e->b, ll_i64(e, 0), ll_at(e, block, 8 * (AF_BLOCK_BOUNDS + 2 * (int64_t)axis)));
+    AF_EACH (slot, l.slots) {
+        LlValue value = af_get(e, slot.value);
+        LLVMBuildStore(e->b, value, ll_at(e, block, 8 * slot.word));
+    }
+    af_forget_cold_nodes(e, 0);
+    bool has_suspects = n->nin > USES + 1 && n->in[USES + 1]->in[1]->integer & AF_SUSPECT;
+    LlValue body = emit_tile(&l, box->nin);
+    return call_runtime(e, "af_launch", has_suspects, LL_VALUES(e->f.call, plan, body, block));
+}
+
+LlValue af_lower_copy(AfEmitter *e, const AfNode *n)
+{
+    LlValue target = af_spill(e, n->in[0]), source = af_spill(e, n->in[1]);
+    return call_runtime(e, "af_copy", true, LL_VALUES(e->f.call, target, source));
+}
+
+LlValue af_is_pending(AfEmitter *e)
+{
+    return LLVMBuildIsNotNull(e->b, ll_load(e, e->i64, e->f.call, offsetof(AfCall, is_pending)), "");
+}
+
+LlValue af_lower_wait(AfEmitter *e, const AfNode *n)
+{
+    LlRarely rarely = ll_open_rarely(e, af_is_pending(e));
+    if (n->prim == AF_FLUSH)
+        ll_call_named(e, "af_flush", NULL, 1, &e->f.call);
+    else
+        ll_call_named(e, "af_touch", NULL, LL_VALUES(e->f.call, af_get(e, n->in[0]), af_get(e, n->in[1])));
+    ll_close_rarely(e, rarely);
+    return NULL;
+}

@@ -1,0 +1,156 @@
+/* maps.c - reading and rewriting maps. */
+#include "loop/maps.h"
+
+AfView af_read_view(AfNode *operand)
+{
+    const AfNode *n = af_view_behind(operand);
+    AfView view = {n->prim, n->in[AF_VIEW_OWNER], n->in[AF_VIEW_DATA], n->in[AF_VIEW_ITEM_BYTES],
+                   .rank = (n->nin - AF_VIEW_AXES) / 2};
+    for (uint32_t axis = 0; axis < view.rank; axis++) {
+        view.extents[axis] = n->in[AF_VIEW_AXES + 2 * axis];
+        view.strides[axis] = n->in[AF_VIEW_AXES + 2 * axis + 1];
+    }
+    return view;
+}
+
+AfNode *af_emit_view(AfBuilder *b, const AfView *view)
+{
+    AfNode *operands[AF_VIEW_AXES + 2 * AF_MAX_RANK] = {view->owner, view->data, view->item_bytes};
+    for (uint32_t axis = 0; axis < view->rank; axis++) {
+        operands[AF_VIEW_AXES + 2 * axis] = view->extents[axis];
+        operands[AF_VIEW_AXES + 2 * axis + 1] = view->strides[axis];
+    }
+    return af_emit(b, view->prim, AF_BUNDLE, AF_VIEW_AXES + 2 * view->rank, operands);
+}
+
+AfView af_spread_view(AfBuilder *b, AfNode *operand, const AfView *space)
+{
+    AfView own = af_read_view(operand), view = own;
+    AfNode *zero = af_i64(b, 0);
+    uint32_t missing = space->rank - own.rank;
+    view.rank = space->rank;
+    for (uint32_t axis = 0; axis < space->rank; axis++) {
+        bool repeats =
+            axis < missing || af_equals(own.extents[axis - missing], 1) || af_equals(space->extents[axis], 1);
+        view.extents[axis] = space->extents[axis];
+        view.strides[axis] = repeats ? zero : own.strides[axis - missing];
+        if (operand->prim == AF_STRETCH && !repeats)
+            view.strides[axis] =
+                af_select(b, af_op2k(b, AF_EQ, own.extents[axis - missing], 1), zero, view.strides[axis]);
+    }
+    return view;
+}
+
+AfNode *af_with_view(AfBuilder *b, const AfNode *operand, const AfView *view)
+{
+    AfNode *operands[5] = {af_emit_view(b, view)};
+    if (operand->prim <= AF_STRETCH)
+        return operands[0];
+    memcpy(operands + 1, operand->in + 1, (operand->nin - 1) * sizeof(AfNode *));
+    return af_emit(b, operand->prim, AF_BUNDLE, operand->nin, operands);
+}
+
+AfNode *af_advance_data(AfBuilder *b, AfNode *data, AfNode *index, AfNode *stride)
+{
+    return data->type == AF_PTR ? af_offset(b, data, index, stride)
+                                : af_op2(b, AF_ADD, data, af_op2(b, AF_MUL, index, stride));
+}
+
+bool af_fills_buffer(const AfNode *map)
+{
+    AfView view = af_read_view(map->in[AF_MAP_TARGET]);
+    if (map->in[AF_MAP_TARGET]->prim != AF_VIEW || !af_is(view.data, AF_DATA) ||
+        view.data->in[0] != view.owner || view.owner->graph != map->graph || view.data->nin != 1 + view.rank)
+        return false;
+    /* No slice is longer than its axis, so if the extents are the same in any order, each is whole. */
+    uint64_t matched = 0;
+    for (uint32_t axis = 0; axis < view.rank; axis++) {
+        uint32_t i = 0;
+        while (i < view.rank && (matched >> i & 1 || view.data->in[1 + i] != view.extents[axis]))
+            i++;
+        matched |= (uint64_t)1 << i;
+    }
+    return !(matched >> view.rank);
+}
+
+bool af_may_alias(const AfNode *a, const AfNode *b)
+{
+    if (a->kind == AF_CONST || b->kind == AF_CONST)
+        return false;
+    if (af_is(b, AF_ALLOCATE) && !af_is(a, AF_ALLOCATE))
+        return af_may_alias(b, a);
+    bool is_older =
+        af_is(b, AF_INPUT) || (b->kind == AF_PARAM && (b->graph->is_entry || b->graph == a->graph));
+    return a == b || !af_is(a, AF_ALLOCATE) || !(is_older || af_is(b, AF_ALLOCATE));
+}
+
+bool af_map_reads(const AfNode *map, const AfNode *owner)
+{
+    for (uint32_t i = AF_MAP_SOURCES; i < map->nin; i++)
+        if (af_may_alias(af_owner_behind(map->in[i]), owner))
+            return true;
+    return false;
+}
+
+int64_t af_body_cost(const AfGraph *body)
+{
+    enum { TYPICAL_STEPS = 8 };
+    int64_t cost = 0;
+    AF_EACH_NODE (n, body) {
+        bool divides = n->prim == AF_DIV || n->prim == AF_SQRT;
+        bool is_serial = n->prim >= AF_ERF || af_is_complex(n->type);
+        if (af_is_library(n->prim))
+            cost += is_serial ? 600 : n->prim == AF_POW ? 200 : 60;
+        else if (n->prim >= AF_FLOORDIV && n->prim <= AF_REM)
+            cost += n->in[1]->kind == AF_CONST ? 16 : 160;
+        else if (n->prim == AF_FOR)
+            cost += TYPICAL_STEPS * af_body_cost(n->in[0]->callee);
+        else if (n->prim == AF_LOAD_IF)
+            cost += n->in[1]->kind == AF_PARAM ? 3 : 40;
+        else if (af_prims[n->prim].effect == AF_PURE)
+            cost += divides ? 12 : 1;
+    }
+    return cost;
+}
+
+AfNotes af_notes_in(const AfGraph *body)
+{
+    AfNotes worst = AF_NO_NOTES;
+    AF_EACH_NODE (n, body) {
+        if (n->prim == AF_NOTE) {
+            worst = Py_MAX(worst, af_equals(n->in[1], AF_SITE_FAULT) ? AF_FAULTS : AF_DOMAIN_ERRORS);
+        } else if (n->prim == AF_WATCH) {
+            const AfNode *result = n->in[3];
+            bool is_sum = af_is(result, AF_ADD) || af_is(result, AF_SUB) || af_is(result, AF_MUL) ||
+                          af_is(result, AF_FMA);
+            bool scales = af_is(result, AF_DIV) && result->in[1]->graph != body;
+            worst = Py_MAX(worst, is_sum || scales ? AF_OVERFLOWS : AF_DOMAIN_ERRORS);
+        }
+    }
+    return worst;
+}
+
+AfNewMap af_begin_map(const AfBuilder *outer, AfNode *target)
+{
+    AfNewMap map = {*outer, af_nest(outer, "element"), {0}};
+    AF_PUSH(outer->module->cx, map.operands, map.body.graph->self);
+    AF_PUSH(outer->module->cx, map.operands, target);
+    return map;
+}
+
+AfNode *af_add_source(AfNewMap *map, AfNode *operand, AfType type)
+{
+    AfGraph *body = map->body.graph;
+    AF_EACH (param, body->params)
+        if (map->operands.at[AF_MAP_SOURCES + param_index] == operand && param->type == type)
+            return param;
+    AF_PUSH(body->module->cx, map->operands, operand);
+    return af_add_param(body, type, map->body.loc);
+}
+
+void af_replace_map(AfNode *old, AfNewMap *map, uint32_t n, AfNode *const results[])
+{
+    af_emit(&map->body, AF_RETURN, AF_VOID, n, results);
+    old->nin = map->operands.n;
+    old->in = map->operands.at;
+}
