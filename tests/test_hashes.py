@@ -128,3 +128,12 @@ def test_bit_length():
     f = anfora.jit(lambda n: n.bit_length(), strict=True)
     numbers = [0, 1, -1, 255, -256, 2**63 - 1, -(2**63)]
     assert [f(n) for n in numbers] == [n.bit_length() for n in numbers]
+
+
+@pytest.mark.parametrize("padding", range(4))
+def test_ints_of_128_bits_are_read_from_objects_wherever_the_stack_lies(padding):
+    def f(items, *rest):
+        return items[0] == 2**100, items[0] >> 90, rest
+
+    arguments = [2**100], *range(padding)
+    assert anfora.jit(f)(*arguments) == f(*arguments)

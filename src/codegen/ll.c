@@ -155,7 +155,9 @@ LlValue ll_at(AfEmitter *e, LlValue pointer, int64_t bytes)
 
 LlValue ll_load(AfEmitter *e, LlType type, LlValue pointer, int64_t offset)
 {
-    return LLVMBuildLoad2(e->b, type, ll_at(e, pointer, offset), "");
+    LlValue value = LLVMBuildLoad2(e->b, type, ll_at(e, pointer, offset), "");
+    LLVMSetAlignment(value, Py_MIN(LLVMGetAlignment(value), 8));
+    return value;
 }
 
 /* --- Calls --- */

@@ -67,7 +67,7 @@ static LlValue access_one(AfEmitter *e, Access a, LlType type, LlValue pointer)
 {
     LlValue instruction =
         a.value ? LLVMBuildStore(e->b, a.value, pointer) : LLVMBuildLoad2(e->b, type, pointer, "");
-    LLVMSetAlignment(instruction, (unsigned)af_types[af_part_type(a.type)].bytes);
+    LLVMSetAlignment(instruction, (unsigned)Py_MIN(af_types[af_part_type(a.type)].bytes, 8));
     return instruction;
 }
 
