@@ -149,7 +149,9 @@ libloop_a_SOURCES = \
 	src/loop/nest.h \
 	src/loop/ordered.c \
 	src/loop/reduce.c \
+	src/loop/reuse.c \
 	src/loop/tiles.c \
+	src/loop/unroll.c \
 	src/loop/wait.c
 
 libcodegen_a_CPPFLAGS = $(AM_CPPFLAGS) $(LLVM_CPPFLAGS)

@@ -8,6 +8,12 @@
 
 enum { ROLE, OFFSET, VIEW, VIEW_HEAD = 3, MOST_VIEW_WORDS = VIEW_HEAD + 2 * AF_MAX_RANK };
 
+enum {
+    LAUNCH_WORK = 10,
+    NEAR = 32,         /* bytes */
+    STRIDED_COST = 60, /* cycles to move 16 elements that lie further apart */
+};
+
 static bool is_in_block(int64_t reference)
 {
     return reference & 1;
@@ -128,7 +134,7 @@ static int64_t submit_from(AfCall *call, const AfJob *job, const int64_t *const 
 }
 
 static __attribute__((noinline)) int64_t submit(AfCall *call, const AfKernelPlan *plan, AfTileBody *body,
-                                                int64_t *block, int64_t work)
+                                                int64_t *block, int64_t cost, int64_t work)
 {
     int64_t room[plan->nwords + 1];
     AfUse uses[plan->narrays + 1];
@@ -137,8 +143,8 @@ static __attribute__((noinline)) int64_t submit(AfCall *call, const AfKernelPlan
         uses[i] = (AfUse){array[ROLE], read_view(array, block, room + (array - plan->words))};
         arrays[i] = array;
     }
-    AfJob job = {body,       block, plan->block_words, plan->rank,    plan->divisible,
-                 plan->cost, work,  plan->may_wait,    plan->narrays, uses};
+    AfJob job = {body, block, plan->block_words, plan->rank,    plan->divisible,
+                 cost, work,  plan->may_wait,    plan->narrays, uses};
     return submit_from(call, &job, arrays, af_least(1, plan->narrays));
 }
 
@@ -173,11 +179,14 @@ int64_t af_launch(AfCall *call, const AfKernelPlan *plan, AfTileBody *body, int6
     int64_t points = 1;
     for (int64_t axis = 0; axis < plan->rank; axis++)
         points = af_saturating_product(points, block[AF_BLOCK_BOUNDS + 2 * axis + 1]);
-    int64_t work = af_work_of(points, plan->cost);
-    af_spend(call, work);
+    int64_t cost = plan->cost;
+    for (uint64_t words = plan->loose_strides; words; words &= words - 1)
+        cost += llabs(block[__builtin_ctzll(words)]) > NEAR ? STRIDED_COST : 0;
+    int64_t work = af_work_of(points, cost);
+    af_spend(call, work < INT64_MAX ? work + LAUNCH_WORK : work);
     if (work >= AF_WORTH_WAITING || call->is_pending || block[AF_BLOCK_PARTS] > 1 ||
         (plan->nsuspects && suspects_come_near(plan, block)))
-        return submit(call, plan, body, block, work);
+        return submit(call, plan, body, block, cost, work);
     body(block, 0, block + AF_BLOCK_BOUNDS);
     return 1;
 }

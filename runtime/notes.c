@@ -10,3 +10,12 @@ void af_note(AfCall *call, int64_t site, int64_t bits)
         __atomic_store_n(&call->notes[0], 1, __ATOMIC_RELAXED);
     }
 }
+
+void af_note_findings(AfCall *call, const int64_t *sites, const AfFinding *findings, int64_t n)
+{
+    for (const AfFinding *f = findings; f < findings + n; f++)
+        if (f->invalid | f->infinite)
+            af_note(call, sites[f - findings],
+                    (f->invalid ? AF_NOTE_INVALID : 0) | (f->infinite & f->pole ? AF_NOTE_DIVIDE : 0) |
+                        (f->infinite & ~f->pole ? AF_NOTE_OVERFLOW : 0));
+}

@@ -20,6 +20,7 @@ enum {
     STRIP_BYTES = 24 * 1024,               /* half of a first-level cache */
     SKEWED_BYTES = 640 * 1024,             /* most of a second-level one */
     STRIP_WORK = AF_MICROSECOND / 4,       /* for each launch, to make up for its call */
+    FEW_ROWS = 8,                          /* which kernels take together, so even long ones go in a strip */
     LINE = 64,
 };
 
@@ -123,9 +124,10 @@ static void run_strips(AfCall *call, AfQueue *q)
         q->parts = af_least(af_tiles_for(q->work), q->widest ? af_threads() : 4 * af_threads());
         q->parts = af_greatest(af_least(q->parts, length / (q->widest + q->grid)), 1);
     }
-    q->strip =
-        af_greatest(STRIP_BYTES / bytes_of_row(q), 1 + (int64_t)((double)STRIP_WORK * (double)q->nentries *
-                                                                 (double)length / (double)(q->work + 1)));
+    int64_t row = bytes_of_row(q);
+    q->strip = af_greatest(
+        af_greatest(STRIP_BYTES / row, af_least(FEW_ROWS, SKEWED_BYTES / 4 / row)),
+        1 + (int64_t)((double)STRIP_WORK * (double)q->nentries * (double)length / (double)(q->work + 1)));
     if (q->strip > LINE / 4)
         q->strip = q->strip / (LINE / 4) * (LINE / 4);
     af_share_work(call, run_part, q, q->parts, q->work);

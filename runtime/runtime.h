@@ -115,6 +115,7 @@ enum {
  * constant k, and 2k + 1 for the k-th word of the block. */
 typedef struct {
     int64_t rank, divisible, cost; /* as for af_run_tiles */
+    uint64_t loose_strides; /* the words that hold one along the last axis. If it is large, so is the cost */
     int64_t block_words, may_wait, nsuspects, narrays, nwords;
     int64_t words[];
 } AfKernelPlan;
@@ -183,6 +184,13 @@ AfInnerLoop af_sort_loop, af_argsort_loop;
 
 /* Adds floating-point errors to the notes of a site. Safe from any thread. */
 void af_note(AfCall *call, int64_t site, int64_t bits);
+
+/* The lanes in which an operation has made a NaN or an infinity of its own, and those at a pole. */
+typedef struct {
+    uint64_t invalid, infinite, pole;
+} AfFinding;
+
+void af_note_findings(AfCall *call, const int64_t *sites, const AfFinding *findings, int64_t n);
 
 /* --- cpus.c --- */
 

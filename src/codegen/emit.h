@@ -136,8 +136,7 @@ AfLowering af_lower_check, af_lower_index, af_lower_leave, af_lower_poll, af_low
 /* --- watches.c --- */
 
 void af_test_watches(AfEmitter *e);
-void af_report_errors(AfEmitter *e, LlValue site, LlValue when, LlValue pole, LlValue result, unsigned n,
-                      LlValue *operands);
+void af_watch_lanes(AfEmitter *e, int64_t site, LlValue lanes, LlValue total);
 LlValue af_is_not_finite(AfEmitter *e, LlValue x);
 AfLowering af_lower_note, af_lower_noted, af_lower_watch;
 

@@ -4,7 +4,7 @@
 enum { BODY, START, STOP, INITIAL };
 
 enum {
-    MOST_LANES = 32,
+    MOST_LANES = 64,
     LIGHT = 24, /* up to this many nodes, a body is worth a second copy without masks */
 };
 
@@ -156,27 +156,16 @@ LlValue af_lower_loop(AfEmitter *e, const AfNode *n)
     return NULL;
 }
 
-static LlValue combine_halves(AfEmitter *e, const AfNode *n, LlValue lanes, bool reports)
-{
-    for (uint32_t count = e->f.lanes / 2; count; count /= 2) {
-        LlValue low = ll_shuffle(e, lanes, NULL, count, 0, 1),
-                high = ll_shuffle(e, lanes, NULL, count, (int)count, 1);
-        lanes = af_combine(e, (AfPrim)n->in[1]->integer, n->type, low, high);
-        LlType flags = LLVMVectorType(e->i1, count);
-        if (reports)
-            af_report_errors(e, af_get(e, n->in[2]), ll_int(flags, 1), ll_int(flags, 0), lanes,
-                             LL_VALUES(low, high));
-    }
-    return LLVMBuildExtractElement(e->b, lanes, ll_i64(e, 0), "");
-}
-
 LlValue af_lower_across(AfEmitter *e, const AfNode *n)
 {
-    LlValue lanes = af_get_as(e, n->in[0], true), result = combine_halves(e, n, lanes, false);
-    if (!af_equals(n->in[2], AF_SITE_NONE)) {
-        LlRarely rarely = ll_open_rarely(e, af_is_not_finite(e, result));
-        combine_halves(e, n, lanes, true);
-        ll_close_rarely(e, rarely);
+    LlValue all = af_get_as(e, n->in[0], true), lanes = all;
+    for (uint32_t count = e->f.lanes / 2; count; count /= 2) {
+        LlValue low = ll_shuffle(e, lanes, NULL, count, 0, 1);
+        lanes = af_combine(e, (AfPrim)n->in[1]->integer, n->type, low,
+                           ll_shuffle(e, lanes, NULL, count, (int)count, 1));
     }
-    return result;
+    LlValue total = LLVMBuildExtractElement(e->b, lanes, ll_i64(e, 0), "");
+    if (!af_equals(n->in[2], AF_SITE_NONE))
+        af_watch_lanes(e, n->in[2]->integer, all, total);
+    return total;
 }

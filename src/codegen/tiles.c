@@ -93,7 +93,11 @@ static LlValue emit_plan(Launch *l, const AfNode *n)
                          .may_wait = n->type == AF_VOID, .narrays = n->nin - USES};
     for (uint32_t i = USES; i < n->nin; i++) {
         describe_array(l, n->in[i]->in[0], n->in[i]->in[1]->integer);
-        head.nsuspects += (n->in[i]->in[1]->integer & AF_SUSPECT) != 0;
+        int64_t role = n->in[i]->in[1]->integer;
+        uint64_t stride = l->plan.at[l->plan.n - 1];
+        head.nsuspects += (role & AF_SUSPECT) != 0;
+        if (!(role & AF_TABLE) && stride & 1 && stride / 2 < 64)
+            head.loose_strides |= (uint64_t)1 << stride / 2;
     }
     head.block_words = l->words;
     head.nwords = l->plan.n;

@@ -47,29 +47,64 @@ LlValue af_is_not_finite(AfEmitter *e, LlValue x)
     return is_nan(e, LLVMBuildFSub(e->b, x, x, ""));
 }
 
-static LlValue bit_if(AfEmitter *e, LlValue flags, int bit)
+/* Errors that have been looked for, as an array of AfFinding. */
+typedef struct {
+    LlValue words;
+    AF_VECTOR(int64_t) sites;
+} Findings;
+
+static LlValue as_bits(AfEmitter *e, LlValue flags)
 {
-    return LLVMBuildSelect(e->b, ll_any(e, flags), ll_i64(e, bit), ll_i64(e, 0), "");
+    if (ll_lanes(flags))
+        flags = LLVMBuildBitCast(e->b, flags, LLVMIntTypeInContext(e->llvm, ll_lanes(flags)), "");
+    return LLVMBuildZExt(e->b, flags, e->i64, "");
 }
 
-void af_report_errors(AfEmitter *e, LlValue site, LlValue when, LlValue pole, LlValue result, unsigned n,
-                      LlValue *operands)
+static Findings open_findings(AfEmitter *e, uint32_t most)
+{
+    return (Findings){ll_slot(e, most * sizeof(AfFinding)), {0}};
+}
+
+/* `values` are the operands of a watch. */
+static void look_for_errors(AfEmitter *e, Findings *f, int64_t site, unsigned n, LlValue *values)
 {
     LLVMBuilderRef b = e->b;
-    LlValue invalid = is_nan(e, result);
-    LlValue infinite = LLVMBuildXor(b, af_is_not_finite(e, result), invalid, "");
-    for (unsigned i = 0; i < n; i++) {
-        invalid = LLVMBuildAnd(b, invalid, LLVMBuildNot(b, is_nan(e, operands[i]), ""), "");
-        infinite = LLVMBuildAnd(b, infinite, LLVMBuildNot(b, af_is_not_finite(e, operands[i]), ""), "");
+    LlValue when =
+        e->f.mask && ll_lanes(values[WHEN]) ? LLVMBuildAnd(b, values[WHEN], e->f.mask, "") : values[WHEN];
+    LlValue invalid = is_nan(e, values[RESULT]),
+            infinite = LLVMBuildXor(b, af_is_not_finite(e, values[RESULT]), invalid, "");
+    for (unsigned i = OPERANDS; i < n; i++) {
+        invalid = LLVMBuildAnd(b, invalid, LLVMBuildNot(b, is_nan(e, values[i]), ""), "");
+        infinite = LLVMBuildAnd(b, infinite, LLVMBuildNot(b, af_is_not_finite(e, values[i]), ""), "");
     }
-    invalid = LLVMBuildAnd(b, invalid, when, "");
-    infinite = LLVMBuildAnd(b, infinite, when, "");
-    LlRarely rarely = ll_open_rarely(e, ll_any(e, LLVMBuildOr(b, invalid, infinite, "")));
-    LlValue bits = bit_if(e, invalid, AF_NOTE_INVALID);
-    bits = LLVMBuildOr(b, bits, bit_if(e, LLVMBuildAnd(b, infinite, pole, ""), AF_NOTE_DIVIDE), "");
-    bits = LLVMBuildOr(
-        b, bits, bit_if(e, LLVMBuildAnd(b, infinite, LLVMBuildNot(b, pole, ""), ""), AF_NOTE_OVERFLOW), "");
-    add_note(e, site, bits);
+    LlValue lanes[] = {LLVMBuildAnd(b, invalid, when, ""), LLVMBuildAnd(b, infinite, when, ""), values[POLE]};
+    for (int64_t i = 0; i < 3; i++) {
+        lanes[i] = as_bits(e, lanes[i]);
+        LLVMBuildStore(b, lanes[i], ll_at(e, f->words, 8 * (3 * (int64_t)f->sites.n + i)));
+    }
+    AF_PUSH(e->cx, f->sites, site);
+}
+
+static void report(AfEmitter *e, const Findings *f)
+{
+    LlValue sites = ll_constant_data(e, f->sites.at, f->sites.n * sizeof *f->sites.at);
+    LlValue call = ll_call_named(e, "af_note_findings", NULL,
+                                 LL_VALUES(e->f.call, sites, f->words, ll_i64(e, f->sites.n)));
+    ll_attribute(e, LLVMGetCalledValue(call), "memory", LL_INACCESSIBLE_MEMORY_ONLY | LL_READS_ARGUMENTS);
+    ll_attribute(e, LLVMGetCalledValue(call), "willreturn", 0);
+}
+
+/* Adding the lanes up is an error if that made a NaN or an infinity that none of them was. */
+void af_watch_lanes(AfEmitter *e, int64_t site, LlValue lanes, LlValue total)
+{
+    LlRarely rarely = ll_open_rarely(e, af_is_not_finite(e, total));
+    LlValue nan = ll_real(LLVMTypeOf(total), NAN), infinity = ll_real(LLVMTypeOf(total), INFINITY);
+    LlValue worst = LLVMBuildSelect(e->b, ll_any(e, af_is_not_finite(e, lanes)), infinity,
+                                    LLVMConstNull(LLVMTypeOf(total)), "");
+    worst = LLVMBuildSelect(e->b, ll_any(e, is_nan(e, lanes)), nan, worst, "");
+    Findings findings = open_findings(e, 1);
+    look_for_errors(e, &findings, site, LL_VALUES(ll_int(e->i1, 1), NULL, ll_int(e->i1, 0), total, worst));
+    report(e, &findings);
     ll_close_rarely(e, rarely);
 }
 
@@ -140,13 +175,12 @@ static void do_again(AfEmitter *e, Replay *r, const AfNode *n, bool is_near)
         do_again(e, r, n->in[i], is_watched);
 }
 
-static void examine(AfEmitter *e, const AfNode *watch)
+static void examine(AfEmitter *e, Findings *f, const AfNode *watch)
 {
-    LlValue values[OPERANDS + MOST_OPERANDS];
+    LlValue values[OPERANDS + MOST_OPERANDS] = {0};
     for (uint32_t i = 0; i < watch->nin; i++)
         values[i] = af_get_as(e, watch->in[i], i != SITE && e->varies[watch->id]);
-    af_report_errors(e, values[SITE], values[WHEN], values[POLE], values[RESULT], watch->nin - OPERANDS,
-                     values + OPERANDS);
+    look_for_errors(e, f, watch->in[SITE]->integer, watch->nin, values);
 }
 
 void af_test_watches(AfEmitter *e)
@@ -172,8 +206,10 @@ void af_test_watches(AfEmitter *e)
         af_map_add(e->cx, &replay.watched, watch->in[RESULT]->id, watch);
     AF_EACH (watch, e->watches)
         do_again(e, &replay, watch->in[RESULT], false);
+    Findings findings = open_findings(e, e->watches.n);
     AF_EACH (watch, e->watches)
-        examine(e, watch);
+        examine(e, &findings, watch);
+    report(e, &findings);
     e->watches.n = 0;
     ll_close_rarely(e, rarely);
     AF_EACH (saved, replay.saved)

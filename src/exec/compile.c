@@ -9,8 +9,11 @@ static const struct {
     const char *name;
     void (*run)(AfModule *m);
 } passes[] = {
-    {"simplify", af_simplify},          {"hoist", af_hoist}, {"fuse", af_fuse},         {"stress", af_stress},
-    {"ownership", af_count_references}, {"lower", af_lower}, {"wait", af_insert_waits},
+    {"simplify", af_simplify}, {"hoist", af_hoist},
+    {"unroll", af_unroll},     {"fuse", af_fuse},
+    {"reuse", af_reuse},       {"share", af_simplify},
+    {"stress", af_stress},     {"ownership", af_count_references},
+    {"lower", af_lower},       {"wait", af_insert_waits},
 };
 
 typedef struct {
@@ -77,7 +80,7 @@ static void run_pipeline(void *data)
         af_fail(&c->cx, reason->node->loc, "%s", reason->why);
     /* The interpreter finds all the types that are missing in one run, where native code would find one. */
     c->version->wants_profile = !c->jit->is_strict && !c->jit->profile.is_warm && lacks_types(m, plan);
-    if (c->version->wants_profile)
+    if (c->version->wants_profile || (c->request.specialises && !plan->is_specialised))
         return;
     for (size_t i = 0; i < AF_COUNT(passes); i++) {
         passes[i].run(m);
@@ -135,6 +138,10 @@ AfVersion *af_compile(AfJit *jit, AfRequest request)
         PyErr_SetString(PyExc_SystemError, v->why);
         af_free_version(v);
         return NULL;
+    }
+    if (request.specialises && !v->code) {
+        af_free_version(v);
+        return jit->versions;
     }
     jit->stats.compiles += v->code != NULL;
     jit->nversions++;

@@ -9,6 +9,7 @@ enum {
     DEEPEST_NESTING = 32, /* of interpreted calls on the C stack */
     FEW_PARAMETERS = 16,
     EXITS_TO_JUDGE = 8,
+    HOT = 10 * 1000 * 1000, /* of work, which is about as many nanoseconds */
 };
 
 static PyObject *refuse(AfLoc where, const char *why)
@@ -63,6 +64,18 @@ static bool may_compile(const AfJit *jit)
     return jit->is_strict || (jit->nversions - jit->nretired < MOST_VERSIONS && jit->nretired < MOST_RETIRED);
 }
 
+/* Once, a version that has proved hot gets a twin for the short extents that it has just been given. */
+static void specialise_if_hot(AfJit *jit, AfVersion *v, AfRequest request, int64_t work)
+{
+    if (v->work < 0 || !v->plan.has_kernels || v->plan.is_specialised || (v->work += work) < HOT)
+        return;
+    v->work = -1;
+    request.exact = v->exact;
+    request.specialises = true;
+    if (may_compile(jit) && !af_compile(jit, request))
+        PyErr_Clear();
+}
+
 /* Runs the version for a request, compiling it if need be. Without a site in the outcome nothing has run, and
  * then an exception is set or the call is for Python. */
 static AfVersion *run_natively(AfJit *jit, AfRequest request, AfOutcome *outcome)
@@ -87,6 +100,8 @@ static AfVersion *run_natively(AfJit *jit, AfRequest request, AfOutcome *outcome
         }
         if (outcome->site && outcome->site->kind != AF_EXIT_RETURN)
             judge_exit(jit, v, outcome);
+        if (outcome->result && v->start == request.program->module->graphs.at[0])
+            specialise_if_hot(jit, v, request, outcome->work);
         if (!outcome->can_restart)
             return v;
     }

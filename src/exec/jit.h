@@ -21,6 +21,7 @@ typedef struct AfVersion {
     const char *why;
     bool is_retired, wants_profile;
     uint64_t runs, exits;
+    int64_t work;    /* so far, until it is hot; then negative */
     uint64_t stress; /* see opt/opt.h */
 } AfVersion;
 
@@ -87,6 +88,7 @@ typedef struct {
     AfStack stack;
     bool has_learnt, can_restart;
     bool did_work; /* enough to have been worth entering */
+    int64_t work;
 } AfOutcome;
 
 /* Returns false, having done nothing, unless the guards hold. A version with no code leaves no site. */

@@ -158,7 +158,8 @@ static void run_code(AfRun *run, AfProfile *profile, AfOutcome *outcome)
         PyErr_Restore(run->late_error[0], run->late_error[1], run->late_error[2]);
         outcome->site = &run->plan->sites.at[AF_SITE_HOST_ERROR];
     }
-    outcome->did_work = run->last_look || run->call.budget < AF_POLL_BUDGET - WORTH_ENTERING;
+    outcome->work = run->work + AF_POLL_BUDGET - Py_MAX(run->call.budget, -INT32_MAX);
+    outcome->did_work = outcome->work > WORTH_ENTERING;
     finish(run, profile, outcome);
     af_release_leftovers(run);
 }

@@ -18,7 +18,7 @@ typedef struct {
     PyObject **bound; /* by binding, owned while the code runs */
     PyObject **kept;  /* by slot */
     PyThreadState *unlocked;
-    int64_t last_look;
+    int64_t last_look, work;
     AfStub *stubs; /* by the depth of inlining, from PyMem_Calloc */
 
     /* What an exit leaves behind. */

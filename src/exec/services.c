@@ -74,6 +74,7 @@ static bool poll_host(AfCall *call)
     clock_gettime(CLOCK_MONOTONIC, &time);
     int64_t now = time.tv_sec * 1000000000 + time.tv_nsec;
     bool needs_gil = run->plan->needs_gil;
+    run->work += AF_POLL_BUDGET - Py_MAX(call->budget, -INT32_MAX);
     call->budget = AF_POLL_BUDGET;
     if (!run->last_look)
         run->last_look = now;

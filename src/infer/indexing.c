@@ -37,6 +37,21 @@ static AfSpan unit_span(AfBuilder *b, AfNode *start, AfNode *stop, AfNode *lengt
     return (AfSpan){start, af_op2k(b, AF_MAX, count, 0), af_i64(b, 1)};
 }
 
+/* `a[i:i + n]` is guessed to have n elements. */
+static AfNode *window_width(AfInfer *in, AfNode *start, AfNode *stop, AfNode *length)
+{
+    AfBuilder *b = &in->b;
+    if (!start || !stop || !af_is(stop, AF_ADD) || (stop->in[0] != start && stop->in[1] != start) ||
+        !af_may_guess(in) || in->path.frame->scope->overload)
+        return NULL;
+    AfNode *width = af_if_short(in, stop->in[stop->in[0] == start]);
+    AfNode *is_inside = af_op2(b, AF_LE, af_cast(b, stop, AF_U64), af_cast(b, length, AF_U64));
+    is_inside =
+        af_op2(b, AF_AND, is_inside, af_op2(b, AF_LE, af_cast(b, start, AF_U64), af_cast(b, stop, AF_U64)));
+    af_check(in, is_inside, AF_EXIT_GUESS, "a slice that is cut short");
+    return af_op1(b, AF_NATURAL, width);
+}
+
 AfSpan af_span(AfInfer *in, AfValue slice, AfNode *length)
 {
     AfBuilder *b = &in->b;
@@ -44,8 +59,12 @@ AfSpan af_span(AfInfer *in, AfValue slice, AfNode *length)
     AfNode *bounds[2], *step = bound_of(in, items[2]);
     for (int i = 0; i < 2; i++)
         bounds[i] = bound_of(in, items[i]);
-    if (!step || af_equals(step, 1))
-        return unit_span(b, bounds[0], bounds[1], length);
+    if (!step || af_equals(step, 1)) {
+        AfNode *width = length->kind == AF_CONST && (!bounds[0] || bounds[0]->kind == AF_CONST)
+                            ? NULL
+                            : window_width(in, bounds[0], bounds[1], length);
+        return width ? (AfSpan){bounds[0], width, af_i64(b, 1)} : unit_span(b, bounds[0], bounds[1], length);
+    }
 
     af_check(in, af_op2k(b, AF_NE, step, 0), AF_EXIT_RAISES, "a step of zero");
     AfNode *falls = af_op2k(b, AF_LT, step, 0), *low = af_select(b, falls, af_i64(b, -1), af_i64(b, 0));

@@ -109,7 +109,8 @@ typedef struct {
     uint64_t namespaces; /* the bits of the bindings' dicts, which tell quickly that a dict is none */
     bool needs_gil;
     bool has_notes; /* or anything else that depends on np.errstate */
-    bool has_work;  /* a loop, a recursion or an array statement */
+    bool has_kernels, is_specialised;
+    bool has_work; /* a loop, a recursion or an array statement */
 } AfPlan;
 
 typedef struct {
@@ -119,6 +120,7 @@ typedef struct {
     PyObject *const *args; /* one for each of its parameters; NULL if unbound */
     uint64_t iterators;    /* the set of those that are tuples with the items of an iterator */
     bool exact;            /* stop at the very operation that has a floating-point error */
+    bool specialises;      /* on the extents that are short, as the code is hot */
     bool is_strict;        /* decline what would run Python code */
     const AfProfile *profile;
     PyObject *overloads;          /* a dict from the id of a callable to it and its overload */

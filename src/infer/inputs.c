@@ -70,6 +70,42 @@ static AfNode *input_leaf(AfInfer *in, AfType type, uint32_t word)
     return n;
 }
 
+static uint64_t pin(AfInfer *in, const AfNode *input)
+{
+    uint32_t word = (uint32_t)input->in[0]->integer;
+    AF_EACH (known, in->plan->pins)
+        if (known.word == word)
+            return known.value;
+    AF_PUSH(&in->plan->cx, in->plan->pins, (AfPin){word, in->words.at[word]});
+    return in->words.at[word];
+}
+
+AfNode *af_if_short(AfInfer *in, AfNode *extent)
+{
+    enum { SHORT = 8 };
+    if (!in->request->specialises || !af_is(extent, AF_INPUT) ||
+        in->words.at[extent->in[0]->integer] - 1 >= SHORT)
+        return extent;
+    in->plan->is_specialised = true;
+    return af_i64(&in->b, (int64_t)pin(in, extent));
+}
+
+/* The strides become constants too, as far as the array is dense. */
+static void specialise_array(AfInfer *in, AfValue v)
+{
+    uint32_t rank = v.type->rank;
+    AfNode **extents = v.leaves + AF_LEAF_EXTENTS, **strides = extents + rank;
+    uint64_t dense = (uint64_t)af_types[v.type->element].bytes;
+    for (uint32_t k = 0; k < rank; k++) {
+        uint32_t axis = v.type->order == AF_ORDER_F ? k : rank - 1 - k;
+        if (k && dense && af_is(strides[axis], AF_INPUT) &&
+            in->words.at[strides[axis]->in[0]->integer] == dense)
+            strides[axis] = af_i64(&in->b, (int64_t)pin(in, strides[axis]));
+        extents[axis] = af_if_short(in, extents[axis]);
+        dense *= extents[axis]->kind == AF_CONST ? (uint64_t)extents[axis]->integer : 0;
+    }
+}
+
 static AfValue read_input(AfInfer *in, const AfPyType *type, uint32_t *word)
 {
     if (type->nitems || type->sort == AF_SORT_TUPLE) {
@@ -98,6 +134,8 @@ static AfValue read_input(AfInfer *in, const AfPyType *type, uint32_t *word)
         uint32_t fastest = type->order == AF_ORDER_F ? 0 : type->rank - 1;
         v.leaves[AF_LEAF_EXTENTS + type->rank + fastest] = af_i64(&in->b, af_types[type->element].bytes);
     }
+    if (type->sort == AF_SORT_ARRAY)
+        specialise_array(in, v);
     return v;
 }
 
@@ -157,16 +195,6 @@ void af_will_change(AfInfer *in, const AfBinding *binding)
     for (uint32_t i = 0; i < in->plan->bindings.n; i++)
         in->plan->bindings.at[i].is_changing |= af_binding_key(&in->plan->bindings.at[i]) == key;
     in->unsettled = true;
-}
-
-static uint64_t pin(AfInfer *in, const AfNode *input)
-{
-    uint32_t word = (uint32_t)input->in[0]->integer;
-    AF_EACH (known, in->plan->pins)
-        if (known.word == word)
-            return known.value;
-    AF_PUSH(&in->plan->cx, in->plan->pins, (AfPin){word, in->words.at[word]});
-    return in->words.at[word];
 }
 
 PyObject *af_known_object(AfInfer *in, AfValue v)

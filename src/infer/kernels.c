@@ -113,7 +113,7 @@ void af_close_kernel(AfInfer *in, AfKernel *k, AfNode *target, uint32_t n, AfNod
     in->b = k->outer;
     k->operands.at[1] = target;
     af_emit(&in->b, AF_MAP, AF_VOID, k->operands.n, k->operands.at);
-    in->plan->has_work = true;
+    in->plan->has_work = in->plan->has_kernels = true;
     in->gain += AF_KERNEL_GAIN;
 }
 

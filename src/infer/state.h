@@ -278,6 +278,9 @@ PyObject *af_known_object(AfInfer *in, AfValue v);
 /* A string that is an input, as a constant. Any other value as it is. */
 AfValue af_known_text(AfInfer *in, AfValue v);
 
+/* An extent, which is a constant if the code is hot and it is a small input. */
+AfNode *af_if_short(AfInfer *in, AfNode *extent);
+
 /* The value of an integer or a bool that has to be known when compiling. */
 int64_t af_known(AfInfer *in, AfNode *n, const char *what);
 

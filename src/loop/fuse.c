@@ -38,25 +38,6 @@ typedef struct {
     Place places[MOST_PLACES];
 } Temporary;
 
-static bool mentions(const AfNode *n, const AfNode *owner)
-{
-    for (uint32_t i = 0; i < n->nin; i++)
-        if (n->in[i] == owner ||
-            (n->in[i]->type == AF_BUNDLE && n->in[i]->prim != AF_CALL && mentions(n->in[i], owner)))
-            return true;
-    return false;
-}
-
-static void find_escapes(Fuser *f, const AfNode *n, const AfGraph *user)
-{
-    for (uint32_t i = 0; i < n->nin; i++) {
-        if (n->in[i]->type == AF_REF && n->in[i]->kind != AF_CONST && n->in[i]->graph != user)
-            f->escapes[n->in[i]->id] = true;
-        else if (n->in[i]->type == AF_BUNDLE && n->in[i]->prim != AF_CALL && n->in[i]->graph != user)
-            find_escapes(f, n->in[i], user);
-    }
-}
-
 /* --- Where a temporary is read --- */
 
 static int axis_with_stride(const AfView *filled, const AfNode *stride)
@@ -99,7 +80,7 @@ static bool add_places(Fuser *f, Temporary *t, AfNode *reader)
     b.known = AF_NEW(b.module->cx, AfMap, 1);
     for (uint32_t i = AF_MAP_SOURCES; i < reader->nin; i++) {
         AfNode *operand = reader->in[i];
-        if (!mentions(operand, t->filled.owner))
+        if (!af_mentions(operand, t->filled.owner))
             continue;
         if (operand->prim != AF_VIEW || t->n == MOST_PLACES)
             return false;
@@ -130,12 +111,11 @@ static bool find_places(Fuser *f, Temporary *t)
     AfNode *owner = t->filled.owner, *filled = t->map->in[AF_MAP_TARGET];
     bool is_blocked = false;
     for (AfNode *n = t->map->next; n; n = n->next) {
-        if (af_prims[n->prim].effect == AF_PURE ? n->type == AF_REF && mentions(n, owner)
-                                                : mentions(n, owner)) {
+        if (af_uses_buffer(n, owner)) {
             uint32_t before = t->n;
             if (n->prim != AF_MAP || !add_places(f, t, n) || (is_blocked && t->n > before))
                 return false;
-            if (mentions(n->in[AF_MAP_TARGET], owner))
+            if (af_mentions(n->in[AF_MAP_TARGET], owner))
                 return n->in[AF_MAP_TARGET] == filled;
         }
         is_blocked |= stands_in_the_way(n, t->map);
@@ -296,10 +276,7 @@ static void fuse_graph(Fuser *f, AfGraph *g)
 void af_fuse(AfModule *m)
 {
     AfFlow flow = af_analyse_flow(m->cx, m);
-    Fuser f = {m, AF_NEW(m->cx, bool, m->nnodes), af_builder(m)};
-    AF_EACH (g, flow.order)
-        AF_EACH_NODE (n, g)
-            find_escapes(&f, n, g);
+    Fuser f = {m, af_find_escapes(m, &flow), af_builder(m)};
     AF_EACH (g, flow.order)
         fuse_graph(&f, g);
 }

@@ -6,6 +6,8 @@
 
 /* Both need a module without dead nodes, and leave some. */
 void af_fuse(AfModule *m);
+void af_unroll(AfModule *m);
+void af_reuse(AfModule *m);
 void af_lower(AfModule *m);
 void af_insert_waits(AfModule *m);
 

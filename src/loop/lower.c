@@ -20,8 +20,44 @@ static bool is_left_to_runtime(const AfNest *nest, bool is_repeated)
                           nest->extents[nest->rank - 1]->kind != AF_CONST);
 }
 
+static int64_t count_points(const AfNest *nest, int64_t most)
+{
+    int64_t points = 1;
+    for (uint32_t axis = 0; axis < nest->rank; axis++)
+        points =
+            nest->extents[axis]->kind == AF_CONST && nest->extents[axis]->integer <= most && points <= most
+                ? points * nest->extents[axis]->integer
+                : INT32_MAX;
+    return points;
+}
+
+/* A few points need no kernel. All are read before any is written. */
+static bool lower_inline(AfBuilder *b, AfNest *nest)
+{
+    enum { MOST_POINTS = 16, MOST_COST = 96 };
+    int64_t points = count_points(nest, MOST_POINTS);
+    if (points > MOST_POINTS ||
+        (points > 1 && points * (af_body_cost(nest->body) + nest->nstreams) > MOST_COST))
+        return false;
+    AfTile whole = {nest, .addresses = AF_NEW(b->module->cx, AfNode *, nest->nstreams)}, at[MOST_POINTS];
+    AfNode *elements[MOST_POINTS];
+    for (uint32_t i = 0; i < nest->nstreams; i++)
+        whole.addresses[i] = nest->streams[i].data;
+    for (int64_t i = 0; i < points; i++) {
+        at[i] = whole;
+        for (int64_t axis = nest->rank, rest = i; axis--; rest /= nest->extents[axis]->integer)
+            at[i] = af_step(b, &at[i], (uint32_t)axis, af_i64(b, rest % nest->extents[axis]->integer));
+        elements[i] = af_elements(b, &at[i])[0];
+    }
+    for (int64_t i = 0; i < points; i++)
+        af_store_element(b, &at[i], elements[i]);
+    return true;
+}
+
 static void lower_plain(AfBuilder *b, AfNest *nest, bool is_repeated)
 {
+    if (lower_inline(b, nest))
+        return;
     if (is_left_to_runtime(nest, is_repeated)) {
         AfNode *target = af_stream_view(b, nest, nest->streams);
         af_emit(b, AF_COPY, AF_VOID, AF_NODES(target, af_stream_view(b, nest, nest->streams + 1)));

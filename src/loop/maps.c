@@ -56,21 +56,60 @@ AfNode *af_advance_data(AfBuilder *b, AfNode *data, AfNode *index, AfNode *strid
                                 : af_op2(b, AF_ADD, data, af_op2(b, AF_MUL, index, stride));
 }
 
+/* No slice is longer than its axis, so if the extents are the same in any order, each is whole. */
+bool af_is_whole(const AfView *view)
+{
+    if (!af_is(view->data, AF_DATA) || view->data->in[0] != view->owner || !af_is(view->owner, AF_ALLOCATE))
+        return false;
+    uint64_t matched = 0;
+    for (uint32_t i = 1; i < view->data->nin; i++) {
+        uint32_t axis = 0;
+        while (axis < view->rank && (matched >> axis & 1 || view->extents[axis] != view->data->in[i] ||
+                                     af_equals(view->strides[axis], 0)))
+            axis++;
+        if (!af_equals(view->data->in[i], 1))
+            matched |= (uint64_t)1 << axis;
+    }
+    return !(matched >> view->rank);
+}
+
 bool af_fills_buffer(const AfNode *map)
 {
     AfView view = af_read_view(map->in[AF_MAP_TARGET]);
-    if (map->in[AF_MAP_TARGET]->prim != AF_VIEW || !af_is(view.data, AF_DATA) ||
-        view.data->in[0] != view.owner || view.owner->graph != map->graph || view.data->nin != 1 + view.rank)
-        return false;
-    /* No slice is longer than its axis, so if the extents are the same in any order, each is whole. */
-    uint64_t matched = 0;
-    for (uint32_t axis = 0; axis < view.rank; axis++) {
-        uint32_t i = 0;
-        while (i < view.rank && (matched >> i & 1 || view.data->in[1 + i] != view.extents[axis]))
-            i++;
-        matched |= (uint64_t)1 << i;
+    return map->in[AF_MAP_TARGET]->prim == AF_VIEW && view.owner->graph == map->graph && af_is_whole(&view);
+}
+
+bool af_mentions(const AfNode *n, const AfNode *owner)
+{
+    for (uint32_t i = 0; i < n->nin; i++)
+        if (n->in[i] == owner ||
+            (n->in[i]->type == AF_BUNDLE && n->in[i]->prim != AF_CALL && af_mentions(n->in[i], owner)))
+            return true;
+    return false;
+}
+
+bool af_uses_buffer(const AfNode *n, const AfNode *owner)
+{
+    return (af_prims[n->prim].effect != AF_PURE || n->type == AF_REF) && af_mentions(n, owner);
+}
+
+static void find_escapes(bool *escapes, const AfNode *n, const AfGraph *user)
+{
+    for (uint32_t i = 0; i < n->nin; i++) {
+        if (n->in[i]->type == AF_REF && n->in[i]->kind != AF_CONST && n->in[i]->graph != user)
+            escapes[n->in[i]->id] = true;
+        else if (n->in[i]->type == AF_BUNDLE && n->in[i]->prim != AF_CALL && n->in[i]->graph != user)
+            find_escapes(escapes, n->in[i], user);
     }
-    return !(matched >> view.rank);
+}
+
+bool *af_find_escapes(const AfModule *m, const AfFlow *flow)
+{
+    bool *escapes = AF_NEW(m->cx, bool, m->nnodes);
+    AF_EACH (g, flow->order)
+        AF_EACH_NODE (n, g)
+            find_escapes(escapes, n, g);
+    return escapes;
 }
 
 bool af_may_alias(const AfNode *a, const AfNode *b)

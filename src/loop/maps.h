@@ -3,6 +3,7 @@
 #define AF_LOOP_MAPS_H
 
 #include "ir/build.h"
+#include "ir/flow.h"
 #include "runtime.h"
 
 enum { AF_MAP_BODY, AF_MAP_TARGET, AF_MAP_SOURCES };
@@ -52,8 +53,17 @@ AfNode *af_with_view(AfBuilder *b, const AfNode *operand, const AfView *view);
 /* Moves the address in a view, or the number in a counter. */
 AfNode *af_advance_data(AfBuilder *b, AfNode *data, AfNode *index, AfNode *stride);
 
-/* Whether a map writes every element of a buffer that was made in its graph. */
+/* Whether a view is all of a new buffer, and whether a map fills one that was made in its graph. */
+bool af_is_whole(const AfView *view);
 bool af_fills_buffer(const AfNode *map);
+
+/* Whether a node has an owner among its operands or in their bundles, and whether it does anything with it.
+ */
+bool af_mentions(const AfNode *n, const AfNode *owner);
+bool af_uses_buffer(const AfNode *n, const AfNode *owner);
+
+/* By owner: whether another graph than its own uses it. */
+bool *af_find_escapes(const AfModule *m, const AfFlow *flow);
 
 /* Whether two owners may have memory in common. */
 bool af_may_alias(const AfNode *a, const AfNode *b);

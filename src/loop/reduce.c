@@ -6,13 +6,24 @@
  * Neither order depends on the number of threads. */
 #include "loop/nest.h"
 
-enum { BLOCK = 256, MOST_TOTALS = 4 };
+enum {
+    BLOCK = 256,
+    ABREAST = 4, /* rows that are read side by side, which memory delivers faster than one */
+    LIGHT = 6,   /* the cost of a body that is worth writing out so often */
+};
 
-/* The running value of a reduction. A complex one has two parts, and each may have its lost digits too. */
+/* The running values of some reductions. A complex one has two parts, and each may have its lost digits too.
+ */
 typedef struct {
     uint32_t parts, n;
-    AfNode *at[MOST_TOTALS];
+    AfNode *at[2 * ABREAST];
 } Total;
+
+/* The points at which they have come to. */
+typedef struct {
+    uint32_t n;
+    AfTile at[ABREAST];
+} Points;
 
 static AfType type_of(const AfNest *nest)
 {
@@ -24,18 +35,18 @@ static bool is_float_sum(const AfNest *nest)
     return nest->combine == AF_ADD && af_is_inexact(type_of(nest));
 }
 
-static Total empty_total(AfBuilder *b, const AfNest *nest, bool is_compensated)
+static Total empty_total(AfBuilder *b, const AfNest *nest, uint32_t count, bool is_compensated)
 {
-    Total total = {.parts = af_is_complex(type_of(nest)) ? 2 : 1};
+    Total total = {.parts = count << af_is_complex(type_of(nest))};
     while (total.n < total.parts << is_compensated)
         total.at[total.n++] = af_identity(b, nest->combine, af_part_type(type_of(nest)));
     return total;
 }
 
-static void absorb(AfBuilder *b, const AfNest *nest, Total *total, AfNode *element)
+static void absorb(AfBuilder *b, const AfNest *nest, AfNode **parts, AfNode *element)
 {
-    for (uint32_t i = 0; i < total->parts; i++)
-        total->at[i] = af_combine_elements(b, nest, total->at[i], af_op1(b, i ? AF_IMAG : AF_REAL, element));
+    for (uint32_t i = 0; i <= af_is_complex(element->type); i++)
+        parts[i] = af_combine_elements(b, nest, parts[i], af_op1(b, i ? AF_IMAG : AF_REAL, element));
 }
 
 /* Knuth's sum of two floats, which also gives what rounding lost. */
@@ -60,57 +71,105 @@ static void settle(AfBuilder *b, Total *total)
     }
 }
 
-static AfNode *value_of(AfBuilder *b, const Total *total)
+static AfNode *value_of(AfBuilder *b, const AfNest *nest, const Total *total, uint32_t k)
 {
-    return total->parts == 2 ? af_op2(b, AF_COMPLEX, total->at[0], total->at[1]) : total->at[0];
+    return af_is_complex(type_of(nest)) ? af_op2(b, AF_COMPLEX, total->at[0], total->at[1]) : total->at[k];
+}
+
+static bool is_light(const AfNest *nest)
+{
+    return af_body_cost(nest->body) <= LIGHT && !af_is_complex(type_of(nest));
 }
 
 /* --- The innermost axis is reduced --- */
 
-static void absorb_run(AfBuilder *b, const AfTile *tile, AfNode *start, AfNode *stop, Total *total)
+static Points step_all(AfBuilder *b, Points points, uint32_t axis, AfNode *index)
 {
+    for (uint32_t k = 0; k < points.n; k++)
+        points.at[k] = af_step(b, &points.at[k], axis, index);
+    return points;
+}
+
+static void absorb_run(AfBuilder *b, Points points, AfNode *start, AfNode *stop, Total *total)
+{
+    const AfNest *nest = points.at->nest;
     AfLoop lanes = af_open_loop(b, AF_VECTOR, start, stop, total->n, total->at);
-    AfTile point = af_step(b, tile, tile->nest->rank - 1, lanes.index);
-    absorb(b, tile->nest, total, af_elements(b, &point)[0]);
+    points = step_all(b, points, nest->rank - 1, lanes.index);
+    for (uint32_t k = 0; k < points.n; k++)
+        absorb(b, nest, total->at + k, af_elements(b, &points.at[k])[0]);
     af_close_loop(b, &lanes);
 }
 
-static void absorb_blocks(AfBuilder *b, const AfTile *tile, AfNode *start, AfNode *stop, Total *total)
+static void absorb_blocks(AfBuilder *b, Points points, AfNode *length, Total *total)
 {
-    AfNode *count =
-        af_op2k(b, AF_FLOORDIV, af_op2k(b, AF_ADD, af_op2(b, AF_SUB, stop, start), BLOCK - 1), BLOCK);
+    const AfNest *nest = points.at->nest;
+    AfNode *count = af_op2k(b, AF_FLOORDIV, af_op2k(b, AF_ADD, length, BLOCK - 1), BLOCK);
     AfLoop blocks = af_open_loop(b, AF_FOR, af_i64(b, 0), count, total->n, total->at);
-    AfNode *first = af_op2(b, AF_ADD, start, af_op2k(b, AF_MUL, blocks.index, BLOCK));
-    Total block = empty_total(b, tile->nest, false);
-    absorb_run(b, tile, first, af_op2(b, AF_MIN, af_op2k(b, AF_ADD, first, BLOCK), stop), &block);
-    absorb_exactly(b, tile->nest, total, &block);
+    AfNode *first = af_op2k(b, AF_MUL, blocks.index, BLOCK);
+    Total block = empty_total(b, nest, points.n, false);
+    absorb_run(b, points, first, af_op2(b, AF_MIN, af_op2k(b, AF_ADD, first, BLOCK), length), &block);
+    absorb_exactly(b, nest, total, &block);
     af_close_loop(b, &blocks);
 }
 
-static void absorb_from(AfBuilder *b, const AfTile *tile, uint32_t axis, Total *total)
+static void absorb_from(AfBuilder *b, Points points, uint32_t axis, Total *total)
 {
-    const AfNest *nest = tile->nest;
-    if (axis + 1 == nest->rank) {
-        (is_float_sum(nest) ? absorb_blocks : absorb_run)(b, tile, af_i64(b, 0), nest->extents[axis], total);
-        return;
+    const AfNest *nest = points.at->nest;
+    if (axis + 1 < nest->rank) {
+        AfLoop loop = af_open_loop(b, AF_FOR, af_i64(b, 0), nest->extents[axis], total->n, total->at);
+        absorb_from(b, step_all(b, points, axis, loop.index), axis + 1, total);
+        af_close_loop(b, &loop);
+    } else if (is_float_sum(nest)) {
+        absorb_blocks(b, points, nest->extents[axis], total);
+    } else {
+        absorb_run(b, points, af_i64(b, 0), nest->extents[axis], total);
     }
-    AfLoop loop = af_open_loop(b, AF_FOR, af_i64(b, 0), nest->extents[axis], total->n, total->at);
-    AfTile inner = af_step(b, tile, axis, loop.index);
-    absorb_from(b, &inner, axis + 1, total);
-    af_close_loop(b, &loop);
 }
 
-static AfNode *reduce_in_lanes(AfBuilder *b, const AfTile *tile, uint32_t axis)
+static Total reduce_in_lanes(AfBuilder *b, Points points, uint32_t axis)
 {
-    const AfNest *nest = tile->nest;
-    Total total = empty_total(b, nest, is_float_sum(nest));
-    absorb_from(b, tile, axis, &total);
+    const AfNest *nest = points.at->nest;
+    AfNode *prim = af_i64(b, nest->combine == AF_FMA ? AF_ADD : nest->combine);
+    Total total = empty_total(b, nest, points.n, is_float_sum(nest));
+    absorb_from(b, points, axis, &total);
     settle(b, &total);
     for (uint32_t i = 0; i < total.parts; i++)
-        total.at[i] = af_emit(
-            b, AF_ACROSS, total.at[i]->type,
-            AF_NODES(total.at[i], af_i64(b, nest->combine == AF_FMA ? AF_ADD : nest->combine), nest->site));
-    return value_of(b, &total);
+        total.at[i] = af_emit(b, AF_ACROSS, total.at[i]->type, AF_NODES(total.at[i], prim, nest->site));
+    return total;
+}
+
+static void reduce_points(AfBuilder *b, Points points)
+{
+    const AfNest *nest = points.at->nest;
+    Total total = reduce_in_lanes(b, points, (uint32_t)__builtin_ctz(nest->ordered));
+    for (uint32_t k = 0; k < points.n; k++)
+        af_store_element(b, &points.at[k], value_of(b, nest, &total, k));
+}
+
+/* Whether the rows along an axis have a source in common, which is then read once for several of them. */
+static bool rows_share(const AfNest *nest, uint32_t axis)
+{
+    for (uint32_t i = 1; i < nest->nstreams && is_light(nest); i++)
+        if (af_equals(nest->streams[i].strides[axis], 0) &&
+            !af_equals(nest->streams[i].strides[nest->rank - 1], 0))
+            return true;
+    return false;
+}
+
+/* Where too few rows are left, the last is done several times. */
+static void reduce_abreast(AfBuilder *b, const AfTile *tile, void *Py_UNUSED(data))
+{
+    uint32_t axis = (uint32_t)__builtin_ctz(tile->nest->ordered) - 1;
+    AfNode *last = af_op2k(b, AF_SUB, tile->nest->extents[axis], 1);
+    AfLoop loop = af_open_loop(b, AF_FOR, af_i64(b, 0),
+                               af_op2k(b, AF_ADD, af_op2k(b, AF_FLOORDIV, last, ABREAST), 1), 0, NULL);
+    Points points = {.n = ABREAST};
+    for (uint32_t k = 0; k < ABREAST; k++)
+        points.at[k] =
+            af_step(b, tile, axis,
+                    af_op2(b, AF_MIN, af_op2k(b, AF_ADD, af_op2k(b, AF_MUL, loop.index, ABREAST), k), last));
+    reduce_points(b, points);
+    af_close_loop(b, &loop);
 }
 
 /* --- The innermost axis is kept --- */
@@ -126,17 +185,29 @@ static void add_rows(AfBuilder *b, const AfTile *tile, void *data)
     const AfNest *nest = tile->nest;
     AfNode *total =
         af_select(b, rows->is_first, af_identity(b, nest->combine, type_of(nest)), af_load_element(b, tile));
-    AfLoop loop = af_open_loop(b, AF_FOR, rows->start, rows->stop, 1, &total);
-    AfTile point = af_step(b, tile, nest->rank - 2, loop.index);
-    total = af_combine_elements(b, nest, total, af_elements(b, &point)[0]);
-    af_close_loop(b, &loop);
+    AfNode *start = rows->start;
+    for (int64_t abreast = is_light(nest) ? ABREAST : 1; abreast; abreast /= ABREAST) {
+        AfNode *count = af_op2k(b, AF_FLOORDIV, af_op2(b, AF_SUB, rows->stop, start), abreast);
+        AfLoop loop = af_open_loop(b, AF_FOR, af_i64(b, 0), count, 1, &total);
+        AfNode *first = af_op2(b, AF_ADD, start, af_op2k(b, AF_MUL, loop.index, abreast));
+        for (int64_t k = 0; k < abreast; k++) {
+            AfTile point = af_step(b, tile, nest->rank - 2, af_op2k(b, AF_ADD, first, k));
+            total = af_combine_elements(b, nest, total, af_elements(b, &point)[0]);
+        }
+        af_close_loop(b, &loop);
+        start = af_op2(b, AF_ADD, start, af_op2k(b, AF_MUL, count, abreast));
+    }
     af_store_element(b, tile, total);
 }
 
 /* Each loop runs at least once, as even a reduction of nothing has to fill its target. */
 static void add_all_rows(AfBuilder *b, const AfTile *tile, uint32_t axis, AfNode *is_first, AfNode *is_empty)
 {
-    enum { NARROW = 512, FEW_ROWS = 8, MANY_ROWS = 64 }; /* long rows are each a stream for the prefetcher */
+    enum {
+        NARROW = 512,
+        FEW_ROWS = ABREAST,
+        MANY_ROWS = 64
+    }; /* long rows are each a stream for the prefetcher */
     const AfNest *nest = tile->nest;
     AfNode *extent = nest->extents[axis], *zero = af_i64(b, 0), *count = extent, *step = NULL;
     is_empty = af_op2(b, AF_OR, is_empty, af_op2k(b, AF_EQ, extent, 0));
@@ -172,7 +243,7 @@ static void reduce_at(AfBuilder *b, const AfTile *tile, void *Py_UNUSED(data))
 {
     uint32_t axis = (uint32_t)__builtin_ctz(tile->nest->ordered);
     if (reduces_innermost(tile->nest))
-        af_store_element(b, tile, reduce_in_lanes(b, tile, axis));
+        reduce_points(b, (Points){1, {*tile}});
     else
         add_all_rows(b, tile, axis, af_bool(b, true), af_bool(b, false));
 }
@@ -187,11 +258,12 @@ static void reduce_to_scalar(AfBuilder *b, AfNest *nest)
     nest->streams[0].owner = nobody;
     AfTile tile = af_open_tile(b, nest, af_every_axis(nest), NULL);
     af_coalesce(b, &tile, nest->rank - 1);
-    AfNode *partial = reduce_in_lanes(b, &tile, 0);
+    Total own = reduce_in_lanes(b, (Points){1, {tile}}, 0);
+    AfNode *partial = value_of(b, nest, &own, 0);
     af_emit(b, AF_STORE, AF_VOID, AF_NODES(nobody, af_offset(b, partials, tile.number, bytes), partial));
     AfNode *count = af_close_tile(b, &tile, AF_I64);
 
-    Total total = empty_total(b, nest, is_float_sum(nest)), one = empty_total(b, nest, false);
+    Total total = empty_total(b, nest, 1, is_float_sum(nest)), one = empty_total(b, nest, 1, false);
     partial = af_emit(b, AF_LOAD, target.type, AF_NODES(nobody, partials));
     for (uint32_t i = 0; i < one.parts; i++)
         total.at[i] = af_op1(b, i ? AF_IMAG : AF_REAL, partial);
@@ -202,10 +274,10 @@ static void reduce_to_scalar(AfBuilder *b, AfNest *nest)
     if (is_float_sum(nest))
         absorb_exactly(b, nest, &total, &one);
     else
-        absorb(b, nest, &total, partial);
+        absorb(b, nest, total.at, partial);
     af_close_loop(b, &loop);
     settle(b, &total);
-    af_emit(b, AF_STORE, AF_VOID, AF_NODES(target.owner, target.data, value_of(b, &total)));
+    af_emit(b, AF_STORE, AF_VOID, AF_NODES(target.owner, target.data, value_of(b, nest, &total, 0)));
 }
 
 static void reduce_nest(AfBuilder *b, AfNest *nest);
@@ -274,7 +346,11 @@ static void reduce_nest(AfBuilder *b, AfNest *nest)
     }
     AfTile tile = af_open_tile(b, nest, af_every_axis(nest) & ~nest->ordered, NULL);
     af_coalesce(b, &tile, nest->rank - 1 - keeps_innermost);
-    af_each_point(b, &tile, 0, (uint32_t)__builtin_ctz(nest->ordered), reduce_at, NULL);
+    uint32_t kept = (uint32_t)__builtin_ctz(nest->ordered);
+    if (!keeps_innermost && rows_share(nest, kept - 1))
+        af_each_point(b, &tile, 0, kept - 1, reduce_abreast, NULL);
+    else
+        af_each_point(b, &tile, 0, kept, reduce_at, NULL);
     af_close_tile(b, &tile, AF_VOID);
 }
 

@@ -3,9 +3,9 @@
 #include "loop/nest.h"
 
 enum {
-    STREAM_COST = 3,   /* cycles to move 16 elements of 8 bytes through the cache */
-    STRIDED_COST = 40, /* and 16 that each have a cache line of their own */
-    SHORT = 16,        /* an axis with a known extent up to this is never cut */
+    STREAM_COST = 3, /* cycles to move 16 elements of 8 bytes through the cache */
+
+    SHORT = 16, /* an axis with a known extent up to this is never cut */
 };
 
 static bool is_broadcast(const AfNest *nest, const AfStream *s)
@@ -40,10 +40,8 @@ static int64_t cost_of(const AfNest *nest)
     int64_t cost = af_body_cost(nest->body);
     for (const AfStream *s = nest->streams; s < nest->streams + nest->nstreams; s++) {
         const AfNode *stride = s->strides[nest->rank - 1];
-        bool is_near =
-            stride->kind == AF_CONST || af_is(stride, AF_SELECT) || af_is(stride, AF_RESULT_STRIDE);
         if (!af_equals(stride, 0) && s->data->type == AF_PTR)
-            cost += is_near ? (STREAM_COST * af_types[s->type].bytes + 7) / 8 : STRIDED_COST;
+            cost += (STREAM_COST * af_types[s->type].bytes + 7) / 8;
     }
     bool is_serial = nest->kind != AF_FOLD && af_is_ordered(nest, nest->rank - 1);
     return is_serial ? 8 * cost : cost;

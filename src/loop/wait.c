@@ -56,7 +56,7 @@ static bool walk(const Waiter *w, AfGraph *g, bool is_pending, AfBuilder *b)
         bool is_body_end =
             n == g->last && n->prim == AF_RETURN && w->flow.order.at[w->flow.of[g->id].rank] != g;
         bool flushes = !is_body_end && (needs_all(w, n) || (n == g->last && enters_quiet_loop(w, g)));
-        bool touches = (n->prim == AF_LOAD || n->prim == AF_STORE) && n->in[0]->type == AF_REF &&
+        bool touches = n->prim >= AF_LOAD && n->prim <= AF_STORE && n->in[0]->type == AF_REF &&
                        n->in[0]->kind != AF_CONST;
         if (b) {
             b->graph = g;
