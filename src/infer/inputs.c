@@ -216,7 +216,7 @@ int64_t af_known(AfInfer *in, AfNode *n, const char *what)
 {
     if (n->kind == AF_CONST)
         return n->integer;
-    if (!af_is(n, AF_INPUT) || (n->type != AF_I64 && n->type != AF_BOOL))
+    if (!af_is(n, AF_INPUT) || (n->type != AF_I64 && n->type != AF_BOOL && n->type != AF_F64))
         af_decline(in, "%s that is computed at run time", what);
     return (int64_t)pin(in, n);
 }
