@@ -208,8 +208,29 @@ package_files = \
 
 prelude_files = \
 	src/anfora/prelude/__init__.py \
+	src/anfora/prelude/arguments.py \
+	src/anfora/prelude/calculus.py \
+	src/anfora/prelude/creation.py \
+	src/anfora/prelude/dtypes.py \
+	src/anfora/prelude/einsum.py \
+	src/anfora/prelude/elementwise.py \
+	src/anfora/prelude/fft.py \
+	src/anfora/prelude/grids.py \
+	src/anfora/prelude/histograms.py \
+	src/anfora/prelude/indexing.py \
+	src/anfora/prelude/iteration.py \
+	src/anfora/prelude/joining.py \
+	src/anfora/prelude/linalg.py \
+	src/anfora/prelude/loops.py \
+	src/anfora/prelude/matrices.py \
+	src/anfora/prelude/nans.py \
 	src/anfora/prelude/primitives.py \
-	src/anfora/prelude/products.py
+	src/anfora/prelude/products.py \
+	src/anfora/prelude/reductions.py \
+	src/anfora/prelude/sorting.py \
+	src/anfora/prelude/statistics.py \
+	src/anfora/prelude/ufuncs.py \
+	src/anfora/prelude/views.py
 
 libdriver_a_SOURCES = \
 	tests/driver/driver.h \

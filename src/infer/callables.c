@@ -27,8 +27,9 @@ static AfValue call_constant(AfInfer *in, AfValue callee, AfArguments args)
     bool is_builtin = PyCFunction_Check(callable) || Py_IS_TYPE(callable, &PyMethodDescr_Type);
     for (uint32_t i = 0; is_builtin && i < args.n; i++)
         args.at[i] = af_make_real(in, args.at[i]);
+    const AfFrame *caller = in->path.frame;
     AfValue result = af_call_library(in, callable, args);
-    if (result.type || (result = af_call_random(in, callable, args)).type ||
+    if (result.type || in->path.frame != caller || (result = af_call_random(in, callable, args)).type ||
         (result = af_call_builtin(in, callable, args)).type)
         return result;
     if (af_call_overload(in, callable, args))

@@ -123,7 +123,8 @@ static AfScope *scope_for(AfInfer *in, PyObject *function, const AfProgram *prog
                        program,
                        caller->routine,
                        .depth = caller->depth + 1,
-                       .overload = caller->overload};
+                       .overload = caller->overload,
+                       .is_quiet = caller->is_quiet};
     af_map_add(in->cx, &in->scopes, key, scope);
     return scope;
 }

@@ -15,7 +15,7 @@ static AfOrder order_argument(AfInfer *in, AfValue order, AfOrder otherwise, boo
     return AF_ORDER_ANY;
 }
 
-static AfShape new_shape(AfInfer *in, AfValue argument)
+AfShape af_new_shape(AfInfer *in, AfValue argument)
 {
     AfShape shape = af_shape_argument(in, argument);
     for (uint32_t i = 0; i < shape.rank; i++) {
@@ -45,7 +45,7 @@ static AfValue finish(AfInfer *in, AfValue array, int fill)
 /* (shape, dtype, order) */
 AfValue af_filled(AfInfer *in, int fill, const AfValue *args)
 {
-    AfShape shape = new_shape(in, args[0]);
+    AfShape shape = af_new_shape(in, args[0]);
     AfType element = af_dtype_argument(in, args[1], AF_F64);
     AfOrder order = order_argument(in, args[2], AF_ORDER_C, false);
     return finish(in, af_new_array(in, element, &shape, order, fill == AF_FILL_ZEROS), fill);
@@ -213,7 +213,7 @@ AfValue af_linspace(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     AfNode *start = af_as_double(in, args[0]), *stop = af_as_double(in, args[1]);
     AfNode *count = af_is_unbound(args[2]) ? af_i64(b, 50) : af_as_index(in, args[2]);
     AfNode *ends = af_is_unbound(args[3]) ? af_bool(b, true) : af_truth(in, args[3]);
-    AfShape shape = new_shape(in, af_int(in, count));
+    AfShape shape = af_new_shape(in, af_int(in, count));
     AfNode *gaps = af_op2k(b, AF_MAX, af_op2(b, AF_SUB, count, af_cast(b, ends, AF_I64)), 1);
     AfNode *span = af_op2(b, AF_SUB, stop, start), *step = af_op2(b, AF_DIV, span, af_cast(b, gaps, AF_F64));
     AfNode *is_ordinary = af_op2(b, AF_EQ, af_op2k(b, AF_EQ, step, 0), af_op2k(b, AF_EQ, span, 0));
@@ -234,7 +234,7 @@ AfValue af_eye(AfInfer *in, int is_identity, const AfValue *args)
     AfBuilder *b = &in->b;
     AfValue columns = is_identity || af_is_absent(args[1]) ? args[0] : args[1];
     AfNode *diagonal = is_identity || af_is_unbound(args[2]) ? af_i64(b, 0) : af_as_index(in, args[2]);
-    AfShape shape = new_shape(in, af_compound(in, AF_SORT_TUPLE, AF_VALUES(args[0], columns)));
+    AfShape shape = af_new_shape(in, af_compound(in, AF_SORT_TUPLE, AF_VALUES(args[0], columns)));
     AfType element = af_dtype_argument(in, args[is_identity ? 1 : 3], AF_F64);
     AfValue result = af_new_array(in, element, &shape, AF_ORDER_C, false);
     AfKernel k = af_open_kernel(in, &shape);

@@ -175,6 +175,8 @@ bool af_may_guess(const AfInfer *in)
 
 AfNode *af_notes_site(AfInfer *in, const char *name, bool is_scalar)
 {
+    if (in->path.frame->scope->is_quiet)
+        return af_i64(&in->b, AF_SITE_NONE);
     bool merged = is_scalar && !in->request->exact && af_is_repeated(in) && !in->path.frame->scope->overload;
     in->plan->has_notes = true;
     in->path.has_notes |= !merged;

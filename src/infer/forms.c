@@ -73,6 +73,8 @@ static void emit_guard(AfInfer *in, Guard guard)
 void af_guard(AfInfer *in, AfPrim prim, uint32_t nin, AfNode *const operands[])
 {
     AfDeferred *d = in->deferred;
+    if (prim != AF_CHECK && in->path.frame->scope->is_quiet)
+        return;
     if (!d) {
         af_emit(&in->b, prim, AF_VOID, nin, operands);
         return;

@@ -65,7 +65,7 @@ static bool takes(const PyUFuncObject *ufunc, int loop, const Call *call)
     return ufunc->functions[loop];
 }
 
-/* (ufunc, operands, name) */
+/* (ufunc, operands, name, in_order) */
 AfValue af_inner_loop(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
     enum { ELEMENT_COST = 20, UNTHREADED_BLAS = 1 << 18 };
@@ -99,11 +99,13 @@ AfValue af_inner_loop(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     call.cost = !call.ndims ? af_i64(b, ELEMENT_COST)
                             : af_op2k(b, AF_ADD, af_op2k(b, AF_SHR, volume, is_product ? 3 : 0), 200);
     /* Large products have threads of their own, and LAPACK's wrappers may want the GIL. */
-    call.divisible = is_product ? af_op2k(b, AF_LE, volume, UNTHREADED_BLAS) : af_bool(b, !call.ndims);
+    call.divisible = is_product ? af_op2k(b, AF_LE, volume, UNTHREADED_BLAS)
+                                : af_bool(b, !call.ndims && af_is_unbound(args[3]));
     AfNode *errors = emit_call(in, &call);
     if (af_text_of(args[2]))
-        af_emit(b, AF_NOTE, AF_VOID,
-                AF_NODES(af_cast(b, errors, AF_BOOL), af_notes_site(in, af_text_of(args[2]), false), errors));
+        af_guard(
+            in, AF_NOTE,
+            AF_NODES(af_cast(b, errors, AF_BOOL), af_notes_site(in, af_text_of(args[2]), false), errors));
     else
         af_check_not(in, af_cast(b, af_op2k(b, AF_AND, errors, AF_NOTE_INVALID), AF_BOOL), AF_EXIT_RAISES,
                      "a failure in LAPACK");

@@ -112,6 +112,15 @@ AfValue af_publish(AfInfer *in, AfValue result)
     return (AfValue){made_public(in, result.type), result.leaves};
 }
 
+/* (function, arguments) */
+AfValue af_call_quietly(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
+{
+    AfArguments given = {args[1].type->nitems, .at = af_items(in, args[1])};
+    AfValue result = af_call_function(in, args[0], given, af_none(in));
+    in->path.frame->scope->is_quiet = true;
+    return result;
+}
+
 /* --- Evaluation at compile time --- */
 
 static PyObject *known_number(AfInfer *in, AfValue v)
@@ -120,12 +129,13 @@ static PyObject *known_number(AfInfer *in, AfValue v)
     if (form == AF_FORM_NONE)
         return Py_None;
     AfNode *n = af_number_in(in, v);
-    if (af_is_inexact(n->type)) {
-        if (n->kind != AF_CONST)
-            af_decline(in, "a number that is computed at run time");
+    if (af_is_float(n->type) && n->kind == AF_CONST)
         return af_own(in->cx, PyFloat_FromDouble(n->real));
-    }
+    if (af_is_complex(n->type))
+        af_decline(in, "a complex number where a constant is expected");
     int64_t k = af_known(in, n, "a number");
+    if (n->type == AF_F64)
+        return af_own(in->cx, PyFloat_FromDouble((AfNumber){.i64 = k}.f64[0]));
     return af_own(in->cx, n->type == AF_BOOL ? PyBool_FromLong(k) : PyLong_FromLongLong(k));
 }
 

@@ -12,31 +12,36 @@ AfValue af_restride(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     to.data = af_offset(b, to.data, af_as_index(in, args[3]), af_i64(b, 1));
     to.type.writable &= af_known(in, af_truth(in, args[4]), "`writable`") != 0;
     memcpy(to.strides, strides.extents, sizeof to.strides);
-
-    /* Axes that are dropped, or added with a stride of 0, leave the order as it is. */
-    bool is_subset = to.data == from.data, repeats = false;
-    for (uint32_t i = 0, next = 0; i < to.shape.rank; i++) {
-        repeats |= af_equals(to.strides[i], 0) && !af_equals(to.shape.extents[i], 1);
-        if (af_equals(to.strides[i], 0))
-            continue;
-        while (next < from.shape.rank &&
-               (from.strides[next] != to.strides[i] || from.shape.extents[next] != to.shape.extents[i]))
-            next++;
-        is_subset &= next++ < from.shape.rank;
-    }
-    if (!is_subset)
-        af_remap(in, &to);
-    if (!is_subset || (repeats && from.type.order == AF_ORDER_F))
-        to.type.order = AF_ORDER_ANY;
-    return af_view_of(in, &to);
+    return af_any_view(in, &from, to);
 }
 
-/* (dtype, operands) */
+/* (operands) */
+AfValue af_common_shape(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
+{
+    AfShape shape = af_broadcast(in, args[0].type->nitems, af_items(in, args[0]));
+    return af_tuple_of_ints(in, shape.rank, shape.extents);
+}
+
+/* (shape, dtype, operands) */
 AfValue af_result_for(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
-    AfValue *operands = af_items(in, args[1]);
-    AfShape shape = af_broadcast(in, args[1].type->nitems, operands);
-    return af_new_result(in, af_dtype_argument(in, args[0], AF_F64), &shape, args[1].type->nitems, operands);
+    AfShape shape = af_shape_argument(in, args[0]);
+    shape.stretches = !af_may_guess(in);
+    return af_new_result(in, af_dtype_argument(in, args[1], AF_F64), &shape, args[2].type->nitems,
+                         af_items(in, args[2]));
+}
+
+AfValue af_order_of(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
+{
+    static const char *const names[] = {[AF_ORDER_C] = "C", [AF_ORDER_F] = "F", [AF_ORDER_ANY] = "K"};
+    const char *name = names[af_array(in, args[0]).type.order];
+    return af_constant(in, af_own(in->cx, PyUnicode_InternFromString(name)));
+}
+
+AfValue af_is_contiguous(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
+{
+    AfArray a = af_array(in, args[0]);
+    return af_scalar(in, AF_FORM_BOOL, af_is_dense(in, &a));
 }
 
 /* (target, pieces, axis). Each piece is placed in the target's space, and read only where it lies. */

@@ -145,6 +145,9 @@ AfValue af_fall_back(AfInfer *in)
         AfValue result = x[0].type->object ? af_call_builtin(in, x[0].type->object, args) : (AfValue){0};
         return result.type ? result : af_run_call(in, AF_LOUD, NULL, x[0], args);
     }
+    if (n->prim >= AF_PY_ADD && n->prim <= AF_PY_INVERT &&
+        af_fall_back_on_ufunc(in, n->prim, x[0], x[n->nin - 1]))
+        return (AfValue){0};
     const AfSeen *seen = af_seen(in->request->profile, n, AF_SEEN_OPERAND);
     bool is_loud = n->prim == AF_PY_CALL || n->prim == AF_PY_IMPORT || n->prim == AF_PY_DELGLOBAL ||
                    n->prim == AF_PY_DEREF || (seen && seen->is_mixed);

@@ -10,6 +10,8 @@ typedef struct {
 
 static bool keepdims_argument(AfInfer *in, AfValue keepdims)
 {
+    if (af_form(in, keepdims) == AF_BOOL)
+        af_decline(in, "a NumPy bool as `keepdims`, which NumPy's versions treat differently");
     AfNode *n = af_number_in(in, keepdims);
     int64_t k = af_is_inexact(n->type) ? INT64_MAX : af_known(in, n, "`keepdims`");
     if (k < INT_MIN || k > INT_MAX)
@@ -166,12 +168,19 @@ AfValue af_mean(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     return deliver(in, af_scalar(in, element, af_cast(&in->b, mean, element)), args[3]);
 }
 
-/* (a, axis, out, keepdims) */
+/* (a, axis, out, keepdims, initial) */
 AfValue af_reduce_extreme(AfInfer *in, int prim, const AfValue *args)
 {
     Reduction r = read_arguments(in, args[0], args[1], args[3]);
-    af_check(in, af_cast(&in->b, r.count, AF_BOOL), AF_EXIT_RAISES, "the least or greatest of nothing");
-    return deliver(in, reduce(in, &r, prim, r.array.type->element), args[2]);
+    AfType element = r.array.type->element;
+    if (af_is_absent(args[4])) {
+        af_check(in, af_cast(&in->b, r.count, AF_BOOL), AF_EXIT_RAISES, "the least or greatest of nothing");
+        return deliver(in, reduce(in, &r, prim, element), args[2]);
+    }
+    AfValue both[] = {af_scalar(in, element, af_as_element(in, args[4], element)),
+                      reduce(in, &r, prim, element)};
+    AfUfunc u = prim == AF_MAX ? AF_U_MAXIMUM : AF_U_MINIMUM;
+    return deliver(in, af_apply_ufunc(in, u, both, af_absent(in), af_absent(in)), args[2]);
 }
 
 /* (a, axis, out, keepdims) */

@@ -196,6 +196,7 @@ void af_unstage(AfInfer *in, AfValue target, AfValue staged);
 AfType af_element_for(AfInfer *in, AfUfunc u, AfValue x, AfValue y); /* in which it computes */
 AfValue af_apply_ufunc(AfInfer *in, AfUfunc u, const AfValue *operands, AfValue out, AfValue dtype);
 AfValue af_numpy_operator(AfInfer *in, AfUfunc u, AfValue x, AfValue y, AfValue out);
+bool af_fall_back_on_ufunc(AfInfer *in, AfPrim prim, AfValue x, AfValue y); /* on its overload */
 AfRule af_numpy_divmod, af_ufunc, af_where;
 
 /* --- indexing.c --- */
@@ -240,11 +241,14 @@ AfRule af_nonzero;
 
 /* --- primitives.c and inner.c --- */
 
-AfRule af_join_arrays, af_restride, af_result_for, af_search;
+AfRule af_common_shape, af_is_contiguous, af_join_arrays, af_order_of, af_restride, af_result_for, af_search;
 AfRule af_inner_loop, af_sort_rows;
 
 /* --- views.c, constructors.c and reductions.c --- */
 
+AfValue af_tuple_of_ints(AfInfer *in, uint32_t n, AfNode *const *numbers);
+AfShape af_new_shape(AfInfer *in, AfValue argument);               /* with no negative extent */
+AfValue af_any_view(AfInfer *in, const AfArray *from, AfArray to); /* with any strides */
 AfValue af_permute(AfInfer *in, AfValue array, const uint32_t *axes);
 void af_remap(AfInfer *in, AfArray *a); /* before it is given strides that no slice of it has */
 
@@ -255,7 +259,7 @@ AfUfunc af_ufunc_named(AfInfer *in, AfValue ufunc);
 enum { AF_SHAPE, AF_STRIDES, AF_NDIM, AF_SIZE, AF_ITEMSIZE, AF_NBYTES, AF_DTYPE };
 enum { AF_FILL_EMPTY, AF_FILL_ZEROS, AF_FILL_ONES };
 
-AfRule af_array_property, af_conjugate, af_expand_dims, af_flatten, af_part, af_ravel, af_reshape,
+AfRule af_array_property, af_conjugate, af_expand_dims, af_flatten, af_part, af_ravel, af_reshape, af_spread,
     af_swapaxes, af_transpose;
 AfRule af_arange, af_array_from, af_copy_of, af_eye, af_fill, af_filled, af_filled_like, af_full,
     af_full_like, af_linspace;

@@ -37,6 +37,7 @@ typedef struct AfScope {
     struct AfScope *overload; /* the outermost one that it is a part of; see overloads.c */
     const char *refusal;      /* of that one: why the original has to be called */
     bool commits_first;       /* paths meet inside it */
+    bool is_quiet;            /* floating-point errors are not reported */
 } AfScope;
 
 typedef struct {
@@ -281,7 +282,7 @@ AfValue af_known_text(AfInfer *in, AfValue v);
 /* An extent, which is a constant if the code is hot and it is a small input. */
 AfNode *af_if_short(AfInfer *in, AfNode *extent);
 
-/* The value of an integer or a bool that has to be known when compiling. */
+/* The value of an integer or a bool, or the bits of a float64 input, that has to be known when compiling. */
 int64_t af_known(AfInfer *in, AfNode *n, const char *what);
 
 /* --- calls.c --- */
@@ -313,7 +314,7 @@ bool af_fall_back_on_overload(AfInfer *in, AfValue callee, AfArguments args);
 
 void af_refuse_overload(AfInfer *in, const char *why);
 AfValue af_publish(AfInfer *in, AfValue result); /* with no private array */
-AfRule af_call_now, af_is_known;
+AfRule af_call_now, af_call_quietly, af_is_known;
 
 /* --- operations.c --- */
 

@@ -224,6 +224,20 @@ AfValue af_numpy_operator(AfInfer *in, AfUfunc u, AfValue x, AfValue y, AfValue 
     return apply(e, u, (AfValue[]){x, y}, out, af_absent(in));
 }
 
+bool af_fall_back_on_ufunc(AfInfer *in, AfPrim prim, AfValue x, AfValue y)
+{
+    bool in_place = prim >= AF_PY_IADD && prim <= AF_PY_IXOR;
+    prim = in_place ? AF_PY_ADD + (prim - AF_PY_IADD) : prim;
+    if (prim == AF_PY_MATMUL || (!af_is_sort(x, AF_SORT_ARRAY) && !af_is_sort(y, AF_SORT_ARRAY)))
+        return false;
+    AfUfunc u = prim == AF_PY_POW ? power_shortcut(in, x, y) : af_ufunc_of(prim);
+    AfValue operands[] = {x, y, x};
+    uint32_t n = af_ufuncs[u].operands;
+    operands[n] = x;
+    AfArguments args = {n + (in_place && af_is_sort(x, AF_SORT_ARRAY)), .at = operands};
+    return af_call_overload(in, af_numpy(in, af_ufuncs[u].name), args);
+}
+
 AfValue af_numpy_divmod(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
     AfElement e = operator_named(in, "divmod", args[0], args[1]);

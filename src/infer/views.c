@@ -1,7 +1,7 @@
 /* views.c - an array's attributes, and the functions that give another view of its memory. */
 #include "infer/rules.h"
 
-static AfValue tuple_of_ints(AfInfer *in, uint32_t n, AfNode *const *numbers)
+AfValue af_tuple_of_ints(AfInfer *in, uint32_t n, AfNode *const *numbers)
 {
     AfValue items[AF_MAX_RANK];
     for (uint32_t i = 0; i < n; i++)
@@ -19,12 +19,12 @@ AfValue af_array_property(AfInfer *in, int which, const AfValue *args)
         a = af_array(in, args[0]);
     int bytes = af_types[a.type.element].bytes;
     switch (which) {
-    case AF_SHAPE: return tuple_of_ints(in, a.shape.rank, a.shape.extents);
+    case AF_SHAPE: return af_tuple_of_ints(in, a.shape.rank, a.shape.extents);
     case AF_STRIDES:
         if (!af_is_in_prelude(in->path.frame->scope->function))
             af_check(in, af_cast(b, af_size(in, &a.shape), AF_BOOL), AF_EXIT_PYTHON,
                      "the strides of an empty array");
-        return tuple_of_ints(in, a.shape.rank, a.strides);
+        return af_tuple_of_ints(in, a.shape.rank, a.strides);
     case AF_NDIM: return af_int(in, af_i64(b, a.shape.rank));
     case AF_SIZE: return af_int(in, af_size(in, &a.shape));
     case AF_ITEMSIZE: return af_int(in, af_i64(b, bytes));
@@ -36,6 +36,47 @@ AfValue af_array_property(AfInfer *in, int which, const AfValue *args)
 void af_remap(AfInfer *in, AfArray *a)
 {
     a->data = af_emit(&in->b, AF_REMAPPED, AF_PTR, 1, &a->data);
+}
+
+/* Axes that are dropped, or added with a stride of 0, leave the order as it is. */
+AfValue af_any_view(AfInfer *in, const AfArray *from, AfArray to)
+{
+    bool is_subset = to.data == from->data, repeats = false;
+    for (uint32_t i = 0, next = 0; i < to.shape.rank; i++) {
+        repeats |= af_equals(to.strides[i], 0) && !af_equals(to.shape.extents[i], 1);
+        if (af_equals(to.strides[i], 0))
+            continue;
+        while (next < from->shape.rank &&
+               (from->strides[next] != to.strides[i] || from->shape.extents[next] != to.shape.extents[i]))
+            next++;
+        is_subset &= next++ < from->shape.rank;
+    }
+    if (!is_subset)
+        af_remap(in, &to);
+    if (!is_subset || (repeats && from->type.order == AF_ORDER_F))
+        to.type.order = AF_ORDER_ANY;
+    return af_view_of(in, &to);
+}
+
+/* (array, shape) */
+AfValue af_spread(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
+{
+    AfBuilder *b = &in->b;
+    AfValue array = af_array_from(in, false, (AfValue[]){args[0], af_absent(in)});
+    AfArray from = af_array(in, array), to = from;
+    to.shape = af_broadcast_into(in, af_new_shape(in, args[1]), 1, &array);
+    to.type.writable = false;
+    uint32_t added = to.shape.rank - from.shape.rank;
+    for (uint32_t axis = 0; axis < added; axis++)
+        to.strides[axis] = af_i64(b, 0);
+    for (uint32_t axis = 0; axis < from.shape.rank; axis++) {
+        AfNode *extent = from.shape.extents[axis];
+        AfNode *repeats =
+            to.shape.stretches ? af_op2k(b, AF_EQ, extent, 1) : af_bool(b, af_equals(extent, 1));
+        to.strides[added + axis] = af_select(b, repeats, af_i64(b, 0), from.strides[axis]);
+    }
+    to.shape.stretches = false;
+    return af_any_view(in, &from, to);
 }
 
 static AfValue part_of_scalar(AfInfer *in, int prim, const AfValue *args)

@@ -1,5 +1,27 @@
-"""NumPy's composite functions, written once in the Python that anfora compiles, so that they fuse."""
+"""NumPy's composite functions, written once in the Python that anfora compiles, so that they fuse.
 
-from . import products
+docs/numpy.md gives the rules that code here follows.
+"""
 
-__all__ = ["products"]
+from . import (
+    calculus,
+    creation,
+    dtypes,
+    einsum,
+    elementwise,
+    fft,
+    grids,
+    histograms,
+    indexing,
+    iteration,
+    joining,
+    linalg,
+    matrices,
+    nans,
+    products,
+    reductions,
+    sorting,
+    statistics,
+    ufuncs,
+    views,
+)

@@ -1,15 +1,16 @@
-"""What the prelude has beside NumPy's own functions. The compiler knows each of these, and none runs in Python.
+"""What the prelude has beside NumPy's own functions. The compiler knows these; none runs in Python.
 
 They check nothing: their callers have to.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from numpy import dtype as DType
 from numpy import ndarray, ufunc
 
 Array = ndarray[Any, Any]
+Operand = Any  # an array, a number, or nested tuples of those
 Shape = tuple[int, ...]
 T = TypeVar("T")
 
@@ -24,13 +25,33 @@ def is_known(number: int) -> bool:
     raise NotImplementedError
 
 
+def quietly(function: Callable[..., T], *arguments: Any) -> T:
+    """Call a function of the prelude, and report none of its floating-point errors."""
+    raise NotImplementedError
+
+
+def order_of(a: Array) -> Literal["C", "F", "K"]:
+    """How an array's strides are sorted. "K" stands for an order that is known only at run time."""
+    raise NotImplementedError
+
+
+def is_contiguous(a: Array) -> bool:
+    """Whether an array is dense and in C order."""
+    raise NotImplementedError
+
+
 def restride(a: Array, shape: Shape, strides: Shape, offset: int, writable: bool) -> Array:
     """Return any view of an array's memory. If it is writable, it must hold no element twice."""
     raise NotImplementedError
 
 
-def result_for(dtype: DType[Any], *operands: Any) -> Array:
-    """Return an empty array, of the shape and the memory order that a ufunc would give these operands."""
+def common_shape(*operands: Operand) -> Shape:
+    """Return the shape that operands broadcast to. Unlike the others, this checks that there is one."""
+    raise NotImplementedError
+
+
+def result_for(shape: Shape, dtype: DType[Any], *operands: Operand) -> Array:
+    """Return an empty array, in the memory order that a ufunc would give these operands."""
     raise NotImplementedError
 
 
@@ -52,11 +73,12 @@ def search(table: Array, keys: Array, right: bool) -> Array:
     raise NotImplementedError
 
 
-def inner_loop(ufunc: ufunc, operands: tuple[Array, ...], name: str | None) -> None:
+def inner_loop(ufunc: ufunc, operands: tuple[Array, ...], name: str | None, in_order: bool = False) -> None:
     """Run NumPy's own loop for exactly these dtypes. The outputs come last, and are new arrays.
 
     All have as many outer axes, and those of an input may be 1. Floating-point errors are reported under
     `name`. With none, an invalid operation stands for LAPACK's failure, and the original function is called.
+    An output may be an input too, if the loop runs `in_order`.
     """
     raise NotImplementedError
 

@@ -1,0 +1,93 @@
+"""Reductions that skip NaNs."""
+
+from typing import Any
+
+import numpy as np
+
+from .._overload import overload
+from .arguments import Axes, DType, is_inexact
+from .primitives import Array, Operand, quietly
+from .statistics import divided
+
+
+def filled(a: Operand, value: float) -> Array:
+    a = np.asarray(a)
+    return np.where(np.isnan(a), value, a) if is_inexact(a) else a
+
+
+def count_numbers(a: Operand, axis: Axes, keepdims: bool, more_than: float = 0) -> Any:
+    """NumPy has to warn of a slice with too few."""
+    count = np.sum(~np.isnan(a), axis, keepdims=keepdims)
+    if np.any(count <= more_than):
+        raise ValueError
+    return count
+
+
+@overload(np.nansum)
+def nansum(a: Operand, axis: Axes = None, dtype: DType = None, *, keepdims: bool = False) -> Any:
+    return filled(a, 0).sum(axis, dtype, keepdims=keepdims)
+
+
+@overload(np.nanprod)
+def nanprod(a: Operand, axis: Axes = None, dtype: DType = None, *, keepdims: bool = False) -> Any:
+    return filled(a, 1).prod(axis, dtype, keepdims=keepdims)
+
+
+@overload(np.nancumsum)
+def nancumsum(a: Operand, axis: int | None = None, dtype: DType = None) -> Array:
+    return filled(a, 0).cumsum(axis, dtype)
+
+
+@overload(np.nancumprod)
+def nancumprod(a: Operand, axis: int | None = None, dtype: DType = None) -> Array:
+    return filled(a, 1).cumprod(axis, dtype)
+
+
+def extreme(function: Any, worst: float, a: Operand, axis: Any, keepdims: bool) -> Any:
+    if np.asarray(a).dtype.kind == "c":
+        raise NotImplementedError
+    if is_inexact(np.asarray(a)):
+        count_numbers(a, axis, False)
+    return function(filled(a, worst), axis, keepdims=keepdims)
+
+
+@overload(np.nanmax)
+def nanmax(a: Operand, axis: Axes = None, *, keepdims: bool = False) -> Any:
+    return extreme(np.max, -np.inf, a, axis, keepdims)
+
+
+@overload(np.nanmin)
+def nanmin(a: Operand, axis: Axes = None, *, keepdims: bool = False) -> Any:
+    return extreme(np.min, np.inf, a, axis, keepdims)
+
+
+@overload(np.nanargmax)
+def nanargmax(a: Operand, axis: int | None = None, *, keepdims: bool = False) -> Any:
+    return extreme(np.argmax, -np.inf, a, axis, keepdims)
+
+
+@overload(np.nanargmin)
+def nanargmin(a: Operand, axis: int | None = None, *, keepdims: bool = False) -> Any:
+    return extreme(np.argmin, np.inf, a, axis, keepdims)
+
+
+@overload(np.nanmean)
+def nanmean(a: Operand, axis: Axes = None, *, keepdims: bool = False) -> Any:
+    if not is_inexact(np.asarray(a)):
+        return np.mean(a, axis, keepdims=keepdims)
+    return quietly(divided, nansum(a, axis, keepdims=keepdims), count_numbers(a, axis, keepdims))
+
+
+@overload(np.nanvar)
+def nanvar(a: Operand, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
+    a = np.asarray(a)
+    if not is_inexact(a):
+        return np.var(a, axis, ddof=ddof, keepdims=keepdims)
+    deviations = np.where(np.isnan(a), 0, filled(a, 0) - nanmean(a, axis, keepdims=axis is not None))
+    total = (deviations * deviations.conj()).real.sum(axis, keepdims=keepdims)
+    return quietly(divided, total, count_numbers(a, axis, keepdims, ddof) - ddof)
+
+
+@overload(np.nanstd)
+def nanstd(a: Operand, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
+    return np.sqrt(nanvar(a, axis, ddof=ddof, keepdims=keepdims))
