@@ -177,6 +177,7 @@ static void step(AfInfer *in)
     const AfNode *n = frame->next;
     int64_t times = weight(in);
     in->b.loc = af_user_frame(in)->next->loc;
+    in->steps++;
     in->noise = AF_INERT;
     in->gain = 1;
     in->replaced.n = 0;
@@ -235,7 +236,9 @@ static void undo_step(AfInfer *in, const Run *run)
     AF_EACH_NODE_REVERSE (n, in->b.graph) {
         if (n == run->last)
             break;
-        if (af_prims[n->prim].effect == AF_WRITES && n->type == AF_VOID && n->prim != AF_POLL)
+        /* A check may be of what a kernel would have computed. */
+        if (n->prim == AF_CHECK ||
+            (af_prims[n->prim].effect == AF_WRITES && n->type == AF_VOID && n->prim != AF_POLL))
             af_unlink(n);
     }
 }
