@@ -161,7 +161,7 @@ AfValue af_bound_value(AfInfer *in, AfBinding binding)
         PyObject *object = af_read_binding(&binding);
         bool acts =
             object &&
-            (PyFunction_Check(object) || binding.kind == AF_BIND_SETTING ||
+            (PyFunction_Check(object) || af_overload_of(in, object) || binding.kind == AF_BIND_SETTING ||
              (binding.kind == AF_BIND_MEMBER && (Py_TYPE(object)->tp_descr_get || PyCallable_Check(object))));
         known = AF_NEW(in->cx, AfBinding, 1);
         *known = binding;

@@ -22,7 +22,7 @@ bool af_is_in_prelude(PyObject *function)
            !strncmp(PyUnicode_DATA(module), "anfora.prelude", 14);
 }
 
-static PyObject *overload_of(AfInfer *in, PyObject *callable)
+PyObject *af_overload_of(AfInfer *in, PyObject *callable)
 {
     PyObject *entry = PyDict_GetItem(in->request->overloads, af_own(in->cx, PyLong_FromVoidPtr(callable)));
     return entry ? PyTuple_GET_ITEM(entry, 1) : NULL;
@@ -60,9 +60,9 @@ static AfValue *as_arguments(AfInfer *in, uint32_t n, const AfValue *values, boo
 
 bool af_call_overload(AfInfer *in, PyObject *callable, AfArguments args)
 {
-    PyObject *function = overload_of(in, callable);
+    PyObject *function = af_overload_of(in, callable);
     if (!function && Py_IS_TYPE(callable, &PyUFunc_Type)) {
-        function = overload_of(in, af_class_member(in, &PyUFunc_Type, "__call__"));
+        function = af_overload_of(in, af_class_member(in, &PyUFunc_Type, "__call__"));
         args = af_with_self(in, af_constant(in, callable), args);
     }
     if (!function)
@@ -158,7 +158,11 @@ AfValue af_call_now(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
     PyObject *function = known_value(in, args[0]);
     PyObject *result = PyObject_Call(function, known_value(in, args[1]), NULL);
-    if (!result && !PyErr_ExceptionMatches(PyExc_NotImplementedError))
+    if (!result && PyErr_ExceptionMatches(PyExc_NotImplementedError)) {
+        PyErr_Clear();
+        af_decline(in, "a call with these arguments");
+    }
+    if (!result)
         in->failure = AF_EXIT_RAISES;
     return af_literal(in, af_own(in->cx, result));
 }

@@ -115,7 +115,7 @@ typedef struct AfInfer {
     AF_VECTOR(AfRoutine *) routines;
     AF_VECTOR(struct AfVersion *) queue;
     struct AfVersion *running;
-    uint32_t pass, run, instances;
+    uint32_t pass, run, steps, instances;
     bool unsettled; /* this pass learnt something, so there will be another */
 } AfInfer;
 
@@ -306,6 +306,7 @@ bool af_enter_overload(AfInfer *in, PyObject *function, AfArguments args);
 /* The innermost frame that is no part of an overload. */
 const AfFrame *af_user_frame(const AfInfer *in);
 bool af_is_in_prelude(PyObject *function);
+PyObject *af_overload_of(AfInfer *in, PyObject *callable);                     /* borrowed, or NULL */
 PyObject *af_class_member(AfInfer *in, PyTypeObject *class, const char *name); /* borrowed, or NULL */
 
 /* These return whether the path has entered an overload. */
