@@ -56,7 +56,7 @@ def clone(value):
     return view
 
 
-@functools.lru_cache(maxsize=512)
+@functools.lru_cache(maxsize=1024)
 def define(snippets, names):
     """Return a function and its strict and lenient twins.
 

@@ -8,7 +8,6 @@ import importlib
 import multiprocessing
 import os
 import pkgutil
-from pathlib import Path
 
 import pytest
 
@@ -24,7 +23,6 @@ CASES = {
     if name.startswith("case_")
 }
 NATIVE = [name for name in CASES if ".case_native_" in name]
-NOT_NATIVE_YET = Path(conformance.__file__).with_name("not_native_yet.txt").read_text().split()
 
 # NumPy's BLAS and anfora both keep threads, and both are safe under fork.
 pytestmark = pytest.mark.filterwarnings("ignore:This process .* is multi-threaded:DeprecationWarning")
@@ -74,9 +72,7 @@ def test_same_as_python(name, mode, monkeypatch):
 
 
 @pytest.mark.parametrize("name", NATIVE)
-def test_wholly_native(name, monkeypatch, request):
-    if name in NOT_NATIVE_YET:
-        request.applymarker(pytest.mark.xfail(reason="not native yet", raises=pytest.fail.Exception))
+def test_wholly_native(name, monkeypatch):
     monkeypatch.setenv("ANFORA_MODE", "native")
     check(name, functools.partial(anfora.jit, strict=True))
 
@@ -104,7 +100,3 @@ def test_stress_leaves_at_each_check_in_turn(monkeypatch):
         assert stressed([]) == [1, 2, 3]
         exits.append(stressed.stats()["exits"])
     assert (exits, stressed.stats()["compiles"]) == ([1, 2, 3, 3, 3], 1)
-
-
-def test_only_native_cases_are_excused():
-    assert set(NOT_NATIVE_YET) <= set(NATIVE)

@@ -79,7 +79,9 @@ AfNode *af_new_site(AfInfer *in, AfSite site)
 AfNode *af_site(AfInfer *in, AfSiteKind kind, const char *why)
 {
     const AfFrame *frame = in->path.frame;
-    uint64_t key = af_hash(af_hash((uintptr_t)frame->scope, (uintptr_t)frame->next), kind);
+    /* Each round of an unrolled loop gives warnings of its own. */
+    uint64_t place = frame->scope->overload && kind == AF_NOTES ? in->steps : (uintptr_t)frame->next;
+    uint64_t key = af_hash(af_hash((uintptr_t)frame->scope, place), kind);
     for (AfEntry *e = af_map_find(&in->sites, key); e; e = e->older) {
         const AfSite *site = &in->plan->sites.at[((AfNode *)e->value)->integer];
         if (site->kind == kind && !strcmp(site->why, why))

@@ -185,7 +185,7 @@ static AfUfunc power_shortcut(AfInfer *in, AfValue base, AfValue exponent)
     if (y->type == AF_I64 && base.type->element == AF_BOOL)
         af_check(in, af_op2k(&in->b, AF_NE, y, 2), AF_EXIT_PYTHON,
                  "a power of bools whose dtype depends on the exponent");
-    if (is_whole && af_equals(y, -1) && af_is_float(base.type->element))
+    if (is_whole && af_equals(y, -1) && af_is_inexact(base.type->element))
         return AF_U_RECIPROCAL;
     return af_equals(y, 0.5) && af_is_inexact(base.type->element) ? AF_U_SQRT : AF_U_POWER;
 }

@@ -1,5 +1,6 @@
 """Reading the arguments that many of NumPy's functions share: axes, dtypes and `out`."""
 
+from types import EllipsisType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,6 +11,12 @@ from .primitives import Array, Operand, Shape, evaluate
 Axes = int | Shape | None
 DType = Any
 T = TypeVar("T")
+NUMERIC = np.ndarray, np.generic, int, float, complex
+
+
+def is_given(argument: Any) -> bool:
+    """`...` is the default of a parameter for which None would mean something else."""
+    return not isinstance(argument, EllipsisType)
 
 
 def itself(value: T) -> T:
@@ -104,6 +111,8 @@ def promotion_keys(operands: tuple[Operand, ...]) -> tuple[DType, ...]:
     """Each operand's dtype, or for one of Python's numbers its class."""
     keys: tuple[DType, ...] = ()
     for x in operands:
+        if not isinstance(x, NUMERIC):
+            raise NotImplementedError
         keys += (x.dtype if isinstance(x, (np.ndarray, np.generic)) else type(x),)
     return keys
 
@@ -114,6 +123,10 @@ def promote(*keys: DType) -> DType:
 
 def common_dtype(*operands: Operand) -> DType:
     return evaluate(promote, *promotion_keys(operands))
+
+
+def is_castable(given: DType, wanted: DType) -> bool:
+    return evaluate(np.can_cast, given, wanted, "same_kind")
 
 
 def is_inexact(a: Array) -> bool:

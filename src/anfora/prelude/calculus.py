@@ -13,6 +13,7 @@ from .arguments import (
     axes_of,
     axis_of,
     common_dtype,
+    is_given,
     known,
     replaced,
 )
@@ -21,19 +22,19 @@ from .views import as_line, in_c_order, neighbours, place, sliding_window_view, 
 
 
 def border(a: Array, axis: int, value: Operand) -> tuple[Array, ...]:
-    if value is None:
+    if not is_given(value):
         return ()
     value = np.asarray(value)
     return (value if value.ndim else np.broadcast_to(value, replaced(a.shape, axis, 1)),)
 
 
 @overload(np.diff)
-def diff(a: Operand, n: int = 1, axis: int = -1, prepend: Operand = None, append: Operand = None) -> Any:
+def diff(a: Operand, n: int = 1, axis: int = -1, prepend: Operand = ..., append: Operand = ...) -> Any:
     a = np.asarray(a)
     axis = axis_of(axis, a.ndim)
     if not 0 < known(n) <= 16:
         raise NotImplementedError
-    if prepend is not None or append is not None:
+    if is_given(prepend) or is_given(append):
         a = np.concatenate((*border(a, axis, prepend), a, *border(a, axis, append)), axis)
     for _ in range(known(n)):
         a = (np.not_equal if a.dtype.kind == "b" else np.subtract)(*neighbours(a, axis))
@@ -104,6 +105,8 @@ def as_doubles(a: Operand) -> Array:
 def interp(x: Operand, xp: Operand, fp: Operand, left: Any = None, right: Any = None) -> Any:
     x, xp, fp = as_doubles(x), as_doubles(xp), as_doubles(fp)
     if xp.ndim != 1 or xp.shape != fp.shape or len(xp) < 2:
+        raise NotImplementedError
+    if x.ndim and not (xp[:-1] <= xp[1:]).all():
         raise NotImplementedError
     left, right = float(fp[0] if left is None else left), float(fp[-1] if right is None else right)
     y = quietly(interpolate, in_c_order(as_line(x)), xp, fp, left, right)

@@ -1,5 +1,6 @@
 """New arrays and conversions, with the arguments that the compiler's own rules do not take."""
 
+from operator import index
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from .._overload import overload
 from .arguments import DType, as_tuple, common_dtype, known
 from .joining import joined_shape, lay
-from .primitives import Array, Operand, Shape, is_contiguous, order_of
+from .primitives import Array, Operand, Shape, is_contiguous, order_of, quietly
 from .views import as_line, lift
 
 
@@ -137,16 +138,30 @@ def linspace(
     retstep: bool = False,
     dtype: DType = None,
 ) -> Any:
-    if dtype is None and not known(retstep):
+    natural, gaps = common_dtype(start, stop, 0.0), num - bool(endpoint)
+    if (
+        np.ndim(start)
+        or np.ndim(stop)
+        or natural.kind == "c"
+        or (natural == np.float64 and dtype is None and not known(retstep))
+    ):
         raise NotImplementedError
-    points = np.linspace(start, stop, num, endpoint)
+    if natural == np.float64 and not known(retstep):
+        points = np.linspace(start, stop, num, endpoint)
+    else:
+        step = quietly(step_between, natural.type(start), natural.type(stop), gaps)
+        k = np.arange(index(num))
+        points = np.where(k == gaps, natural.type(stop), k.astype(natural) * step + natural.type(start))
     if dtype is not None:
         points = np.asarray(np.floor(points) if np.dtype(dtype).kind in ("i", "u") else points, dtype)
-    if not known(retstep):
-        return points
-    if num < 2:
+    return (points, step) if known(retstep) else points
+
+
+def step_between(start: Any, stop: Any, gaps: int) -> Any:
+    step = (stop - start) / gaps
+    if (gaps < 1) | (step == 0) | ~np.isfinite(step):
         raise NotImplementedError
-    return points, (np.float64(stop) - np.float64(start)) / (num - bool(endpoint))
+    return step
 
 
 @overload(np.logspace)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._overload import overload
-from .arguments import DType, common_dtype
+from .arguments import NUMERIC, DType, common_dtype
 from .primitives import Operand, evaluate
 
 
@@ -16,6 +16,8 @@ def dtype(dtype: DType, /) -> DType:
 
 @overload(np.finfo)
 def finfo(dtype: DType) -> Any:
+    if dtype is None:
+        raise NotImplementedError
     return evaluate(np.finfo, np.dtype(dtype))
 
 
@@ -33,7 +35,7 @@ def issubdtype(arg1: DType, arg2: DType) -> bool:
 def result_type(*operands: Any) -> DType:
     numbers: tuple[Operand, ...] = ()
     for x in operands:
-        numbers += (x if isinstance(x, (np.ndarray, np.generic, int, float, complex)) else np.empty(0, x),)
+        numbers += (x if isinstance(x, NUMERIC) else np.empty(0, x),)
     return common_dtype(*numbers)
 
 

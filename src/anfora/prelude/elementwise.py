@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._overload import overload
-from .arguments import as_numeric, common_dtype, deliver, is_inexact, known, scalar_if_0d
-from .primitives import Array, Operand, evaluate, quietly
+from .arguments import as_numeric, common_dtype, deliver, is_castable, is_inexact, known, scalar_if_0d
+from .primitives import Array, Operand, evaluate
 from .views import in_c_order, is_fortran
 
 ROUND_COPIES = (integers := np.arange(1)).round() is not integers  # since NumPy 2.4
@@ -54,26 +54,20 @@ def around(a: Operand, decimals: int = 0, out: Array | None = None) -> Any:
     return deliver(result if not a.ndim or is_fortran(a) else in_c_order(result), out)
 
 
-def distance(x: Operand, y: Operand) -> Any:
-    return abs(x - y)
-
-
-def tolerance(y: Operand, rtol: float, atol: float) -> Any:
-    return atol + rtol * abs(y)
-
-
 @overload(np.isclose)
 def isclose(a: Operand, b: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Any:
     x, y = as_numeric(a), as_numeric(b)
     if not (math.isfinite(rtol) & math.isfinite(atol)):
         raise ValueError
+    # No infinity is subtracted from another, which NumPy does but does not report.
     if isinstance(y, (np.ndarray, np.generic)):
         y = np.asarray(y, common_dtype(y, 1.0))
-    elif isinstance(y, int):
-        y = float(y)
-    result = np.less_equal(quietly(distance, x, y), quietly(tolerance, y, rtol, atol)) & np.isfinite(y) | (
-        x == y
-    )
+        finite = np.where(np.isfinite(y), y, 0)
+    elif np.isfinite(y):
+        y = finite = y * 1.0
+    else:
+        raise NotImplementedError
+    result = np.less_equal(abs(x - finite), atol + rtol * abs(finite)) & np.isfinite(y) | (x == y)
     return result | (np.isnan(x) & np.isnan(y)) if known(equal_nan) else result
 
 
@@ -111,8 +105,8 @@ def select(condlist: tuple[Operand, ...], choicelist: tuple[Operand, ...], defau
     if not condlist:
         raise ValueError
     for condition, choice in zip(condlist[::-1], choicelist[::-1], strict=True):
-        if np.asarray(condition).dtype.kind != "b":
-            raise TypeError
+        if np.asarray(condition).dtype.kind != "b" or not is_castable(np.asarray(choice).dtype, dtype):
+            raise NotImplementedError
         result = np.where(condition, np.asarray(choice, dtype), result)
     return in_c_order(result)
 

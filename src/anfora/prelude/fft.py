@@ -4,11 +4,11 @@ from operator import index
 from typing import Any
 
 import numpy as np
-from numpy.fft import _pocketfft_umath as pocketfft
+from numpy.fft import _pocketfft_umath as pocketfft  # type: ignore[attr-defined]
 
 from .._overload import overload
 from .arguments import Axes, DType, as_inexact, axes_of, axis_of, replaced
-from .primitives import Array, Operand, inner_loop, order_of
+from .primitives import Array, Operand, Shape, inner_loop, order_of
 from .views import lift
 
 
@@ -68,29 +68,29 @@ def irfft(a: Operand, n: int | None = None, axis: int = -1) -> Array:
     return transform(pocketfft.irfft, a, axis, n, float, 1 / n)
 
 
-def along_each(function: Any, a: Operand, axes: Axes) -> Array:
+def along_each(function: Any, a: Operand, axes: Shape | None) -> Array:
     for axis in axes_of(axes if axes is None else tuple(axes), np.asarray(a).ndim)[::-1]:
         a = function(a, None, axis)
     return np.asarray(a)
 
 
 @overload(np.fft.fftn)
-def fftn(a: Operand, *, axes: Axes = None) -> Array:
+def fftn(a: Operand, *, axes: Shape | None = None) -> Array:
     return along_each(fft, a, axes)
 
 
 @overload(np.fft.ifftn)
-def ifftn(a: Operand, *, axes: Axes = None) -> Array:
+def ifftn(a: Operand, *, axes: Shape | None = None) -> Array:
     return along_each(ifft, a, axes)
 
 
 @overload(np.fft.fft2)
-def fft2(a: Operand, *, axes: Axes = (-2, -1)) -> Array:
+def fft2(a: Operand, *, axes: Shape | None = (-2, -1)) -> Array:
     return along_each(fft, a, axes)
 
 
 @overload(np.fft.ifft2)
-def ifft2(a: Operand, *, axes: Axes = (-2, -1)) -> Array:
+def ifft2(a: Operand, *, axes: Shape | None = (-2, -1)) -> Array:
     return along_each(ifft, a, axes)
 
 

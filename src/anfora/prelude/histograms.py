@@ -42,10 +42,8 @@ def bincount(x: Operand, /, weights: Operand = None, minlength: int = 0) -> Arra
 
 def even_edges(x: Array, count: int, limits: Any) -> Array:
     low, high = (x.min(), x.max()) if limits is None else limits
-    if common_dtype(low, high, x, 0.0) != np.float64:
-        raise NotImplementedError
-    slack = 0.5 * (float(low) == float(high))
-    edges = np.linspace(float(low) - slack, float(high) + slack, count + 1)
+    slack = 0.5 * bool(low == high)
+    edges = np.linspace(low - slack, high + slack, count + 1, dtype=common_dtype(low, high, x, 0.0))
     if (count < 1) | (edges[:-1] >= edges[1:]).any():
         raise ValueError
     return edges

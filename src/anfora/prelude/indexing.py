@@ -99,7 +99,7 @@ def unravel_index(indices: int, shape: Shape) -> tuple[Any, ...]:
 
 
 def coordinates(mask: Array) -> tuple[Array, Array]:
-    rows, columns = np.indices(mask.shape, sparse=True)
+    rows, columns = crossed((np.arange(mask.shape[0]), np.arange(mask.shape[1])))
     return np.broadcast_to(rows, mask.shape)[mask], np.broadcast_to(columns, mask.shape)[mask]
 
 

@@ -16,10 +16,12 @@ from .arguments import (
     axis_of,
     common_dtype,
     deliver,
+    is_castable,
+    is_given,
     replaced,
     with_axis,
 )
-from .primitives import Array, Operand, Shape, evaluate, is_known, join, order_of, result_for
+from .primitives import Array, Operand, Shape, is_known, join, order_of, result_for
 from .views import as_line, as_matrix, as_volume, each_of, is_fortran, lift
 
 MOST_FUSED_PIECES = 8
@@ -56,7 +58,7 @@ def concatenate(
         piece, at = with_axis(operand, axis)
         pieces += (piece,)
     natural = common_dtype(*pieces)
-    if dtype is not None and (out is not None or not evaluate(np.can_cast, natural, dtype, "same_kind")):
+    if dtype is not None and (out is not None or not is_castable(natural, dtype)):
         raise NotImplementedError
     result = result_for(joined_shape(pieces, at), natural if dtype is None else dtype, *pieces)
     return deliver(lay(result, pieces, at), out)
@@ -151,12 +153,12 @@ def margin(a: Array, axis: int, width: int, mode: str, value: Any, is_after: boo
 
 
 @overload(np.pad)
-def pad(array: Operand, pad_width: Any, mode: str = "constant", *, constant_values: Any = None) -> Array:
+def pad(array: Operand, pad_width: Any, mode: str = "constant", *, constant_values: Any = ...) -> Array:
     a = np.asarray(array)
-    if not a.ndim or (constant_values is not None and mode != "constant"):
+    if not a.ndim or (is_given(constant_values) and mode != "constant"):
         raise NotImplementedError
     widths = pairs(pad_width, a.ndim)
-    values = pairs(0 if constant_values is None else constant_values, a.ndim)
+    values = pairs(constant_values if is_given(constant_values) else 0, a.ndim)
     if is_fortran(a):
         return padded(a, widths, mode, values, "F")
     return padded(a, widths, mode, values, "C")
@@ -177,7 +179,7 @@ def padded(a: Array, widths: Any, mode: str, values: Any, order: Any) -> Array:
 
 def width_of(width: Any) -> int:
     if not isinstance(width, (int, np.signedinteger)) or isinstance(width, bool) or width < 0:
-        raise ValueError
+        raise NotImplementedError
     return index(width)
 
 
@@ -219,12 +221,17 @@ def sources_of(counts: Array, length: int) -> Array:
     return np.searchsorted(counts.cumsum(), np.arange(counts.sum()), "right")
 
 
+def spelled_out(item: slice) -> Array:
+    if isinstance(item.step, complex):
+        return np.linspace(0 if item.start is None else item.start, item.stop, int(abs(item.step)))
+    return np.mgrid[item]
+
+
 @overload(type(np.r_).__getitem__)
 def join_items(self: Any, key: Any) -> Array:
-    """`np.r_[...]` and `np.c_[...]`, of numbers and arrays."""
     items: tuple[Operand, ...] = ()
     for item in as_tuple(key):
-        items += (as_numeric(item),)
+        items += (spelled_out(item) if isinstance(item, slice) else as_numeric(item),)
     dtype = common_dtype(*items)
     pieces: tuple[Array, ...] = ()
     for item in items:

@@ -32,8 +32,7 @@ def diag(v: Operand, k: int = 0) -> Array:
 
 @overload(np.fill_diagonal)
 def fill_diagonal(a: Array, val: Operand) -> None:
-    rows, columns = a.shape
-    if np.ndim(val) and val.shape != (min(rows, columns),):
+    if a.ndim != 2 or (np.ndim(val) and val.shape != (min(a.shape),)):
         raise NotImplementedError
     diagonal_of(a, 0, 0, 1, True)[...] = np.asarray(val, a.dtype)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._overload import overload
 from .arguments import (
+    DType,
     as_tuple,
     axes_of,
     axis_of,
@@ -29,7 +30,7 @@ from .primitives import (
     is_known,
     order_of,
 )
-from .views import lift, other_axes
+from .views import has_dense_rows, lift, other_axes
 
 LONGEST_GENERATED = 8
 DOT = "dot" if np.lib.NumpyVersion(np.__version__) >= "2.3.0" else None  # older ones report no errors
@@ -37,6 +38,11 @@ DOT = "dot" if np.lib.NumpyVersion(np.__version__) >= "2.3.0" else None  # older
 
 def is_short(extent: int) -> bool:
     return is_known(extent) and extent <= LONGEST_GENERATED
+
+
+def for_blas(a: Array, dtype: DType) -> Array:
+    a = np.asarray(a, dtype)
+    return a if has_dense_rows(a) or has_dense_rows(a.mT) else a.copy()
 
 
 def product(a: Array, b: Array, name: str | None) -> Any:
@@ -51,7 +57,7 @@ def product(a: Array, b: Array, name: str | None) -> Any:
     rows, depth, columns = a.shape[-2], a.shape[-1], b.shape[-1]
     if not (is_inexact(a) or is_inexact(b)) or (is_short(depth) and (is_short(rows) or is_short(columns))):
         return contract((a[..., None], b[..., None, :, :]), (-2,), dtype, name)
-    inputs = (np.asarray(a, dtype), 2), (np.asarray(b, dtype), 2)
+    inputs = (for_blas(a, dtype), 2), (for_blas(b, dtype), 2)
     return run_stacked(np.matmul, inputs, (((rows, columns), dtype),), name)[0]
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from .._overload import overload
 from .arguments import common_dtype, known, with_axis
-from .primitives import Array, Operand, evaluate, is_known, order_of, search, sort_rows
-from .views import as_line
+from .primitives import Array, Operand, evaluate, order_of, search, sort_rows
+from .views import as_line, has_dense_rows
 
 
 def plan_stability(kind: str | None, stable: bool | None) -> bool:
@@ -44,7 +44,7 @@ def argsort(
 ) -> Array:
     a, axis = with_axis(as_line(np.asarray(a)), axis)
     rows = a.swapaxes(axis, -1)
-    if not (is_known(rows.strides[-1]) and rows.strides[-1] == rows.itemsize):
+    if not has_dense_rows(rows):
         rows = rows.copy()
     indices = np.empty(rows.shape, np.intp)
     sort_rows(rows, indices, evaluate(plan_stability, kind, stable))

@@ -51,6 +51,8 @@ def mean(a: Operand, axis: Axes = None, *, keepdims: bool = False, where: Operan
 @overload(np.average)
 def average(a: Operand, axis: Axes = None, weights: Operand = None, *, keepdims: bool = False) -> Any:
     a = np.asarray(a)
+    if not a.size:
+        raise NotImplementedError
     if weights is None:
         return a.mean(axis, keepdims=keepdims)
     weights = np.asarray(weights)

@@ -15,6 +15,7 @@ from .arguments import (
     axis_of,
     deliver,
     flag,
+    is_given,
     promotion_keys,
     scalar_if_0d,
     with_axis,
@@ -111,14 +112,14 @@ def fold(ufunc: np.ufunc, a: Array, axes: Shape, dtype: DType, keepdims: bool) -
 
 @overload(np.ufunc.reduce)
 def reduce(
-    self: np.ufunc,
+    self: Any,
     array: Operand,
     /,
     axis: Axes = 0,
     dtype: DType = None,
     out: Array | None = None,
     keepdims: bool = False,
-    initial: Operand = None,
+    initial: Operand = ...,
     where: Operand = True,
 ) -> Any:
     a = np.asarray(array)
@@ -126,18 +127,18 @@ def reduce(
     if where is not True:
         mask = np.broadcast_to(where, a.shape)
         neutral = initial if is_extreme else evaluate(getattr, self, "identity")
-        if mask.dtype.kind != "b" or neutral is None:
+        if mask.dtype.kind != "b" or neutral is None or not is_given(neutral):
             raise NotImplementedError
         a = np.where(mask, a, np.asarray(neutral, a.dtype)[()])
-    if initial is not None and is_extreme and dtype is None:
+    if is_given(initial) and is_extreme and dtype is None:
         return (np.max if self is np.maximum else np.min)(a, axis, out, keepdims, initial)
-    if initial is not None:
+    if is_given(initial):
         if self is not np.add and self is not np.multiply:
             raise NotImplementedError
-        total = self.reduce(a, axis, dtype, None, keepdims)
+        total = self.reduce(a, axis, dtype, keepdims=keepdims)
         return deliver(self(np.asarray(initial, total.dtype)[()], total), out)
     if where is not True or not isinstance(array, np.ndarray):
-        return self.reduce(a, axis, dtype, out, keepdims)
+        return self.reduce(a, axis, dtype, out, keepdims=keepdims)
     return deliver(fold(self, a, axes_of(axis, a.ndim), dtype, keepdims), out)
 
 

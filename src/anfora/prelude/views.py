@@ -8,7 +8,17 @@ import numpy as np
 
 from .._overload import overload
 from .arguments import Axes, along, as_arrays, as_tuple, axes_of, axis_of, known, picked, replaced
-from .primitives import Array, Operand, Shape, common_shape, evaluate, is_contiguous, order_of, restride
+from .primitives import (
+    Array,
+    Operand,
+    Shape,
+    common_shape,
+    evaluate,
+    is_contiguous,
+    is_known,
+    order_of,
+    restride,
+)
 
 
 def lift(a: Array, ndim: int) -> Array:
@@ -33,6 +43,11 @@ def is_fortran(a: Array) -> bool:
 def in_c_order(a: Array) -> Array:
     """The array or a copy, whose strides fall from the first axis to the last."""
     return a if order_of(a) == "C" else a.copy()
+
+
+def has_dense_rows(a: Array) -> bool:
+    """Whether that is known while compiling."""
+    return is_known(a.strides[-1]) and a.strides[-1] == a.itemsize
 
 
 def other_axes(axes: Shape, ndim: int) -> Shape:

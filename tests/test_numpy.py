@@ -1,0 +1,154 @@
+"""Every native function of NumPy against NumPy itself, over dtypes, layouts, and empty and special values."""
+
+import re
+import warnings
+
+import numpy as np
+import pytest
+
+import numpy_cases as cases
+from differential import BATCH, check, compare, define, faults, lines, observe, working
+from native_table import FUSED_UFUNCS, OTHER_UFUNCS, native_functions
+from numpy_cases import arguments
+
+EXACT = [
+    *cases.VIEWS,
+    *cases.JOINS,
+    *cases.REDUCTIONS,
+    *cases.SORTS,
+    *cases.PRODUCTS,
+    *cases.MATRICES,
+    *cases.ELEMENTWISE,
+    *cases.INDICES,
+    *cases.CONSTRUCTORS,
+    *cases.CALCULUS,
+    *cases.TRANSFORMS,
+]
+UFUNCS = [
+    f"np.{name}({'m' if getattr(np, name).nin == 1 else 'm, i' if name == 'ldexp' else 'm, v'})"
+    for name in FUSED_UFUNCS + OTHER_UFUNCS
+]
+ROUNDED = cases.ROUNDED + UFUNCS
+
+
+def check_all(given, native=False):
+    """One at a time, as a batch with a snippet that is not native costs several compiles."""
+    __tracebackhide__ = True
+    found = [
+        fault
+        for snippets, ulps in ((EXACT, 0), (ROUNDED, 16))
+        for snippet in snippets
+        for fault in faults([snippet], given, ulps, native)
+    ]
+    assert not found, "\n".join(found)
+
+
+def test_each_native_function_has_a_case():
+    text = "\n".join(EXACT + ROUNDED)
+
+    def is_called(name):
+        home, _, member = name.rpartition(".")
+        before = {"ndarray": r"(\b[a-z]|[])])\.", "ufunc": r"np\.\w+\.", "": r"(?<![.\w])"}
+        return re.search(before.get(home, re.escape(home + ".")) + member + r"\b", text)
+
+    assert not [name for name in native_functions() if not is_called(name)]
+
+
+@pytest.mark.parametrize("values", ["plain", "empty", "nan", "inf"])
+def test_doubles(values):
+    check_all(arguments(np.float64, "C", values), native=values == "plain")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "layout", "values"),
+    [
+        (np.float32, "F", "plain"),
+        (np.float64, "rotated", "plain"),
+        (np.complex128, "strided", "plain"),
+        (np.int64, "F", "plain"),
+        (np.int8, "reversed", "extreme"),
+        (np.uint8, "C", "plain"),
+        (np.bool, "strided", "plain"),
+    ],
+)
+def test_dtypes_and_layouts(dtype, layout, values):
+    check_all(arguments(dtype, layout, values))
+
+
+def test_mistakes():
+    for snippet in cases.MISTAKES:
+        check([snippet], ulps=4, native=False, **arguments(np.float64))
+
+
+def raises_in_numpy(snippet, given):
+    return observe(define((snippet,), tuple(given))[0], given).error
+
+
+def test_errors_that_raise():
+    given = arguments(np.float64, "C", "inf")
+    with np.errstate(all="raise"):
+        failing = [snippet for snippet in EXACT + ROUNDED if raises_in_numpy(snippet, given)]
+        assert len(failing) > 40
+        for snippet in failing:
+            check([snippet], native=False, **given)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    ["np.var(m, 0, out=v)", "np.matmul(u * 0, m, v)", "np.cumsum(w, out=v)", "np.add.at(u, i, -u[i])"],
+)
+def test_warnings_as_errors(statement):
+    given = arguments(np.float64) | {"m": np.full((4, 6), np.inf), "w": np.full(6, 1e308)}
+    given["u"][0] = np.inf
+    for function in define((f"s[0] += 1; {statement}; s[1] += 1; 0",), tuple(given))[:2]:
+        copies = {name: np.copy(value) for name, value in given.items()}
+        with warnings.catch_warnings(), pytest.raises(RuntimeWarning):
+            warnings.simplefilter("error")
+            function(*copies.values())
+        assert (copies["s"] - given["s"])[:2, 0].tolist() == [1, 0]
+
+
+def test_leaving_at_any_check_changes_nothing(monkeypatch):
+    """Under stress each call leaves at a later check. A write before each snippet shows any repetition."""
+    monkeypatch.setenv("ANFORA_STRESS", "1")
+    given = arguments(np.float64, "C", "nan") | {"count": np.zeros(1)}
+    snippets = [f"count += 1; {snippet}" for snippet in working(EXACT, **given)]
+    for start in range(0, len(snippets), BATCH):
+        plain, _, stressed = define(tuple(snippets[start : start + BATCH]), tuple(given))
+        expected = observe(plain, given)
+        for _ in range(100):
+            assert not compare(expected, observe(stressed, given), 0)
+
+
+def test_large_arrays_agree():
+    """These are cut into tiles, and shared among threads."""
+    rng = np.random.default_rng(2)
+    m, v = rng.integers(-99, 99, (2, 300, 700)) / 4, rng.integers(0, 9, 700) / 4
+    snippets = lines("""
+        m.argmax() ;; m.argmin(1) ;; np.sort(m) ;; m.argsort(1, stable=True) ;; np.roll(m, 5, 2)
+        m[0] @ m[1].T ;; np.argwhere(m > 0)
+        m @ v ;; m.cumsum() ;; np.histogram(m, 37) ;; np.pad(m, 2, "edge") ;; np.unique(m) ;; np.modf(m)
+        np.subtract.reduce(m, 1) ;; np.subtract.accumulate(m, 2) ;; np.interp(m, np.arange(700), v)
+        np.bincount((m * 4).ravel().astype(int) + 99, m.ravel()) ;; np.convolve(m.ravel(), v[:9])
+    """)
+    check(snippets, m=m, v=v)
+
+
+def test_histogram_bins_end_at_their_edges():
+    for count in 3, 7, 49, 100:
+        edges = np.linspace(0.1, 0.7, count + 1)
+        x = np.concatenate([edges, np.nextafter(edges, 0), np.nextafter(edges, 1), [np.nan, np.inf]])
+        check(
+            ["np.histogram(x, n, (0.1, 0.7))", "np.histogram(x[:-2], n)", "np.histogram(x, e)"],
+            x=x,
+            n=count,
+            e=edges,
+        )
+
+
+def test_an_array_keeps_its_shape_after_a_view_has_gone_to_python():
+    check(
+        ["a = np.zeros((2, 3)); repr(a[1:].T); a", "a = m + 1; repr(a.ravel()); a"],
+        native=False,
+        m=np.ones((2, 3)),
+    )
