@@ -149,8 +149,10 @@ libloop_a_SOURCES = \
 	src/loop/nest.h \
 	src/loop/ordered.c \
 	src/loop/reduce.c \
+	src/loop/repeats.c \
 	src/loop/reuse.c \
 	src/loop/tiles.c \
+	src/loop/unmask.c \
 	src/loop/unroll.c \
 	src/loop/wait.c
 
@@ -167,6 +169,7 @@ libcodegen_a_SOURCES = \
 	src/codegen/memory.c \
 	src/codegen/nodes.c \
 	src/codegen/objects.c \
+	src/codegen/powers.c \
 	src/codegen/scalars.c \
 	src/codegen/tiles.c \
 	src/codegen/watches.c

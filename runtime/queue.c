@@ -126,10 +126,10 @@ static void run_strips(AfCall *call, AfQueue *q)
     }
     int64_t row = bytes_of_row(q);
     q->strip = af_greatest(
-        af_greatest(STRIP_BYTES / row, af_least(FEW_ROWS, SKEWED_BYTES / 4 / row)),
+        af_greatest(STRIP_BYTES / row, af_least(FEW_ROWS, SKEWED_BYTES / (q->widest ? 4 : 1) / row)),
         1 + (int64_t)((double)STRIP_WORK * (double)q->nentries * (double)length / (double)(q->work + 1)));
-    if (q->strip > LINE / 4)
-        q->strip = q->strip / (LINE / 4) * (LINE / 4);
+    int64_t multiple = q->strip > 2 * FEW_ROWS ? 2 * FEW_ROWS : q->strip > FEW_ROWS ? FEW_ROWS : 1;
+    q->strip -= q->strip % multiple;
     af_share_work(call, run_part, q, q->parts, q->work);
     if (q->widest)
         af_share_work(call, fill_gap, q, q->parts - 1, q->work / length * q->widest);

@@ -151,6 +151,12 @@ LlValue af_lower_math(AfEmitter *e, const AfNode *n, const char *name, const cha
 LlValue af_spill(AfEmitter *e, const AfNode *bundle);
 LlValue af_lower_runtime(AfEmitter *e, const AfNode *n, const char *name, bool passes_call);
 
+/* --- powers.c --- */
+
+/* The second sets `holds` to the lanes in which its result is right. */
+bool af_has_quick_power(const AfEmitter *e, const AfNode *exponent);
+LlValue af_quick_power(AfEmitter *e, LlValue x, const AfNode *exponent, LlValue *holds);
+
 /* --- memory.c and loops.c --- */
 
 /* Tells LLVM that a load or a store touches one kind of memory, which no other kind overlaps. */
@@ -158,7 +164,7 @@ LlValue af_tag(AfEmitter *e, LlValue access, const char *kind);
 LlValue af_tag_field(AfEmitter *e, LlValue access, AfType type); /* of a Python object */
 
 AfLowering af_lower_allocate, af_lower_count, af_lower_data, af_lower_load, af_lower_scratch, af_lower_store;
-AfLowering af_lower_across, af_lower_loop, af_lower_packing;
+AfLowering af_lower_across, af_lower_loop, af_lower_packing, af_lower_prefetch;
 uint32_t af_choose_lanes(AfEmitter *e, const AfGraph *tile); /* after it has found what varies */
 
 /* --- tiles.c --- */

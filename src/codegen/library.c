@@ -110,19 +110,74 @@ static LlValue mend_infinities(AfEmitter *e, Call libm, LlValue results)
                      LLVMBuildSelect(e->b, is_large, call_each_lane(e, libm), results, ""));
 }
 
+static LlValue call_math(AfEmitter *e, Call call, const char *accuracy, bool mends)
+{
+    Call sleef = call;
+    uint32_t width = Py_MIN(e->f.lanes, e->target->vector_bytes / (uint32_t)af_types[call.type].bytes);
+    sleef.name = ll_lanes(call.args[0]) && af_is_float(call.type)
+                     ? sleef_name(e, call.name, accuracy, call.type, width)
+                     : NULL;
+    call.name = af_format(e->cx, "%s%s%s", af_is_complex(call.type) ? "c" : "", call.name,
+                          call.type == AF_F32 ? "f" : "");
+    if (!sleef.name)
+        return call_each_lane(e, call);
+    LlValue results = call_in_pieces(e, sleef, width);
+    return mends ? mend_infinities(e, call, results) : results;
+}
+
+/* --- Quicker ways, which hold for ordinary operands --- */
+
+static LlValue of_doubles(AfEmitter *e, const char *name, const char *accuracy, LlValue x)
+{
+    return call_math(e, (Call){name, AF_F64, 1, {x}}, accuracy, false);
+}
+
+static LlValue is_below(AfEmitter *e, LlValue x, double limit)
+{
+    return LLVMBuildFCmp(e->b, LLVMRealOLT, ll_intrinsic1(e, "llvm.fabs", 1, &x),
+                         ll_real(LLVMTypeOf(x), limit), "");
+}
+
+static LlValue complex_exponential(AfEmitter *e, LlValue z, LlValue *holds)
+{
+    LlValue x = LLVMBuildExtractValue(e->b, z, 0, ""), y = LLVMBuildExtractValue(e->b, z, 1, "");
+    LlValue size = of_doubles(e, "exp", "_u10", x),
+            re = LLVMBuildFMul(e->b, size, of_doubles(e, "cos", "_u10", y), "");
+    *holds = LLVMBuildAnd(e->b, is_below(e, x, 700), is_below(e, y, INFINITY), "");
+    return ll_pair(e, re, LLVMBuildFMul(e->b, size, of_doubles(e, "sin", "_u10", y), ""));
+}
+
+/* Doubles have digits to spare for a power of floats. */
+static LlValue power_of_floats(AfEmitter *e, Call call, LlValue *holds)
+{
+    LLVMBuilderRef b = e->b;
+    LlType wide = ll_type(e, AF_F64, true);
+    LlValue x = LLVMBuildFPExt(b, call.args[0], wide, ""), y = LLVMBuildFPExt(b, call.args[1], wide, "");
+    LlValue logarithm = LLVMBuildFMul(b, y, of_doubles(e, "log", "_u35", x), "");
+    LlValue is_zero = LLVMBuildIsNull(b, LLVMBuildBitCast(b, call.args[0], ll_type(e, AF_I32, true), ""), "");
+    is_zero = LLVMBuildAnd(b, is_zero, LLVMBuildFCmp(b, LLVMRealOGT, y, LLVMConstNull(wide), ""), "");
+    *holds = LLVMBuildOr(b, is_below(e, logarithm, 700), is_zero, "");
+    return LLVMBuildFPTrunc(b, of_doubles(e, "exp", "_u10", logarithm), LLVMTypeOf(call.args[0]), "");
+}
+
+/* Returns NULL if there is none. */
+static LlValue try_quick_way(AfEmitter *e, const AfNode *n, Call call, LlValue *holds)
+{
+    if (n->prim == AF_POW && af_has_quick_power(e, n->in[1]))
+        return af_quick_power(e, call.args[0], n->in[1], holds);
+    if (n->prim == AF_POW && n->type == AF_F32)
+        return power_of_floats(e, call, holds);
+    return n->prim == AF_EXP && n->type == AF_C128 ? complex_exponential(e, call.args[0], holds) : NULL;
+}
+
 LlValue af_lower_math(AfEmitter *e, const AfNode *n, const char *name, const char *accuracy, bool mends)
 {
-    Call libm = call_of(
-        e, n,
-        af_format(e->cx, "%s%s%s", af_is_complex(n->type) ? "c" : "", name, n->type == AF_F32 ? "f" : ""));
-    Call sleef = libm;
-    uint32_t width = Py_MIN(e->f.lanes, e->target->vector_bytes / (uint32_t)af_types[n->type].bytes);
-    sleef.name =
-        e->varies[n->id] && af_is_float(n->type) ? sleef_name(e, name, accuracy, n->type, width) : NULL;
-    if (!sleef.name)
-        return call_each_lane(e, libm);
-    LlValue results = call_in_pieces(e, sleef, width);
-    return mends ? mend_infinities(e, libm, results) : results;
+    Call call = call_of(e, n, name);
+    LlValue holds, quick = e->varies[n->id] ? try_quick_way(e, n, call, &holds) : NULL;
+    if (!quick)
+        return call_math(e, call, accuracy, mends);
+    LlRarely rarely = ll_open_rarely(e, ll_any(e, LLVMBuildNot(e->b, holds, "")));
+    return ll_rejoin(e, rarely, quick, ll_select(e, holds, quick, call_math(e, call, accuracy, mends)));
 }
 
 /* A view reaches the runtime as an AfStrided, and a pack as its words. */

@@ -131,11 +131,6 @@ static LlValue access_dense(AfEmitter *e, Access a, LlValue pointer)
     LlValue mask = e->f.mask && is_complex ? interleave(e, e->f.mask, e->f.mask) : e->f.mask;
     if (a.value && is_complex)
         a.value = put_together(e, a.value);
-    if (!mask && getenv("PF") && (!a.value || getenv("PFW")))                    // DBG
-        for (int64_t at = 0; at < e->f.lanes * af_types[a.type].bytes; at += 64) // DBG
-            ll_intrinsic(e, "llvm.prefetch", 1, &e->ptr,
-                         LL_VALUES(ll_at(e, pointer, atoi(getenv("PF")) + at), ll_int(e->i32, 0),
-                                   ll_int(e->i32, 2), ll_int(e->i32, 1))); // DBG
     LlValue all = mask ? access_masked(e, a, type, pointer, mask) : access_one(e, a, type, pointer);
     return a.value || !is_complex ? all : take_apart(e, all);
 }
@@ -339,6 +334,17 @@ LlValue af_lower_store(AfEmitter *e, const AfNode *n)
         access_if(e, a, n->in[1], n->in[3]);
     else
         set_apart(e, access_at(e, a, n->in[1]), n->in[0], a.type);
+    return NULL;
+}
+
+LlValue af_lower_prefetch(AfEmitter *e, const AfNode *n)
+{
+    enum { LINE = 64, SECOND_LEVEL = 2 };
+    LlValue first = first_address(e, n->in[0], &(const AfNode *){NULL});
+    for (int64_t at = 0; first && !e->f.mask && at < e->f.lanes * n->in[1]->integer; at += LINE)
+        ll_intrinsic(e, "llvm.prefetch", 1, &e->ptr,
+                     LL_VALUES(ll_at(e, first, at), ll_int(e->i32, 0), ll_int(e->i32, SECOND_LEVEL),
+                               ll_int(e->i32, 1)));
     return NULL;
 }
 

@@ -129,7 +129,8 @@ LlValue af_in(AfEmitter *e, const AfNode *n, uint32_t operand)
 void af_emit_nodes(AfEmitter *e, const AfGraph *g)
 {
     for (const AfNode *n = g->first; n != g->last; n = n->next) {
-        if (af_prims[n->prim].effect == AF_WRITES && n->prim != AF_WATCH && n->prim != AF_NOTE)
+        if (af_prims[n->prim].effect == AF_WRITES && n->prim != AF_WATCH && n->prim != AF_NOTE &&
+            n->prim != AF_PREFETCH)
             af_test_watches(e);
         uint32_t recomputed = e->recomputed.n;
         e->values[n->id] = e->is_hot[n->id] ? lower(e, n) : NULL;

@@ -9,11 +9,12 @@ static const struct {
     const char *name;
     void (*run)(AfModule *m);
 } passes[] = {
-    {"simplify", af_simplify}, {"hoist", af_hoist},
-    {"unroll", af_unroll},     {"fuse", af_fuse},
-    {"reuse", af_reuse},       {"share", af_simplify},
-    {"stress", af_stress},     {"ownership", af_count_references},
-    {"lower", af_lower},       {"wait", af_insert_waits},
+    {"simplify", af_simplify},    {"hoist", af_hoist},
+    {"repeats", af_drop_repeats}, {"unmask", af_unmask},
+    {"unroll", af_unroll},        {"fuse", af_fuse},
+    {"reuse", af_reuse},          {"share", af_simplify},
+    {"stress", af_stress},        {"ownership", af_count_references},
+    {"lower", af_lower},          {"wait", af_insert_waits},
 };
 
 typedef struct {

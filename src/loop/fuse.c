@@ -92,20 +92,6 @@ static bool add_places(Fuser *f, Temporary *t, AfNode *reader)
     return true;
 }
 
-static bool stands_in_the_way(const AfNode *n, const AfNode *map)
-{
-    switch (n->prim) {
-    case AF_MAP: return af_map_reads(map, af_owner_behind(n->in[AF_MAP_TARGET]));
-    case AF_STORE: return af_map_reads(map, n->in[0]);
-    case AF_WATCH:
-    case AF_NOTE: return false;
-    case AF_NOTED:
-        return af_notes_in(af_map_body(map)) >=
-               (af_equals(n->in[0], AF_SITE_FAULT) ? AF_FAULTS : AF_OVERFLOWS);
-    default: return af_prims[n->prim].effect == AF_WRITES;
-    }
-}
-
 static bool find_places(Fuser *f, Temporary *t)
 {
     AfNode *owner = t->filled.owner, *filled = t->map->in[AF_MAP_TARGET];
@@ -118,7 +104,7 @@ static bool find_places(Fuser *f, Temporary *t)
             if (af_mentions(n->in[AF_MAP_TARGET], owner))
                 return n->in[AF_MAP_TARGET] == filled;
         }
-        is_blocked |= stands_in_the_way(n, t->map);
+        is_blocked |= af_stands_in_the_way(n, t->map);
     }
     return !f->escapes[owner->id];
 }
@@ -166,24 +152,45 @@ static bool suits(const AfNode *map, const AfNode *reader, int64_t cost)
     return true;
 }
 
+/* For each point, from the arrays that are not broadcast. Neighbours in one array count once. */
+static int64_t bytes_read(const Temporary *t)
+{
+    int64_t bytes = 0;
+    for (uint32_t i = AF_MAP_SOURCES; i < t->map->nin; i++) {
+        AfView view = af_read_view(t->map->in[i]);
+        bool counts = view.prim == AF_VIEW && view.rank == t->filled.rank;
+        for (uint32_t axis = 0; counts && axis < view.rank; axis++)
+            counts = !(af_equals(view.extents[axis], 1) || af_equals(view.strides[axis], 0)) ||
+                     af_equals(t->filled.extents[axis], 1);
+        for (uint32_t k = AF_MAP_SOURCES; k < i; k++)
+            counts &= af_owner_behind(t->map->in[k]) != view.owner;
+        bytes += counts ? view.item_bytes->integer : 0;
+    }
+    return bytes;
+}
+
 static bool pays(const Temporary *t)
 {
     const AfGraph *body = af_map_body(t->map);
     int64_t cost = af_body_cost(body), sources = body->params.n;
     double times = 0, whole_times = 0;
-    uint32_t in_reader = 0;
+    int64_t in_reader = 0, readers = 0;
     for (const Place *p = t->places; p < t->places + t->n; p++) {
         bool is_partial = false;
         double share = share_of(t, p, &is_partial);
         times += share;
         whole_times += is_partial ? 0 : share;
         in_reader = p > t->places && p[-1].reader == p->reader ? in_reader + 1 : 1;
+        readers += in_reader == 1;
         if (!suits(t->map, p->reader, cost) || p->reader->nin + in_reader * (sources - 1) > MOST_SOURCES ||
             count_nodes(af_map_body(p->reader)) + in_reader * count_nodes(body) > LARGEST_BODY)
             return false;
     }
     /* An element that nobody reads may lose an overflow, but no other error. */
     if (whole_times < 0.999 && af_notes_in(body) > (t->n ? AF_OVERFLOWS : AF_NO_NOTES))
+        return false;
+    /* Each reader would fetch the sources anew. */
+    if (t->n > 1 && (readers - 1) * bytes_read(t) > (readers + 2) * t->filled.item_bytes->integer)
         return false;
     if (cost <= TRIVIAL && sources <= 1)
         return true;
@@ -255,12 +262,28 @@ static const Place *fuse_into(Fuser *f, const Temporary *t, const Place *p)
     return p;
 }
 
+/* A scalar is read from its scratch space right away, if at all. */
+static bool is_unread_fold(const AfNode *map)
+{
+    const AfNode *fold = map->in[AF_MAP_TARGET],
+                 *data = af_view_behind(map->in[AF_MAP_TARGET])->in[AF_VIEW_DATA];
+    if (fold->prim != AF_FOLD || !af_is(data, AF_SCRATCH) ||
+        !af_equals(fold->in[AF_FOLD_SITE], AF_SITE_NONE) || af_notes_in(af_map_body(map)))
+        return false;
+    for (const AfNode *n = map->next; n; n = n->next)
+        if (n->prim == AF_LOAD && n->in[1] == data)
+            return false;
+    return true;
+}
+
 static void fuse_graph(Fuser *f, AfGraph *g)
 {
     Temporary *t = AF_NEW(f->module->cx, Temporary, 1);
     f->b.graph = g;
     AF_EACH_NODE_REVERSE (n, g) {
-        if (n->prim != AF_MAP || n->in[AF_MAP_TARGET]->prim != AF_VIEW)
+        if (n->prim == AF_MAP && is_unread_fold(n))
+            af_unlink(n);
+        if (!n->graph || n->prim != AF_MAP || n->in[AF_MAP_TARGET]->prim != AF_VIEW)
             continue;
         t->map = n;
         t->filled = af_read_view(n->in[AF_MAP_TARGET]);

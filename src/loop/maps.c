@@ -139,7 +139,7 @@ int64_t af_body_cost(const AfGraph *body)
         bool divides = n->prim == AF_DIV || n->prim == AF_SQRT;
         bool is_serial = n->prim >= AF_ERF || af_is_complex(n->type);
         if (af_is_library(n->prim))
-            cost += is_serial ? 600 : n->prim == AF_POW ? 200 : 60;
+            cost += is_serial && n->prim != AF_EXP ? 600 : n->prim == AF_POW || is_serial ? 200 : 60;
         else if (n->prim >= AF_FLOORDIV && n->prim <= AF_REM)
             cost += n->in[1]->kind == AF_CONST ? 16 : 160;
         else if (n->prim == AF_FOR)
@@ -167,6 +167,56 @@ AfNotes af_notes_in(const AfGraph *body)
         }
     }
     return worst;
+}
+
+bool af_stands_in_the_way(const AfNode *n, const AfNode *map)
+{
+    switch (n->prim) {
+    case AF_MAP: return af_map_reads(map, af_owner_behind(n->in[AF_MAP_TARGET]));
+    case AF_STORE: return af_map_reads(map, n->in[0]);
+    case AF_WATCH:
+    case AF_NOTE: return false;
+    case AF_NOTED:
+        return af_notes_in(af_map_body(map)) >=
+               (af_equals(n->in[0], AF_SITE_FAULT) ? AF_FAULTS : AF_OVERFLOWS);
+    default: return af_prims[n->prim].effect == AF_WRITES;
+    }
+}
+
+bool af_can_move(const AfNode *map, const AfNode *to)
+{
+    for (const AfNode *n = map->next; n != to; n = n->next)
+        if (af_stands_in_the_way(n, map))
+            return false;
+    return true;
+}
+
+static void rename_in(AfGraph *g, const AfNode *old, AfNode *new)
+{
+    AF_EACH_NODE (n, g) {
+        for (uint32_t i = 0; i < n->nin; i++) {
+            if (af_body(n, i))
+                rename_in(af_body(n, i), old, new);
+            n->in[i] = n->in[i] == old ? new : n->in[i];
+        }
+    }
+}
+
+void af_rename(const AfFlow *flow, const AfNode *old, AfNode *new)
+{
+    AF_EACH (g, flow->order)
+        rename_in(g, old, new);
+}
+
+AfNode *af_identity(AfBuilder *b, AfPrim prim, AfType type)
+{
+    if (prim == AF_AND)
+        return af_integer(b->module, type, -1);
+    if (prim != AF_MIN && prim != AF_MAX)
+        return af_number(b, type, prim == AF_MUL);
+    if (af_is_float(type))
+        return af_number(b, type, prim == AF_MIN ? INFINITY : -INFINITY);
+    return af_integer(b->module, type, prim == AF_MIN ? af_type_max(type) : af_type_min(type));
 }
 
 AfNewMap af_begin_map(const AfBuilder *outer, AfNode *target)

@@ -82,6 +82,16 @@ typedef enum {
 
 AfNotes af_notes_in(const AfGraph *body);
 
+/* Whether a map would read other values, or report its errors too late, if it came after a node; and whether
+ * none does that up to a later one in its graph. */
+bool af_stands_in_the_way(const AfNode *n, const AfNode *map);
+bool af_can_move(const AfNode *map, const AfNode *to);
+
+/* Has all uses of one node use another. */
+void af_rename(const AfFlow *flow, const AfNode *old, AfNode *new);
+
+AfNode *af_identity(AfBuilder *b, AfPrim prim, AfType type); /* of a reduction */
+
 /* A map that is being built, whose sources are shared if they are the same. */
 typedef struct {
     AfBuilder outer, body;

@@ -117,17 +117,6 @@ AfNode *af_stream_view(AfBuilder *b, const AfNest *nest, const AfStream *s)
     return af_emit_view(b, &view);
 }
 
-AfNode *af_identity(AfBuilder *b, AfPrim prim, AfType type)
-{
-    if (prim == AF_AND)
-        return af_integer(b->module, type, -1);
-    if (prim != AF_MIN && prim != AF_MAX)
-        return af_number(b, type, prim == AF_MUL);
-    if (af_is_float(type))
-        return af_number(b, type, prim == AF_MIN ? INFINITY : -INFINITY);
-    return af_integer(b->module, type, prim == AF_MIN ? af_type_max(type) : af_type_min(type));
-}
-
 AfNode *af_combine_elements(AfBuilder *b, const AfNest *nest, AfNode *x, AfNode *y)
 {
     if (af_is_complex(x->type)) {

@@ -46,7 +46,6 @@ void af_sink_axis(AfNest *nest, uint32_t axis);
 
 /* Combines two elements as the nest does, and watches that. */
 AfNode *af_combine_elements(AfBuilder *b, const AfNest *nest, AfNode *x, AfNode *y);
-AfNode *af_identity(AfBuilder *b, AfPrim prim, AfType type);
 
 /* --- tiles.c --- */
 

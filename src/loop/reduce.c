@@ -8,21 +8,22 @@
 
 enum {
     BLOCK = 256,
-    ABREAST = 4, /* rows that are read side by side, which memory delivers faster than one */
-    LIGHT = 6,   /* the cost of a body that is worth writing out so often */
+    ABREAST = 4,      /* rows that are read side by side, which memory delivers faster than one */
+    MOST_ABREAST = 8, /* for a bare product */
+    LIGHT = 6,        /* the cost of a body that is worth writing out so often */
 };
 
 /* The running values of some reductions. A complex one has two parts, and each may have its lost digits too.
  */
 typedef struct {
     uint32_t parts, n;
-    AfNode *at[2 * ABREAST];
+    AfNode *at[2 * MOST_ABREAST];
 } Total;
 
 /* The points at which they have come to. */
 typedef struct {
     uint32_t n;
-    AfTile at[ABREAST];
+    AfTile at[MOST_ABREAST];
 } Points;
 
 static AfType type_of(const AfNest *nest)
@@ -76,9 +77,12 @@ static AfNode *value_of(AfBuilder *b, const AfNest *nest, const Total *total, ui
     return af_is_complex(type_of(nest)) ? af_op2(b, AF_COMPLEX, total->at[0], total->at[1]) : total->at[k];
 }
 
-static bool is_light(const AfNest *nest)
+static uint32_t rows_abreast(const AfNest *nest)
 {
-    return af_body_cost(nest->body) <= LIGHT && !af_is_complex(type_of(nest));
+    int64_t cost = af_body_cost(nest->body);
+    if (cost > LIGHT || af_is_complex(type_of(nest)))
+        return 1;
+    return cost <= 1 && nest->combine == AF_FMA ? MOST_ABREAST : ABREAST;
 }
 
 /* --- The innermost axis is reduced --- */
@@ -149,7 +153,7 @@ static void reduce_points(AfBuilder *b, Points points)
 /* Whether the rows along an axis have a source in common, which is then read once for several of them. */
 static bool rows_share(const AfNest *nest, uint32_t axis)
 {
-    for (uint32_t i = 1; i < nest->nstreams && is_light(nest); i++)
+    for (uint32_t i = 1; i < nest->nstreams && rows_abreast(nest) > 1; i++)
         if (af_equals(nest->streams[i].strides[axis], 0) &&
             !af_equals(nest->streams[i].strides[nest->rank - 1], 0))
             return true;
@@ -161,13 +165,13 @@ static void reduce_abreast(AfBuilder *b, const AfTile *tile, void *Py_UNUSED(dat
 {
     uint32_t axis = (uint32_t)__builtin_ctz(tile->nest->ordered) - 1;
     AfNode *last = af_op2k(b, AF_SUB, tile->nest->extents[axis], 1);
+    Points points = {.n = rows_abreast(tile->nest)};
     AfLoop loop = af_open_loop(b, AF_FOR, af_i64(b, 0),
-                               af_op2k(b, AF_ADD, af_op2k(b, AF_FLOORDIV, last, ABREAST), 1), 0, NULL);
-    Points points = {.n = ABREAST};
-    for (uint32_t k = 0; k < ABREAST; k++)
+                               af_op2k(b, AF_ADD, af_op2k(b, AF_FLOORDIV, last, points.n), 1), 0, NULL);
+    for (uint32_t k = 0; k < points.n; k++)
         points.at[k] =
             af_step(b, tile, axis,
-                    af_op2(b, AF_MIN, af_op2k(b, AF_ADD, af_op2k(b, AF_MUL, loop.index, ABREAST), k), last));
+                    af_op2(b, AF_MIN, af_op2k(b, AF_ADD, af_op2k(b, AF_MUL, loop.index, points.n), k), last));
     reduce_points(b, points);
     af_close_loop(b, &loop);
 }
@@ -179,6 +183,20 @@ typedef struct {
     AfNode *start, *stop, *is_first;
 } Rows;
 
+/* A thread that has only a part of each row leaves gaps, which the processor does not see across. */
+static void prefetch_rows(AfBuilder *b, const AfTile *point)
+{
+    enum { AHEAD = 2 * MOST_ABREAST };
+    const AfNest *nest = point->nest;
+    for (uint32_t i = 1; i < nest->nstreams; i++) {
+        const AfStream *s = &nest->streams[i];
+        AfNode *bytes = af_i64(b, af_types[s->type].bytes), *stride = s->strides[nest->rank - 2];
+        if (s->data->type == AF_PTR && stride->kind != AF_CONST && s->strides[nest->rank - 1] == bytes)
+            af_emit(b, AF_PREFETCH, AF_VOID,
+                    AF_NODES(af_offset(b, point->addresses[i], af_i64(b, AHEAD), stride), bytes));
+    }
+}
+
 static void add_rows(AfBuilder *b, const AfTile *tile, void *data)
 {
     const Rows *rows = data;
@@ -186,13 +204,15 @@ static void add_rows(AfBuilder *b, const AfTile *tile, void *data)
     AfNode *total =
         af_select(b, rows->is_first, af_identity(b, nest->combine, type_of(nest)), af_load_element(b, tile));
     AfNode *start = rows->start;
-    for (int64_t abreast = is_light(nest) ? ABREAST : 1; abreast; abreast /= ABREAST) {
+    for (int64_t abreast = rows_abreast(nest); abreast; abreast = abreast > 1) {
         AfNode *count = af_op2k(b, AF_FLOORDIV, af_op2(b, AF_SUB, rows->stop, start), abreast);
         AfLoop loop = af_open_loop(b, AF_FOR, af_i64(b, 0), count, 1, &total);
         AfNode *first = af_op2(b, AF_ADD, start, af_op2k(b, AF_MUL, loop.index, abreast));
         for (int64_t k = 0; k < abreast; k++) {
             AfTile point = af_step(b, tile, nest->rank - 2, af_op2k(b, AF_ADD, first, k));
             total = af_combine_elements(b, nest, total, af_elements(b, &point)[0]);
+            if (abreast > 1 && nest->combine != AF_FMA)
+                prefetch_rows(b, &point);
         }
         af_close_loop(b, &loop);
         start = af_op2(b, AF_ADD, start, af_op2k(b, AF_MUL, count, abreast));
@@ -205,7 +225,7 @@ static void add_all_rows(AfBuilder *b, const AfTile *tile, uint32_t axis, AfNode
 {
     enum {
         NARROW = 512,
-        FEW_ROWS = ABREAST,
+        FEW_ROWS = MOST_ABREAST,
         MANY_ROWS = 64
     }; /* long rows are each a stream for the prefetcher */
     const AfNest *nest = tile->nest;

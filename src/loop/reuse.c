@@ -46,17 +46,6 @@ static bool can_take_over(AfNode *map, AfNode *source, const bool *escapes)
            !is_used_before(target.owner, map);
 }
 
-static void rename_in(AfGraph *g, const AfNode *old, AfNode *new)
-{
-    AF_EACH_NODE (n, g) {
-        for (uint32_t i = 0; i < n->nin; i++) {
-            if (af_body(n, i))
-                rename_in(af_body(n, i), old, new);
-            n->in[i] = n->in[i] == old ? new : n->in[i];
-        }
-    }
-}
-
 /* The new buffer's data may be worked out before the old one is made. */
 static bool comes_first(const AfNode *a, const AfNode *b)
 {
@@ -77,8 +66,7 @@ void af_reuse(AfModule *m)
                 AfNode *old = af_owner_behind(n->in[i]);
                 if (!can_take_over(n, n->in[i], escapes) || !comes_first(old, new))
                     continue;
-                AF_EACH (user, flow.order)
-                    rename_in(user, new, old);
+                af_rename(&flow, new, old);
                 escapes[old->id] = escapes[new->id];
                 break;
             }

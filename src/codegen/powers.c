@@ -1,0 +1,75 @@
+/* powers.c - constant powers of vectors, by products and a square root.
+ * They are carried in twice the precision, so the result is within an ULP as long as nothing leaves the
+ * range. */
+#include "codegen/emit.h"
+
+enum { LARGEST_EXPONENT = 16 };
+
+/* The unrounded sum of two floats. The second may be NULL for 0. */
+typedef struct {
+    LlValue high, low;
+} Twofold;
+
+static LlValue fused(AfEmitter *e, LlValue x, LlValue y, LlValue z)
+{
+    return ll_intrinsic1(e, "llvm.fma", LL_VALUES(x, y, z));
+}
+
+static LlValue minus(AfEmitter *e, LlValue x)
+{
+    return LLVMBuildFNeg(e->b, x, "");
+}
+
+static Twofold product(AfEmitter *e, Twofold x, Twofold y)
+{
+    if (!x.high)
+        return y;
+    LlValue high = LLVMBuildFMul(e->b, x.high, y.high, ""), low = fused(e, x.high, y.high, minus(e, high));
+    low = x.low ? fused(e, x.low, y.high, low) : low;
+    return (Twofold){high, y.low ? fused(e, x.high, y.low, low) : low};
+}
+
+static Twofold root(AfEmitter *e, LlValue x)
+{
+    LlValue high = ll_intrinsic1(e, "llvm.sqrt", 1, &x), tiny = ll_real(LLVMTypeOf(x), 1e-37);
+    LlValue twice = fused(e, high, ll_real(LLVMTypeOf(x), 2), tiny); /* which is never 0 */
+    return (Twofold){high, LLVMBuildFDiv(e->b, fused(e, minus(e, high), high, x), twice, "")};
+}
+
+static Twofold reciprocal(AfEmitter *e, Twofold x)
+{
+    LlValue one = ll_real(LLVMTypeOf(x.high), 1), high = LLVMBuildFDiv(e->b, one, x.high, "");
+    LlValue error = fused(e, minus(e, high), x.high, one);
+    return (Twofold){high,
+                     LLVMBuildFMul(e->b, high, x.low ? fused(e, minus(e, high), x.low, error) : error, "")};
+}
+
+bool af_has_quick_power(const AfEmitter *e, const AfNode *exponent)
+{
+    return e->target->vector_bytes >= 32 && exponent->kind == AF_CONST && exponent->real != 0 &&
+           fabs(exponent->real) <= LARGEST_EXPONENT && rint(2 * exponent->real) == 2 * exponent->real;
+}
+
+LlValue af_quick_power(AfEmitter *e, LlValue x, const AfNode *exponent, LlValue *holds)
+{
+    LLVMBuilderRef b = e->b;
+    LlType type = LLVMTypeOf(x);
+    double size = fabs(exponent->real), limit = exp2((exponent->type == AF_F64 ? 900 : 90) / fmax(size, 1));
+    bool is_whole = floor(size) == size;
+    LlValue magnitude = ll_intrinsic1(e, "llvm.fabs", 1, &x), tested = is_whole ? magnitude : x;
+    *holds = LLVMBuildFCmp(b, LLVMRealOGT, tested,
+                           ll_real(type, is_whole ? 1 / limit : fmax(1 / limit, 1e-60)), "");
+    if (exponent->real > 0)
+        *holds = LLVMBuildOr(b, *holds, LLVMBuildFCmp(b, LLVMRealOEQ, x, LLVMConstNull(type), ""), "");
+    *holds = LLVMBuildAnd(b, *holds, LLVMBuildFCmp(b, LLVMRealOLT, tested, ll_real(type, limit), ""), "");
+
+    Twofold result = is_whole ? (Twofold){0} : root(e, magnitude), square = {is_whole ? x : magnitude, NULL};
+    for (int bits = (int)size; bits; bits >>= 1) {
+        result = bits & 1 ? product(e, result, square) : result;
+        square = product(e, square, square);
+    }
+    if (exponent->real < 0)
+        result = reciprocal(e, result);
+    LlValue sum = result.low ? LLVMBuildFAdd(b, result.high, result.low, "") : result.high;
+    return ll_intrinsic1(e, "llvm.copysign", LL_VALUES(sum, result.high));
+}
