@@ -128,10 +128,33 @@ int64_t af_overlaps(const AfStrided *a, const AfStrided *b)
     return af_spans_meet(ours, theirs) && may_share_bytes(a, b, theirs.high - b->item_bytes - ours.low);
 }
 
+/* A row and a column cross once, and that is often at the same point of both. */
+static bool cross_in_step(const AfStrided *a, const AfStrided *b)
+{
+    int64_t ours = a->axes->stride, theirs = b->axes->stride, gap = b->data - a->data;
+    if (ours == theirs || gap % (ours - theirs))
+        return false;
+    int64_t at = gap / (ours - theirs), rest = a->axes->extent - at - 1;
+    if (at < 0 || rest < 0)
+        return false;
+    /* Neither may meet the other before the crossing or after it. */
+    int64_t room[5];
+    for (int side = 0; side < 4; side++) {
+        const AfStrided *cut = side & 1 ? a : b;
+        AfStrided *piece = (AfStrided *)room;
+        *piece = (AfStrided){cut->data + (side & 2 ? (at + 1) * cut->axes->stride : 0), cut->item_bytes, 1};
+        piece->axes[0] = (AfAxis){side & 2 ? rest : at, cut->axes->stride};
+        if (af_overlaps(piece, side & 1 ? b : a))
+            return false;
+    }
+    return true;
+}
+
 int64_t af_conflicts(const AfStrided *target, const AfStrided *source)
 {
     return af_spans_meet(af_span_of(target, -1), af_span_of(source, -1)) &&
-           !are_fields_of_records(target, source) && af_overlaps(target, source);
+           !are_fields_of_records(target, source) && af_overlaps(target, source) &&
+           !(target->rank == 1 && cross_in_step(target, source));
 }
 
 /* --- The layout of results --- */

@@ -7,6 +7,7 @@ import os
 
 import pytest
 
+import random_arrays
 import random_programs
 
 pytestmark = pytest.mark.filterwarnings("ignore:This process .* is multi-threaded:DeprecationWarning")
@@ -28,3 +29,8 @@ def test_a_difference_is_found_and_a_crash_survived():
     assert (list(faults), totals["programs"]) == ([0, 1], 2)
     assert "graph mode" in faults[0]
     assert "status 3" in faults[1]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("ANFORA_PROGRAMS") or 150) // 5))
+def test_random_array_statements(seed):
+    assert random_arrays.find_fault(random_arrays.write_program(seed), seed) is None

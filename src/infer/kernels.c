@@ -180,12 +180,31 @@ AfValue af_assigned_value(AfInfer *in, AfValue source, AfType to, uint32_t rank)
     return trim_source(in, source, rank);
 }
 
+/* Along one axis, NumPy takes care of an overlap only if the strides are equal or opposed. Otherwise it reads
+ * elements that it has just written, and only NumPy itself can tell which. */
+static void leave_if_crossing(AfInfer *in, AfValue target, AfValue source)
+{
+    AfBuilder *b = &in->b;
+    AfArray to = af_array(in, target), from = af_array(in, source);
+    if (to.owner != from.owner && (af_is_unseen(in, to.owner) || af_is_unseen(in, from.owner)))
+        return;
+    AfNode *is_opposed = af_op2k(b, AF_LT, af_op2(b, AF_XOR, to.strides[0], from.strides[0]), 0);
+    AfNode *is_safe = af_op2(b, AF_OR, af_op2(b, AF_EQ, to.strides[0], from.strides[0]), is_opposed);
+    is_safe = af_op2(b, AF_OR, is_safe, af_op2(b, AF_NE, to.shape.extents[0], from.shape.extents[0]));
+    AfNode *conflicts =
+        af_emit(b, AF_CONFLICTS, AF_I64, AF_NODES(af_bundle(b, AF_VIEW, &to), af_bundle(b, AF_VIEW, &from)));
+    af_check(in, af_op2(b, AF_OR, is_safe, af_op2k(b, AF_EQ, conflicts, 0)), AF_EXIT_PYTHON,
+             "an assignment between views that cross");
+}
+
 void af_assign(AfInfer *in, AfValue target, AfValue source)
 {
     AfType to = target.type->element;
     source = af_assigned_value(in, source, to, target.type->rank);
     AfShape shape = af_broadcast_to(in, target, 1, &source);
     bool is_array = af_is_sort(source, AF_SORT_ARRAY);
+    if (source.type->rank == 1 && target.type->rank == 1)
+        leave_if_crossing(in, target, source);
     AfNode *element = is_array ? NULL : af_as_element(in, source, to);
     af_stop_at_notes(in);
     AfValue staged = is_array && source.type->element != to ? af_stage(in, target) : target;
