@@ -98,3 +98,10 @@ bool af_has_fma(void)
     return true;
 #endif
 }
+
+void af_fence(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_sfence();
+#endif
+}

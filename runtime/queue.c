@@ -15,7 +15,8 @@ enum {
     MOST_ENTRIES = 256,
     MOST_REGIONS = 40,
     ARENA_WORDS = 10 * 1024,
-    MOST_BYPASSES = 64,                    /* in a row: then the queue is only in the way */
+    MOST_BYPASSES = 64, /* in a row: then the queue is only in the way */
+    MOST_ALONE = 4,
     LONGEST_WAIT = 30000 * AF_MICROSECOND, /* of work, for the sake of signals */
     STRIP_BYTES = 24 * 1024,               /* half of a first-level cache */
     SKEWED_BYTES = 640 * 1024,             /* most of a second-level one */
@@ -60,6 +61,7 @@ typedef struct AfQueue {
     int64_t parts;       /* that a launch insists on, or 0 */
     int64_t grid, strip; /* the times that parts start at multiples of, and that a strip takes */
     AfCall *epoch;       /* stands in for the call, to keep the notes of the latest launches apart */
+    int64_t alone;       /* how often in a row a small launch has waited for nothing */
     Region regions[MOST_REGIONS];
     Entry entries[MOST_ENTRIES];
     int64_t arena[ARENA_WORDS];
@@ -156,6 +158,9 @@ void af_flush(AfCall *call)
     if (!call->is_pending)
         return;
     AfQueue *q = call->queue;
+    q->alone = q->nentries == 1 && q->work < AF_GRAIN ? q->alone + 1 : 0;
+    if (q->alone >= MOST_ALONE)
+        call->in_a_hurry = MOST_BYPASSES;
     if (q->nentries == 1)
         af_run_job(call, &q->entries[0].job);
     else
@@ -320,7 +325,7 @@ static bool try_to_queue(AfCall *call, const AfJob *job, int64_t axis)
     for (int64_t i = 0; i < job->nuses; i++)
         accesses[i] = access_of(job->uses[i], axis);
     if (!call->is_pending)
-        memset(q, 0, offsetof(AfQueue, regions));
+        memset(q, 0, offsetof(AfQueue, alone));
     else if (!find_skew(q, &e, accesses) || !has_room(q, &e, job->block_words + words_of_epoch(call)))
         return false;
     add_entry(call, e, accesses);
@@ -346,8 +351,8 @@ static bool may_queue(AfCall *call, const AfJob *job)
     if (!job->may_wait || job->nuses > MOST_REGIONS || job->work > FAR / MOST_ENTRIES ||
         job->block_words + words_of_epoch(call) > ARENA_WORDS)
         return false;
-    if (!call->queue)
-        call->queue = malloc(sizeof *call->queue);
+    if (!call->queue && (call->queue = malloc(sizeof *call->queue)))
+        call->queue->alone = 0;
     return call->queue;
 }
 

@@ -38,6 +38,7 @@ struct AfCall {
     AfBuffer *spares;  /* freed by it, latest first, and kept for it to use again */
     int64_t nspares;
     struct AfQueue *queue;
+    int64_t in_a_hurry; /* for so many small launches, as waiting has not paid */
     int64_t is_pending; /* some launches are waiting in the queue */
 
     /* The host's services. Those that return true ask native code to leave. */
@@ -95,7 +96,7 @@ typedef void AfTileBody(const void *captured, int64_t tile, const int64_t *bound
 
 /* Cuts a box into 1 to AF_MAX_TILES tiles, runs them all, on threads if that pays, and returns their number.
  * Axes are listed outermost first, and only those whose bit is set in `divisible` are cut. `cost` is about
- * the cycles that 16 points take. The tiles depend on these arguments alone, and never on the threads. */
+ * the cycles that 16 points take. */
 int64_t af_run_tiles(AfCall *call, AfTileBody *body, const void *captured, int64_t rank,
                      const int64_t *extents, int64_t divisible, int64_t cost);
 
@@ -195,6 +196,7 @@ void af_note_findings(AfCall *call, const int64_t *sites, const AfFinding *findi
 /* --- cpus.c --- */
 
 bool af_has_fma(void);
+void af_fence(void); /* orders the stores that passed the cache by */
 
 /* --- random.c --- */
 

@@ -1,7 +1,8 @@
 /* tiles.c - decides whether a loop nest is worth threads, and cuts its box into tiles.
  * Trusts the caller that tiles along the divisible axes are independent; the cost need only be rough.
- * Tiles are slabs along one axis, numbered in order and never empty unless the box is. Their bounds depend on
- * the arguments alone, so a reduction that combines them in order gives the same bits on any machine. */
+ * Tiles are slabs along one axis, numbered in order and never empty unless the box is. Where all axes are
+ * divisible, their bounds depend on the arguments alone, so a reduction that combines them in order gives the
+ * same bits on any machine. */
 #include "job.h"
 
 enum {

@@ -64,7 +64,8 @@ LlValue ll_real(LlType type, double value);
 uint32_t ll_lanes(LlValue v); /* 0 for a scalar */
 LlValue ll_splat(AfEmitter *e, LlValue v);
 LlValue ll_iota(AfEmitter *e, LlType element);
-LlValue ll_any(AfEmitter *e, LlValue flags); /* of the active lanes */
+LlValue ll_first_lanes(AfEmitter *e, LlValue count); /* a mask. The count is unsigned */
+LlValue ll_any(AfEmitter *e, LlValue flags);         /* of the active lanes */
 LlValue ll_shuffle(AfEmitter *e, LlValue x, LlValue y, uint32_t count, int first, int step);
 LlValue ll_pair(AfEmitter *e, LlValue re, LlValue im);
 LlValue ll_select(AfEmitter *e, LlValue condition, LlValue x, LlValue y);
@@ -153,7 +154,8 @@ LlValue af_lower_runtime(AfEmitter *e, const AfNode *n, const char *name, bool p
 
 /* --- powers.c --- */
 
-/* The second sets `holds` to the lanes in which its result is right. */
+/* These set `holds` to the lanes in which their result is right. They need a fused multiply-add. */
+LlValue af_quick_hypotenuse(AfEmitter *e, AfType element, LlValue x, LlValue y, LlValue *holds);
 bool af_has_quick_power(const AfEmitter *e, const AfNode *exponent);
 LlValue af_quick_power(AfEmitter *e, LlValue x, const AfNode *exponent, LlValue *holds);
 
@@ -164,7 +166,10 @@ LlValue af_tag(AfEmitter *e, LlValue access, const char *kind);
 LlValue af_tag_field(AfEmitter *e, LlValue access, AfType type); /* of a Python object */
 
 AfLowering af_lower_allocate, af_lower_count, af_lower_data, af_lower_load, af_lower_scratch, af_lower_store;
-AfLowering af_lower_across, af_lower_loop, af_lower_packing, af_lower_prefetch;
+AfLowering af_lower_across, af_lower_loop, af_lower_packing, af_lower_prefetch, af_lower_fence,
+    af_lower_low_bits;
+bool af_counts_lanes(const AfEmitter *e, const AfNode *n,
+                     const AfNode *index);                   /* it is the index, give or take */
 uint32_t af_choose_lanes(AfEmitter *e, const AfGraph *tile); /* after it has found what varies */
 
 /* --- tiles.c --- */

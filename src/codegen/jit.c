@@ -87,11 +87,16 @@ void *af_find_symbol(const char *name)
         void (*address)(void);
     } runtime[] = {
 #define SYMBOL(f) {#f, (void (*)(void))(f)}
-        SYMBOL(af_buffer_free),     SYMBOL(af_buffer_new),     SYMBOL(af_copy),   SYMBOL(af_gcd),
-        SYMBOL(af_isqrt),           SYMBOL(af_note),           SYMBOL(af_power),  SYMBOL(af_power_overflows),
-        SYMBOL(af_result_stride),   SYMBOL(af_wide_mod),       SYMBOL(af_launch), SYMBOL(af_conflicts),
-        SYMBOL(af_note_findings),   SYMBOL(af_flush),          SYMBOL(af_touch),  SYMBOL(af_give_notes),
-        SYMBOL(af_reshaped_stride), SYMBOL(af_run_inner_loop),
+        SYMBOL(af_buffer_free),    SYMBOL(af_buffer_new),
+        SYMBOL(af_copy),           SYMBOL(af_gcd),
+        SYMBOL(af_isqrt),          SYMBOL(af_note),
+        SYMBOL(af_power),          SYMBOL(af_power_overflows),
+        SYMBOL(af_result_stride),  SYMBOL(af_wide_mod),
+        SYMBOL(af_launch),         SYMBOL(af_fence),
+        SYMBOL(af_conflicts),      SYMBOL(af_note_findings),
+        SYMBOL(af_flush),          SYMBOL(af_touch),
+        SYMBOL(af_give_notes),     SYMBOL(af_reshaped_stride),
+        SYMBOL(af_run_inner_loop),
     };
     for (size_t i = 0; i < AF_COUNT(runtime); i++)
         if (!strcmp(runtime[i].name, name))

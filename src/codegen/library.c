@@ -153,11 +153,11 @@ static LlValue power_of_floats(AfEmitter *e, Call call, LlValue *holds)
     LLVMBuilderRef b = e->b;
     LlType wide = ll_type(e, AF_F64, true);
     LlValue x = LLVMBuildFPExt(b, call.args[0], wide, ""), y = LLVMBuildFPExt(b, call.args[1], wide, "");
-    LlValue logarithm = LLVMBuildFMul(b, y, of_doubles(e, "log", "_u35", x), "");
+    LlValue logarithm = LLVMBuildFMul(b, y, of_doubles(e, "log2", "_u35", x), "");
     LlValue is_zero = LLVMBuildIsNull(b, LLVMBuildBitCast(b, call.args[0], ll_type(e, AF_I32, true), ""), "");
     is_zero = LLVMBuildAnd(b, is_zero, LLVMBuildFCmp(b, LLVMRealOGT, y, LLVMConstNull(wide), ""), "");
     *holds = LLVMBuildOr(b, is_below(e, logarithm, 700), is_zero, "");
-    return LLVMBuildFPTrunc(b, of_doubles(e, "exp", "_u10", logarithm), LLVMTypeOf(call.args[0]), "");
+    return LLVMBuildFPTrunc(b, of_doubles(e, "exp2", "_u35", logarithm), LLVMTypeOf(call.args[0]), "");
 }
 
 /* Returns NULL if there is none. */
@@ -165,6 +165,8 @@ static LlValue try_quick_way(AfEmitter *e, const AfNode *n, Call call, LlValue *
 {
     if (n->prim == AF_POW && af_has_quick_power(e, n->in[1]))
         return af_quick_power(e, call.args[0], n->in[1], holds);
+    if (n->prim == AF_HYPOT && e->target->vector_bytes >= 32)
+        return af_quick_hypotenuse(e, n->type, call.args[0], call.args[1], holds);
     if (n->prim == AF_POW && n->type == AF_F32)
         return power_of_floats(e, call, holds);
     return n->prim == AF_EXP && n->type == AF_C128 ? complex_exponential(e, call.args[0], holds) : NULL;

@@ -104,6 +104,14 @@ LlValue ll_iota(AfEmitter *e, LlType element)
     return LLVMConstVector(lanes, e->f.lanes);
 }
 
+LlValue ll_first_lanes(AfEmitter *e, LlValue count)
+{
+    LlType narrow = e->f.lanes > 16 ? e->i8 : e->i32;
+    count = LLVMBuildTrunc(e->b, ll_intrinsic1(e, "llvm.umin", LL_VALUES(count, ll_i64(e, e->f.lanes))),
+                           narrow, "");
+    return LLVMBuildICmp(e->b, LLVMIntSLT, ll_iota(e, narrow), ll_splat(e, count), "");
+}
+
 LlValue ll_any(AfEmitter *e, LlValue flags)
 {
     if (!ll_lanes(flags))

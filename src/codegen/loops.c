@@ -55,6 +55,24 @@ typedef struct {
     bool calls, carries;
 } Census;
 
+bool af_counts_lanes(const AfEmitter *e, const AfNode *n, const AfNode *index)
+{
+    return index && (n == index || (af_is(n, AF_ADD) && n->in[1] == index && !e->varies[n->in[0]->id] &&
+                                    n->graph == index->graph));
+}
+
+/* Whether a counter is only compared with bounds. */
+static bool is_only_compared(const AfEmitter *e, const AfNode *counter)
+{
+    if (!af_counts_lanes(e, counter, counter->graph->params.at[0]))
+        return false;
+    for (const AfNode *n = counter->next; n; n = n->next)
+        for (uint32_t i = 0; i < n->nin; i++)
+            if (n->in[i] == counter && (n->prim != AF_LE || !i || e->varies[n->in[0]->id]))
+                return false;
+    return true;
+}
+
 static bool has_loops(const AfGraph *g)
 {
     AF_EACH_NODE (n, g)
@@ -66,13 +84,13 @@ static bool has_loops(const AfGraph *g)
 static void take_census(const AfEmitter *e, const AfGraph *g, Census *census)
 {
     AF_EACH_NODE (n, g) {
-        AfType type = n->prim == AF_STORE      ? n->in[2]->type
-                      : n->prim == AF_COMPRESS ? n->in[3]->type
-                                               : n->type;
+        AfType type = n->prim == AF_STORE || n->prim == AF_STORE_PAST ? n->in[2]->type
+                      : n->prim == AF_COMPRESS                        ? n->in[3]->type
+                                                                      : n->type;
         if (n->nin && af_body(n, BODY))
             take_census(e, n->in[BODY]->callee, census);
         census->carries |= (n->prim == AF_VECTOR || n->prim == AF_FOR) && n->nin > INITIAL;
-        if (e->varies[n->id] && type != AF_PTR && type != AF_VOID) {
+        if (e->varies[n->id] && type != AF_PTR && type != AF_VOID && !is_only_compared(e, n)) {
             census->nodes += n->prim != AF_RESULT && (e->varies[g->params.at[0]->id] || !has_loops(g));
             census->widest = Py_MAX(census->widest, (uint32_t)af_types[af_part_type(type)].bytes);
             census->calls |= af_is_library(n->prim);
@@ -117,12 +135,8 @@ static LlValue emit_loop(AfEmitter *e, const AfNode *n, LlValue start, LlValue s
     ll_move(e, inside);
     if (n->prim == AF_VECTOR)
         e->f.index = body->params.at[0];
-    if (is_masked) {
-        LlValue left = af_combine(e, AF_MIN, AF_I64, LLVMBuildNSWSub(e->b, stop, index, ""), ll_i64(e, step));
-        LlType narrow = step > 16 ? e->i8 : e->i32;
-        e->f.mask = LLVMBuildICmp(e->b, LLVMIntSLT, ll_iota(e, narrow),
-                                  ll_splat(e, LLVMBuildTrunc(e->b, left, narrow, "")), "");
-    }
+    if (is_masked)
+        e->f.mask = ll_first_lanes(e, LLVMBuildNSWSub(e->b, stop, index, ""));
     af_emit_nodes(e, body);
     for (uint32_t i = 0; i < body->last->nin; i++) {
         LlValue next = af_get_as(e, body->last->in[i], ll_lanes(carried[i]) > 0);

@@ -325,6 +325,38 @@ LlValue af_lower_load(AfEmitter *e, const AfNode *n)
     return n->type == AF_BOOL ? LLVMBuildIsNotNull(e->b, value, "") : value;
 }
 
+/* Whole vectors at a multiple of their size can be stored without their cache lines being read. */
+static void store_past_cache(AfEmitter *e, Access a, const AfNode *address, const AfNode *when)
+{
+    LlBlock past = ll_block(e, "past"), through = ll_block(e, "through"), after = ll_block(e, "");
+    LLVMBuildCondBr(e->b, af_get(e, when), past, through);
+    ll_move(e, past);
+    LlValue store = access_at(e, a, address);
+    LLVMMetadataRef one = LLVMValueAsMetadata(ll_int(e->i32, 1));
+    LLVMSetAlignment(store, Py_MIN(64, e->f.lanes * (unsigned)af_types[a.type].bytes));
+    LLVMSetVolatile(store, true); /* or it would be merged with the other */
+    LLVMSetMetadata(store, LLVMGetMDKindIDInContext(e->llvm, "nontemporal", 11),
+                    LLVMMetadataAsValue(e->llvm, LLVMMDNodeInContext2(e->llvm, &one, 1)));
+    LLVMBuildBr(e->b, after);
+    ll_move(e, through);
+    access_at(e, a, address);
+    LLVMBuildBr(e->b, after);
+    ll_move(e, after);
+}
+
+LlValue af_lower_fence(AfEmitter *e, const AfNode *n)
+{
+    LlRarely rarely = ll_open_rarely(e, af_get(e, n->in[0]));
+    ll_call_named(e, "af_fence", NULL, 0, NULL);
+    ll_close_rarely(e, rarely);
+    return NULL;
+}
+
+LlValue af_lower_low_bits(AfEmitter *e, const AfNode *n)
+{
+    return LLVMBuildPtrToInt(e->b, af_get(e, n->in[0]), e->i64, "");
+}
+
 LlValue af_lower_store(AfEmitter *e, const AfNode *n)
 {
     Access a = {n->in[2]->type, af_in(e, n, 2)};
@@ -332,6 +364,8 @@ LlValue af_lower_store(AfEmitter *e, const AfNode *n)
         a = (Access){AF_U8, LLVMBuildZExt(e->b, a.value, ll_type(e, AF_U8, e->varies[n->id]), "")};
     if (n->prim == AF_STORE_IF)
         access_if(e, a, n->in[1], n->in[3]);
+    else if (n->prim == AF_STORE_PAST && !e->f.mask)
+        store_past_cache(e, a, n->in[1], n->in[3]);
     else
         set_apart(e, access_at(e, a, n->in[1]), n->in[0], a.type);
     return NULL;

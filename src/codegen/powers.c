@@ -1,4 +1,4 @@
-/* powers.c - constant powers of vectors, by products and a square root.
+/* powers.c - constant powers and hypotenuses of vectors, by products and a square root.
  * They are carried in twice the precision, so the result is within an ULP as long as nothing leaves the
  * range. */
 #include "codegen/emit.h"
@@ -72,4 +72,27 @@ LlValue af_quick_power(AfEmitter *e, LlValue x, const AfNode *exponent, LlValue 
         result = reciprocal(e, result);
     LlValue sum = result.low ? LLVMBuildFAdd(b, result.high, result.low, "") : result.high;
     return ll_intrinsic1(e, "llvm.copysign", LL_VALUES(sum, result.high));
+}
+
+LlValue af_quick_hypotenuse(AfEmitter *e, AfType element, LlValue x, LlValue y, LlValue *holds)
+{
+    LLVMBuilderRef b = e->b;
+    LlType type = LLVMTypeOf(x);
+    double limit = element == AF_F64 ? 1e30 : 1e14;
+    x = ll_intrinsic1(e, "llvm.fabs", 1, &x);
+    y = ll_intrinsic1(e, "llvm.fabs", 1, &y);
+    LlValue is_flat = LLVMBuildFCmp(b, LLVMRealOGT, x, y, "");
+    Twofold large = {LLVMBuildSelect(b, is_flat, x, y, ""), NULL},
+            small = {LLVMBuildSelect(b, is_flat, y, x, ""), NULL};
+    large = product(e, large, large);
+    small = product(e, small, small);
+    LlValue sum = LLVMBuildFAdd(b, large.high, small.high, ""), high = ll_intrinsic1(e, "llvm.sqrt", 1, &sum);
+    LlValue residue = LLVMBuildFAdd(b, fused(e, minus(e, high), high, large.high), small.high, "");
+    residue = LLVMBuildFAdd(b, residue, LLVMBuildFAdd(b, large.low, small.low, ""), "");
+    *holds =
+        LLVMBuildOr(b, LLVMBuildFCmp(b, LLVMRealOGT, high, ll_real(type, 1 / limit), ""),
+                    LLVMBuildFCmp(b, LLVMRealOEQ, LLVMBuildFAdd(b, x, y, ""), LLVMConstNull(type), ""), "");
+    *holds = LLVMBuildAnd(b, *holds, LLVMBuildFCmp(b, LLVMRealOLT, high, ll_real(type, limit), ""), "");
+    return LLVMBuildFAdd(
+        b, high, LLVMBuildFDiv(b, residue, fused(e, high, ll_real(type, 2), ll_real(type, 1e-37)), ""), "");
 }

@@ -44,6 +44,16 @@ LlValue af_lower_arithmetic(AfEmitter *e, const AfNode *n)
 
 LlValue af_lower_comparison(AfEmitter *e, const AfNode *n)
 {
+    /* This needs no vector of 64-bit numbers, which would be several registers wide. */
+    if (n->prim == AF_LE && !e->varies[n->in[0]->id] && af_counts_lanes(e, n->in[1], e->f.index)) {
+        const AfNode *counter = n->in[1];
+        LlValue first = e->values[e->f.index->id];
+        if (counter != e->f.index)
+            first = LLVMBuildAdd(e->b, first, af_get(e, counter->in[0]), "");
+        LlValue before =
+            LLVMBuildSub(e->b, af_combine(e, AF_MAX, AF_I64, af_get(e, n->in[0]), first), first, "");
+        return LLVMBuildNot(e->b, ll_first_lanes(e, before), "");
+    }
     Operands o = operands_of(e, n);
     return compare(e, n->prim, o.type, o.x, o.y);
 }
@@ -81,7 +91,7 @@ LlValue af_lower_shift(AfEmitter *e, const AfNode *n)
 
 /* The processor traps on a divisor of 0, and on one of -1 if the quotient overflows. Both divide by 1 here.
  */
-LlValue af_lower_division(AfEmitter *e, const AfNode *n)
+static LlValue divide_integers(AfEmitter *e, const AfNode *n)
 {
     LLVMBuilderRef b = e->b;
     Operands o = operands_of(e, n);
@@ -105,6 +115,32 @@ LlValue af_lower_division(AfEmitter *e, const AfNode *n)
     LlValue truncated = LLVMBuildSDiv(b, o.x, divisor, "");
     LlValue floored = LLVMBuildSub(b, truncated, LLVMBuildZExt(b, is_off, o.ll, ""), "");
     return LLVMBuildSelect(b, is_special, LLVMBuildMul(b, o.x, o.y, ""), floored, "");
+}
+
+/* Processors have no division of integer vectors. That of doubles is exact for operands below 2^52. */
+LlValue af_lower_division(AfEmitter *e, const AfNode *n)
+{
+    if (!e->varies[n->id] || (n->in[1]->kind == AF_CONST && af_types[n->type].bytes < 8))
+        return divide_integers(e, n);
+    LLVMBuilderRef b = e->b;
+    Operands o = operands_of(e, n);
+    LlType reals = ll_type(e, AF_F64, true);
+    LLVMOpcode widen = af_is_signed(o.type) ? LLVMSIToFP : LLVMUIToFP;
+    LlValue x = LLVMBuildCast(b, widen, o.x, reals, ""), y = LLVMBuildCast(b, widen, o.y, reals, ""),
+            ratio = LLVMBuildFDiv(b, x, y, "");
+    ratio = ll_intrinsic1(e, n->prim == AF_REM ? "llvm.trunc" : "llvm.floor", 1, &ratio);
+    LlValue whole = LLVMBuildFreeze(b, LLVMBuildFPToSI(b, ratio, ll_type(e, AF_I64, true), ""), "");
+    whole = LLVMBuildTruncOrBitCast(b, whole, o.ll, "");
+    LlValue result =
+        n->prim == AF_FLOORDIV ? whole : LLVMBuildSub(b, o.x, LLVMBuildMul(b, whole, o.y, ""), "");
+    result = LLVMBuildSelect(b, LLVMBuildIsNull(b, o.y, ""), ll_int(o.ll, 0), result, "");
+    if (af_types[o.type].bytes < 8)
+        return result;
+    LlValue size =
+        LLVMBuildFAdd(b, ll_intrinsic1(e, "llvm.fabs", 1, &x), ll_intrinsic1(e, "llvm.fabs", 1, &y), "");
+    LlRarely rarely =
+        ll_open_rarely(e, ll_any(e, LLVMBuildFCmp(b, LLVMRealOGE, size, ll_real(reals, 0x1p52), "")));
+    return ll_rejoin(e, rarely, result, divide_integers(e, n));
 }
 
 LlValue af_lower_overflow(AfEmitter *e, const AfNode *n)

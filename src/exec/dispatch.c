@@ -64,22 +64,30 @@ static bool may_compile(const AfJit *jit)
     return jit->is_strict || (jit->nversions - jit->nretired < MOST_VERSIONS && jit->nretired < MOST_RETIRED);
 }
 
-/* Once, a version that has proved hot gets a twin for the short extents that it has just been given. */
-static void specialise_if_hot(AfJit *jit, AfVersion *v, AfRequest request, int64_t work)
+/* Once, a version that has proved hot gets a twin for the short extents of its next call. */
+static void specialise_if_hot(AfJit *jit, AfRequest request)
 {
-    if (v->work < 0 || !v->plan.has_kernels || v->plan.is_specialised || (v->work += work) < HOT)
+    AfVersion *v = jit->hot;
+    if (!v || v->start != request.start || v->function != request.function)
         return;
-    v->work = -1;
+    jit->hot = NULL;
     request.exact = v->exact;
     request.specialises = true;
     if (may_compile(jit) && !af_compile(jit, request))
         PyErr_Clear();
 }
 
+static void add_work(AfJit *jit, AfVersion *v, int64_t work)
+{
+    if (v->work < HOT && v->plan.has_kernels && !v->plan.is_specialised && (v->work += work) >= HOT)
+        jit->hot = v;
+}
+
 /* Runs the version for a request, compiling it if need be. Without a site in the outcome nothing has run, and
  * then an exception is set or the call is for Python. */
 static AfVersion *run_natively(AfJit *jit, AfRequest request, AfOutcome *outcome)
 {
+    specialise_if_hot(jit, request);
     for (;;) {
         AfVersion *v = run_known_version(jit, &request, outcome);
         jit->stats.cache_hits += v && outcome->site;
@@ -101,7 +109,7 @@ static AfVersion *run_natively(AfJit *jit, AfRequest request, AfOutcome *outcome
         if (outcome->site && outcome->site->kind != AF_EXIT_RETURN)
             judge_exit(jit, v, outcome);
         if (outcome->result && v->start == request.program->module->graphs.at[0])
-            specialise_if_hot(jit, v, request, outcome->work);
+            add_work(jit, v, outcome->work);
         if (!outcome->can_restart)
             return v;
     }

@@ -40,6 +40,7 @@ static int clear(PyObject *self)
     AfJit *jit = (AfJit *)self;
     Py_CLEAR(jit->dict);
     jit->mode = AF_MODE_EAGER;
+    jit->hot = NULL;
     af_clear_profile(&jit->profile);
     while (jit->versions) {
         AfVersion *v = jit->versions;

@@ -21,7 +21,7 @@ typedef struct AfVersion {
     const char *why;
     bool is_retired, wants_profile;
     uint64_t runs, exits;
-    int64_t work;    /* so far, until it is hot; then negative */
+    int64_t work;    /* so far, until it is hot */
     uint64_t stress; /* see opt/opt.h */
 } AfVersion;
 
@@ -37,6 +37,7 @@ typedef struct {
     bool is_strict;
     AfVersion *versions;
     AfVersion *suspect; /* the last to leave early, which is forgiven if its loop then runs natively */
+    AfVersion *hot;     /* the last to become so, until it has been specialised */
     uint32_t nversions, nretired;
     AfProfile profile;
 

@@ -80,7 +80,8 @@ AfNode *af_site(AfInfer *in, AfSiteKind kind, const char *why)
 {
     const AfFrame *frame = in->path.frame;
     /* Each round of an unrolled loop gives warnings of its own. */
-    uint64_t place = frame->scope->overload && kind == AF_NOTES ? in->steps : (uintptr_t)frame->next;
+    uint64_t place =
+        (frame->scope->overload || in->unrolls) && kind == AF_NOTES ? in->steps : (uintptr_t)frame->next;
     uint64_t key = af_hash(af_hash((uintptr_t)frame->scope, place), kind);
     for (AfEntry *e = af_map_find(&in->sites, key); e; e = e->older) {
         const AfSite *site = &in->plan->sites.at[((AfNode *)e->value)->integer];
@@ -232,6 +233,7 @@ void af_will_write(AfInfer *in, const AfNode *owner)
 /* Inside an overload, warnings wait, as it may yet be given up for the original. */
 void af_commit(AfInfer *in)
 {
+    af_roll_up(in);
     af_stop_at_faults(in);
     if (in->path.frame->scope->overload) {
         in->path.checkpoint = NULL;

@@ -37,14 +37,17 @@ static AfSpan unit_span(AfBuilder *b, AfNode *start, AfNode *stop, AfNode *lengt
     return (AfSpan){start, af_op2k(b, AF_MAX, count, 0), af_i64(b, 1)};
 }
 
-/* `a[i:i + n]` is guessed to have n elements. */
+/* `a[i:i + n]` is guessed to have n elements, and `a[2:3]` one. */
 static AfNode *window_width(AfInfer *in, AfNode *start, AfNode *stop, AfNode *length)
 {
     AfBuilder *b = &in->b;
-    if (!start || !stop || !af_is(stop, AF_ADD) || (stop->in[0] != start && stop->in[1] != start) ||
-        !af_may_guess(in) || in->path.frame->scope->overload)
+    if (!stop || !af_may_guess(in) || in->path.frame->scope->overload)
         return NULL;
-    AfNode *width = af_if_short(in, stop->in[stop->in[0] == start]);
+    AfNode *width = af_op2(b, AF_SUB, stop, start);
+    if (af_is(stop, AF_ADD) && (stop->in[0] == start || stop->in[1] == start))
+        width = af_if_short(in, stop->in[stop->in[0] == start]);
+    else if (!af_equals(width, 1) || start->integer < 0)
+        return NULL;
     AfNode *is_inside = af_op2(b, AF_LE, af_cast(b, stop, AF_U64), af_cast(b, length, AF_U64));
     is_inside =
         af_op2(b, AF_AND, is_inside, af_op2(b, AF_LE, af_cast(b, start, AF_U64), af_cast(b, stop, AF_U64)));
@@ -60,10 +63,11 @@ AfSpan af_span(AfInfer *in, AfValue slice, AfNode *length)
     for (int i = 0; i < 2; i++)
         bounds[i] = bound_of(in, items[i]);
     if (!step || af_equals(step, 1)) {
-        AfNode *width = length->kind == AF_CONST && (!bounds[0] || bounds[0]->kind == AF_CONST)
+        AfNode *start = bounds[0] ? bounds[0] : af_i64(b, 0);
+        AfNode *width = length->kind == AF_CONST && start->kind == AF_CONST
                             ? NULL
-                            : window_width(in, bounds[0], bounds[1], length);
-        return width ? (AfSpan){bounds[0], width, af_i64(b, 1)} : unit_span(b, bounds[0], bounds[1], length);
+                            : window_width(in, start, bounds[1], length);
+        return width ? (AfSpan){start, width, af_i64(b, 1)} : unit_span(b, bounds[0], bounds[1], length);
     }
 
     af_check(in, af_op2k(b, AF_NE, step, 0), AF_EXIT_RAISES, "a step of zero");

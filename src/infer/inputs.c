@@ -83,11 +83,30 @@ static uint64_t pin(AfInfer *in, const AfNode *input)
 AfNode *af_if_short(AfInfer *in, AfNode *extent)
 {
     enum { SHORT = 8 };
+    if (af_is(extent, AF_INPUT) && af_map_get(&in->singles, (uint64_t)extent->in[0]->integer))
+        return af_i64(&in->b, 1);
     if (!in->request->specialises || !af_is(extent, AF_INPUT) ||
         in->words.at[extent->in[0]->integer] - 1 >= SHORT)
         return extent;
     in->plan->is_specialised = true;
     return af_i64(&in->b, (int64_t)pin(in, extent));
+}
+
+static const AfNode *input_behind(const AfNode *extent)
+{
+    extent = af_is(extent, AF_NATURAL) ? extent->in[0] : extent;
+    return af_is(extent, AF_INPUT) ? extent : NULL;
+}
+
+void af_notice_broadcast(AfInfer *in, const AfNode *single, const AfNode *other)
+{
+    const AfNode *ours = input_behind(single), *theirs = input_behind(other);
+    if (!ours || in->words.at[ours->in[0]->integer] != 1 ||
+        (theirs ? in->words.at[theirs->in[0]->integer] == 1 : other->kind != AF_CONST))
+        return;
+    pin(in, ours);
+    af_map_add(in->cx, &in->singles, (uint64_t)ours->in[0]->integer, in);
+    in->unsettled = in->starts_afresh = true;
 }
 
 /* The strides become constants too, as far as the array is dense. */

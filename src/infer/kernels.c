@@ -12,6 +12,8 @@ static AfNode *meet(AfInfer *in, AfShape *shape, AfNode *ours, AfNode *theirs, b
         return theirs;
     AfNode *agree = af_op2(b, AF_EQ, ours, theirs);
     if (af_may_guess(in)) {
+        af_notice_broadcast(in, theirs, ours);
+        af_notice_broadcast(in, ours, theirs);
         af_check(in, agree, AF_EXIT_GUESS, "extents that differ");
         return theirs->kind == AF_CONST && !ours_is_fixed ? theirs : ours;
     }

@@ -209,18 +209,9 @@ static bool matches_as(AfInfer *in, AfValue v, AfPrim test)
 
 /* --- Loops --- */
 
-/* An unrolled iterator has another type in each round, so the rounds never meet. */
 static AfValue iterator(AfInfer *in, AfValue sequence, AfNode *count, AfNode *length)
 {
-    AfValue it =
-        af_compound(in, AF_SORT_ITERATOR, AF_VALUES(sequence, af_int(in, count), af_int(in, length)));
-    if (in->path.frame->scope->overload && count->kind == AF_CONST && length->kind == AF_CONST &&
-        length->integer <= LONGEST_UNROLLING) {
-        AfPyType unrolled = *it.type;
-        unrolled.rank = 1 + (uint32_t)count->integer;
-        it.type = af_intern(&in->plan->types, unrolled);
-    }
-    return it;
+    return af_compound(in, AF_SORT_ITERATOR, AF_VALUES(sequence, af_int(in, count), af_int(in, length)));
 }
 
 /* Whether the length of a sequence has to be read again at each step. */
@@ -246,7 +237,9 @@ static AfValue start_loop(AfInfer *in, AfValue v)
         v.type = af_intern(&in->plan->types, known);
     }
     AfNode *length = af_length(in, v);
-    return iterator(in, v, af_i64(&in->b, 0), may_grow(v.type) ? af_i64(&in->b, 0) : length);
+    if (may_grow(v.type))
+        return iterator(in, v, af_i64(&in->b, 0), af_i64(&in->b, 0));
+    return af_try_to_unroll(in, iterator(in, v, af_i64(&in->b, 0), length), length);
 }
 
 /* A step is the iterator as it stood before the step. */
@@ -266,7 +259,7 @@ static AfValue iterate(AfInfer *in, AfPrim prim, AfValue it)
         return may_grow(parts[0].type) ? iterator(in, parts[0], count, af_length(in, parts[0])) : it;
     case AF_PY_MORE: return af_scalar(in, AF_FORM_BOOL, af_op2(b, AF_LT, count, length));
     case AF_PY_ITEM: return af_nth(in, parts[0], count);
-    default: return iterator(in, parts[0], af_op2k(b, AF_ADD, count, 1), length);
+    default: return af_next_round(in, it, iterator(in, parts[0], af_op2k(b, AF_ADD, count, 1), length));
     }
 }
 

@@ -313,7 +313,9 @@ static void run_pass(AfInfer *in, const uint32_t *words)
     plan->gain = 0;
     in->b = af_builder(m);
     in->sites = (AfMap){0};
-    in->unsettled = false;
+    if (in->starts_afresh)
+        in->versions = (AfMap){0};
+    in->unsettled = in->unrolls = in->starts_afresh = false;
     in->pass++;
     AF_EACH (routine, in->routines) {
         routine->entry = af_new_graph(m, "function");
@@ -359,6 +361,7 @@ AfModule *af_specialise(AfContext *cx, const AfRequest *request, AfPlan *plan)
             af_fail(cx, in->b.loc, "types that keep changing");
         run_pass(in, words);
     } while (in->unsettled);
+    plan->is_specialised |= in->unrolls;
 
     AF_EACH (routine, in->routines)
         while (routine->inputs.n)

@@ -106,17 +106,19 @@ typedef struct AfInfer {
     int gain;
     AF_VECTOR(AfValue) replaced; /* old, new, ... */
 
+    bool unrolls;                  /* one of the user's loops, in this pass */
     bool must_poll;                /* at the head of a loop, once any handler is in place */
     bool is_loud, reads_variables; /* somewhere in the function */
     bool has_finalisers;           /* are expected, so any write may run Python code */
     struct AfDeferred *deferred;
-    AfMap sites, scopes, bindings, versions, views, hints, sampled, changing;
+    AfMap sites, scopes, bindings, versions, views, hints, sampled, changing, rolled, singles;
     AF_VECTOR(uint64_t) words; /* the inputs of the call that is being compiled */
     AF_VECTOR(AfRoutine *) routines;
     AF_VECTOR(struct AfVersion *) queue;
     struct AfVersion *running;
     uint32_t pass, run, steps, instances;
-    bool unsettled; /* this pass learnt something, so there will be another */
+    bool starts_afresh; /* the next pass must forget where paths met, as an input has become a constant */
+    bool unsettled;     /* this pass learnt something, so there will be another */
 } AfInfer;
 
 typedef AfValue AfRule(AfInfer *in, int datum, const AfValue *args);
@@ -262,6 +264,13 @@ void af_begin_version(AfInfer *in, struct AfVersion *version);
 /* Fills the holes of a pattern with new parameters of the current graph. */
 AfValue af_parameters(AfInfer *in, AfValue pattern);
 
+/* --- rounds.c --- */
+
+AfValue af_try_to_unroll(AfInfer *in, AfValue it, const AfNode *length);
+AfValue af_next_round(AfInfer *in, AfValue it, AfValue next);
+uint64_t af_rounds_in(const AfPyType *t); /* tells the rounds of its iterators apart; 0 if none is unrolled */
+void af_roll_up(AfInfer *in);             /* the user's loops that the path is in */
+
 /* --- inputs.c --- */
 
 /* Adds the type of an argument or a binding to the guards, and returns its first word. */
@@ -281,6 +290,9 @@ AfValue af_known_text(AfInfer *in, AfValue v);
 
 /* An extent, which is a constant if the code is hot and it is a small input. */
 AfNode *af_if_short(AfInfer *in, AfNode *extent);
+
+/* If an input is 1 in this call and meets another extent, the next pass takes it for a constant. */
+void af_notice_broadcast(AfInfer *in, const AfNode *single, const AfNode *other);
 
 /* The value of an integer or a bool, or the bits of a float64 input, that has to be known when compiling. */
 int64_t af_known(AfInfer *in, AfNode *n, const char *what);

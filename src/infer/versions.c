@@ -24,21 +24,12 @@ static bool same_pattern(AfValue a, AfValue b)
     return a.type == b.type && !memcmp(a.leaves, b.leaves, a.type->nleaves * sizeof(AfNode *));
 }
 
-/* Each round of an unrolled loop has versions of its own. */
-static uint64_t rounds_in(const AfPyType *t)
-{
-    uint64_t key = t->sort == AF_SORT_ITERATOR ? t->rank : 0;
-    for (uint32_t i = 0; t->has_state && i < t->nitems; i++)
-        key = t->items[i]->has_state ? 67 * key + rounds_in(t->items[i]) : key;
-    return key;
-}
-
 /* NULL if virtual instances stand in the way. */
 static AfVersion *find_version(AfInfer *in, AfValue state, bool *widened)
 {
     const AfFrame *frame = in->path.frame;
-    uint64_t key = af_hash(af_hash((uintptr_t)frame->scope, (uintptr_t)frame->next),
-                           frame->scope->overload ? rounds_in(state.type) : 0);
+    uint64_t key =
+        af_hash(af_hash((uintptr_t)frame->scope, (uintptr_t)frame->next), af_rounds_in(state.type));
     uint32_t count = 0;
     for (AfEntry *e = af_map_find(&in->versions, key); e; e = e->older) {
         AfVersion *v = e->value;

@@ -54,7 +54,55 @@ static bool lower_inline(AfBuilder *b, AfNest *nest)
     return true;
 }
 
-static void lower_plain(AfBuilder *b, AfNest *nest, bool is_repeated)
+static void fill_point(AfBuilder *b, const AfTile *point, void *Py_UNUSED(data))
+{
+    af_prefetch_if_busy(b, point);
+    af_fill_element(b, point, NULL);
+}
+
+/* The long rows of a vast result are filled in two runs, so that the second stores whole cache lines. */
+static void fill_row(AfBuilder *b, const AfTile *tile, void *is_vast)
+{
+    enum { LINE = 64, LONG = 8 * LINE };
+    const AfNest *nest = tile->nest;
+    const AfStream *target = nest->streams;
+    int64_t bytes = af_types[target->type].bytes;
+    AfNode *length = nest->extents[nest->rank - 1], *zero = af_i64(b, 0);
+    AfNode *gap =
+        af_op2k(b, AF_AND, af_op1(b, AF_NEG, af_emit(b, AF_LOW_BITS, AF_I64, 1, tile->addresses)), LINE - 1);
+    AfNode *is_long = af_op2(b, AF_AND, is_vast, af_op2(b, AF_LE, af_i64(b, LONG / bytes), length));
+    AfNode *head = af_select(b, is_long, af_op2k(b, AF_FLOORDIV, gap, bytes), zero);
+    AfNode *streams = af_op2(b, AF_AND, is_long, af_op2k(b, AF_EQ, af_op2k(b, AF_MOD, gap, bytes), 0));
+
+    AfLoop runs =
+        af_open_loop(b, AF_FOR, af_cast(b, af_op2k(b, AF_EQ, head, 0), AF_I64), af_i64(b, 2), 0, NULL);
+    AfNode *is_rest = af_op2k(b, AF_NE, runs.index, 0);
+    streams = af_op2(b, AF_AND, streams, is_rest);
+    AfLoop lanes = af_open_loop(b, AF_VECTOR, af_select(b, is_rest, head, zero),
+                                af_select(b, is_rest, length, head), 0, NULL);
+    AfTile point = af_step(b, tile, nest->rank - 1, lanes.index);
+    af_prefetch_if_busy(b, &point);
+    AfNode *x = af_elements(b, &point)[0];
+    af_emit(b, AF_STORE_PAST, AF_VOID, AF_NODES(target->owner, point.addresses[0], x, streams));
+    af_close_loop(b, &lanes);
+    af_close_loop(b, &runs);
+}
+
+/* Whether a map's result is too large for the cache, and so had better not be fetched into it first. */
+static AfNode *is_vast_result(AfBuilder *b, const AfNode *map, const AfNest *nest)
+{
+    enum { VAST = 20 << 20 }; /* bytes */
+    const AfNode *owner = nest->streams->owner;
+    if (!af_fills_buffer(map) || map->graph->last->prim != AF_LEAVE || nest->streams->type == AF_BOOL)
+        return af_bool(b, false);
+    for (const AfNode *n = owner->next; n; n = n->next)
+        for (uint32_t i = AF_MAP_SOURCES; (n->prim == AF_MAP || n->prim == AF_TILES) && i < n->nin; i++)
+            if (n->in[i]->type == AF_BUNDLE && af_mentions(n->in[i], owner))
+                return af_bool(b, false);
+    return af_op2(b, AF_LT, af_i64(b, VAST), owner->in[0]);
+}
+
+static void lower_plain(AfBuilder *b, const AfNode *map, AfNest *nest, bool is_repeated)
 {
     if (lower_inline(b, nest))
         return;
@@ -63,9 +111,18 @@ static void lower_plain(AfBuilder *b, AfNest *nest, bool is_repeated)
         af_emit(b, AF_COPY, AF_VOID, AF_NODES(target, af_stream_view(b, nest, nest->streams + 1)));
         return;
     }
+    uint32_t last = nest->rank - 1;
+    bool is_dense = af_equals(nest->streams->strides[last], af_types[nest->streams->type].bytes);
+    AfNode *is_vast =
+        is_dense && nest->extents[last]->kind != AF_CONST ? is_vast_result(b, map, nest) : af_bool(b, false);
     AfTile tile = af_open_tile(b, nest, af_every_axis(nest), NULL);
-    af_coalesce(b, &tile, nest->rank - 1);
-    af_each_point(b, &tile, 0, nest->rank, af_fill_element, NULL);
+    af_coalesce(b, &tile, last);
+    if (af_equals(is_vast, false)) {
+        af_each_point(b, &tile, 0, nest->rank, fill_point, NULL);
+    } else {
+        af_each_point(b, &tile, 0, last, fill_row, is_vast);
+        af_emit(b, AF_FENCE, AF_VOID, 1, &is_vast);
+    }
     af_close_tile(b, &tile, AF_VOID);
 }
 
@@ -78,7 +135,7 @@ static void lower_map(AfBuilder *b, const AfNode *map, bool is_repeated)
     case AF_SCATTER: af_lower_scatter(b, &nest); break;
     case AF_PACKED:
     case AF_UNPACKED: af_lower_packed(b, &nest); break;
-    default: lower_plain(b, &nest, is_repeated);
+    default: lower_plain(b, map, &nest, is_repeated);
     }
 }
 

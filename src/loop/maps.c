@@ -70,7 +70,9 @@ bool af_is_whole(const AfView *view)
         if (!af_equals(view->data->in[i], 1))
             matched |= (uint64_t)1 << axis;
     }
-    return !(matched >> view->rank);
+    for (uint32_t axis = 0; axis < view->rank; axis++)
+        matched |= (uint64_t)af_equals(view->extents[axis], 1) << axis;
+    return matched == ((uint64_t)1 << view->rank) - 1;
 }
 
 bool af_fills_buffer(const AfNode *map)
@@ -141,7 +143,7 @@ int64_t af_body_cost(const AfGraph *body)
         if (af_is_library(n->prim))
             cost += is_serial && n->prim != AF_EXP ? 600 : n->prim == AF_POW || is_serial ? 200 : 60;
         else if (n->prim >= AF_FLOORDIV && n->prim <= AF_REM)
-            cost += n->in[1]->kind == AF_CONST ? 16 : 160;
+            cost += n->in[1]->kind == AF_CONST ? 16 : 32;
         else if (n->prim == AF_FOR)
             cost += TYPICAL_STEPS * af_body_cost(n->in[0]->callee);
         else if (n->prim == AF_LOAD_IF)

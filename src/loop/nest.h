@@ -79,6 +79,8 @@ void af_each_point(AfBuilder *b, const AfTile *tile, uint32_t first, uint32_t en
 AfNode **af_elements(AfBuilder *b, const AfTile *tile);
 AfNode *af_load_element(AfBuilder *b, const AfTile *tile); /* of the target */
 void af_store_element(AfBuilder *b, const AfTile *tile, AfNode *value);
+/* A kernel with much to compute has time to ask for what it will need. */
+void af_prefetch_if_busy(AfBuilder *b, const AfTile *point);
 AfVisit af_fill_element; /* stores the first result */
 
 /* --- reduce.c and ordered.c --- */

@@ -99,6 +99,7 @@ static void absorb_run(AfBuilder *b, Points points, AfNode *start, AfNode *stop,
     const AfNest *nest = points.at->nest;
     AfLoop lanes = af_open_loop(b, AF_VECTOR, start, stop, total->n, total->at);
     points = step_all(b, points, nest->rank - 1, lanes.index);
+    af_prefetch_if_busy(b, points.at);
     for (uint32_t k = 0; k < points.n; k++)
         absorb(b, nest, total->at + k, af_elements(b, &points.at[k])[0]);
     af_close_loop(b, &lanes);

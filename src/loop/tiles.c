@@ -202,3 +202,17 @@ void af_fill_element(AfBuilder *b, const AfTile *tile, void *Py_UNUSED(data))
 {
     af_store_element(b, tile, af_elements(b, tile)[0]);
 }
+
+void af_prefetch_if_busy(AfBuilder *b, const AfTile *point)
+{
+    enum { BUSY = 40, AHEAD = 6144 };
+    const AfNest *nest = point->nest;
+    for (uint32_t i = 0; i < nest->nstreams && af_body_cost(nest->body) >= BUSY; i++) {
+        const AfStream *s = &nest->streams[i];
+        AfNode *bytes = af_i64(b, af_types[s->type].bytes);
+        if (s->data->type == AF_PTR && !s->table && s->strides[nest->rank - 1] == bytes &&
+            !is_broadcast(nest, s) && (i || nest->kind == AF_VIEW))
+            af_emit(b, AF_PREFETCH, AF_VOID,
+                    AF_NODES(af_offset(b, point->addresses[i], af_i64(b, 1), af_i64(b, AHEAD)), bytes));
+    }
+}

@@ -158,6 +158,8 @@ START_TEST(a_call_lists_its_live_buffers_and_they_stay_apart)
     }
     while (call.buffers)
         af_buffer_free(&call, call.buffers);
+    ck_assert_int_le(call.nspares, AF_SPARE_BUFFERS);
+    af_drop_spares(&call);
     ck_assert_uint_eq(bytes_in_use(), 0);
 }
 END_TEST

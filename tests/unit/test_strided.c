@@ -179,7 +179,9 @@ static bool copies_like_a_plain_loop(Shape shape)
     for (int64_t i = 0; i < points_in(shape); i++)
         memcpy(expected + offset_at(shape, target, i), from + offset_at(shape, source, i), item_bytes);
     AfStrided *written = pack(to, shape, target), *read = pack(from, shape, source);
-    af_copy(&(AfCall){0}, written, read);
+    AfCall call = {.notes = (uint8_t[1]){0}, .nsites = 1};
+    af_copy(&call, written, read);
+    af_end_queue(&call);
     bool same = memcmp(to, expected, to_bytes) == 0;
 
     void *blocks[] = {from, to, expected, written, read};

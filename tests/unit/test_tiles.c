@@ -48,7 +48,7 @@ static bool is_cut_along(const Record *record, Box box, int64_t cut)
                 if (start != 0 || stop != box.extents[axis])
                     return false;
             } else {
-                if (start != reached || stop <= start || (axis == box.rank - 1 && start % 64))
+                if (start != reached || stop <= start || (axis == box.rank - 1 && start % 16))
                     return false;
                 reached = stop;
             }
@@ -103,7 +103,7 @@ static const struct {
     int axis;
 } large_boxes[] = {
     {{2, {1000, 100000}, ALL_AXES, CHEAP}, 0},
-    {{2, {1000, 100000}, 2, CHEAP}, 1},
+    {{3, {1000, 1, 100000}, 4, CHEAP}, 2},
     {{3, {3, 1000, 1000}, ALL_AXES, CHEAP}, 1},
     {{2, {3, 1000001}, ALL_AXES, CHEAP}, 1},
     {{2, {INT64_MAX, INT64_MAX}, ALL_AXES, INT64_MAX}, 0},

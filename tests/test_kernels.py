@@ -1,0 +1,211 @@
+"""What the loop optimiser and the queue must keep: accuracy, warnings, order, and the absence of temporaries."""
+
+import os
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pytest
+
+import anfora
+from anfora._core import memory_usage
+from differential import DTYPES, check, edge_values, lines
+
+RNG = np.random.default_rng(0)
+WIDE = np.finfo(np.longdouble).nmant > 60
+
+
+def ulps(got, exact):
+    return float(np.max(np.abs(got - exact) / np.spacing(np.abs(got))))
+
+
+@pytest.mark.skipif(not WIDE, reason="long doubles are the reference")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("exponent", [3, 4, 7, 16, -2, -3, -12, 1.5, 2.5, -0.5, -1.5, 0.3, -2.2])
+def test_powers_are_within_an_ulp(dtype, exponent):
+    x = np.exp(RNG.uniform(-4, 4, 20_000)).astype(dtype)
+    power = anfora.jit(eval(f"lambda x: x ** {exponent}"), strict=True)
+    assert ulps(power(x), x.astype(np.longdouble) ** np.longdouble(dtype(exponent))) <= 1
+
+
+@pytest.mark.skipif(not WIDE, reason="long doubles are the reference")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_hypotenuses_are_within_an_ulp(dtype):
+    x, y = (RNG.normal(size=(2, 50_000)) * np.exp(RNG.uniform(-3, 3, (2, 50_000)))).astype(dtype)
+    assert (
+        ulps(anfora.jit(lambda x, y: np.hypot(x, y), strict=True)(x, y), np.hypot(x.astype(np.longdouble), y))
+        <= 1
+    )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_quick_functions_give_way_at_extremes(dtype):
+    info = np.finfo(dtype)
+    x = np.append(edge_values(dtype), np.array([1e-20, 1e20, np.sqrt(info.max), np.sqrt(info.tiny)], dtype))
+    snippets = "x ** 3 ;; x ** -3 ;; x ** 4 ;; x ** 1.5 ;; x ** -1.5 ;; x ** 0.3 ;; np.hypot(x, x[:, None])"
+    with np.errstate(all="ignore"):
+        check(lines(snippets), ulps=2, x=x)
+
+
+def test_complex_exponentials():
+    parts = [0.0, -0.0, 1.0, -30.0, 700.5, 709.9, -800.0, 1e5]
+    with np.errstate(all="ignore"):
+        check(["np.exp(z)"], ulps=4, z=np.array([complex(x, y) for x in parts for y in parts]))
+
+
+@pytest.mark.parametrize("dtype", [each for each in DTYPES if np.dtype(each).kind in "iu"])
+def test_integer_division_on_both_sides_of_what_doubles_hold(dtype):
+    info = np.iinfo(dtype)
+    near = [k + d for k in (2**26, 2**51, 2**52, 2**53, -(2**52)) for d in (-1, 0, 1)]
+    for values in [3, 7, 100, *(-k for k in (1, 3, 100) if info.min)], [5, *near]:
+        x = np.array([k for k in values if info.min <= k <= info.max] * 3, dtype)
+        check(lines("x // y ;; x % y ;; np.fmod(x, y) ;; x // 7 ;; x % 7"), x=x, y=x[:, None])
+
+
+def test_a_long_contraction_is_as_accurate_as_numpys():
+    a, x = RNG.random((40_000, 5), np.float32), RNG.random(40_000, np.float32)
+    exact = x.astype(np.float64) @ a
+    got = anfora.jit(lambda x, a: x @ a, strict=True)(x, a)
+    assert np.abs(got - exact).max() <= 1e-5 * exact.max()
+
+
+def test_no_result_depends_on_the_threads():
+    script = """
+import anfora, hashlib, numpy as np
+@anfora.jit(strict=True)
+def f(a, x):
+    b = a * 1.5
+    for _ in range(3):
+        b[1:-1] = 0.3 * (b[2:] + b[:-2]) + np.sin(a[1:-1])
+    return b, (b @ x) @ b, x @ b.T, b.sum(0), b.sum(1), b.sum(), b.cumsum(0), b[b > 1].sum()
+rng = np.random.default_rng(0)
+for n in 37, 300, 1501:
+    results = f(rng.random((n, 777)), rng.random(777))
+    print(hashlib.sha1(b"".join(each.tobytes() for each in results)).hexdigest())
+"""
+    outputs = {
+        subprocess.check_output(
+            [sys.executable, "-c", script], env=os.environ | {"ANFORA_NUM_THREADS": str(n)}
+        )
+        for n in (1, 2, 3, 7)
+    }
+    assert len(outputs) == 1
+
+
+def test_hot_code_is_specialised_once_and_gives_the_same_bits():
+    @anfora.jit(strict=True)
+    def distances(p):
+        return np.sqrt(((p[:, None] - p) ** 2).sum(axis=-1))
+
+    points = RNG.random((400, 3))
+    first = distances(points)
+    for _ in range(300):
+        last = distances(points)
+    assert (distances.stats()["compiles"], first.tobytes()) == (2, last.tobytes())
+    for other in RNG.random((400, 4)), RNG.random((400, 6))[:, :3], points[:9]:
+        assert np.allclose(distances(other), distances.__wrapped__(other))
+    assert distances.stats()["compiles"] == 2
+
+
+def test_a_hot_window_loop_is_unrolled_and_one_that_writes_is_not():
+    def blur(image, weights, log):
+        out = np.zeros((len(image) - 2, image.shape[1] - 2))
+        for i in range(len(weights)):
+            for j in range(3):
+                out += weights[i, j] * image[i : i + len(out), j : j + out.shape[1]]
+        for k in range(3):
+            log[k] += out[k, k]
+        return out
+
+    image, weights, logs = RNG.random((300, 300)), RNG.random((3, 3)), np.zeros((2, 3))
+    f = anfora.jit(blur, strict=True)
+    for _ in range(150):
+        assert np.array_equal(f(image, weights, logs[0]), blur(image, weights, logs[1]))
+    assert (f.stats()["compiles"], logs[0].tolist()) == (2, logs[1].tolist())
+
+
+def steps(a, b, n):
+    for i in range(n):
+        b[1:] = 1.0 / (a[:-1] - i)
+        b[:] = np.sqrt(a - i) + 1
+    return a[n * 1000]
+
+
+def warnings_of(f, *arguments):
+    with warnings.catch_warnings(record=True) as caught, pytest.raises(IndexError):
+        warnings.simplefilter("always")
+        f(*arguments)
+    return [(str(each.message), each.lineno) for each in caught]
+
+
+def test_launches_that_wait_give_each_warning_once_and_in_order():
+    a = np.arange(90_000.0).reshape(300, 300) % 4
+    ours, theirs = np.zeros((2, 300, 300))
+    expected = warnings_of(steps, a, theirs, 6)
+    assert len(expected) == 9
+    assert warnings_of(anfora.jit(steps, strict=True), a, ours, 6) == expected
+    assert np.array_equal(ours, theirs, equal_nan=True)
+
+
+def test_an_exception_from_a_late_warning_is_not_lost():
+    def show(*_):
+        raise KeyboardInterrupt
+
+    with warnings.catch_warnings(), pytest.raises(KeyboardInterrupt):
+        warnings.simplefilter("always")
+        warnings.showwarning = show
+        anfora.jit(steps)(np.zeros((9000, 30)), np.zeros((9000, 30)), 3)
+
+
+def test_elements_that_a_mask_leaves_out_give_no_warning():
+    snippets = """
+    m = x > 0; x[m] = np.log(x[m]) / y[m]; x
+    x[y != 0] /= y[y != 0]; x
+    np.sqrt(x[x >= 0]).sum()
+    (1 / y[x > 0]).max()
+    m = x < 5; x[m] = np.sqrt(x[m]); x
+    """
+    check(lines(snippets), ulps=2, x=np.array([1.0, -1, 0, 4, np.nan, 9]), y=np.array([2.0, 0, 0, 1, 0, 3]))
+
+
+def test_an_error_outside_the_slice_that_is_read_is_still_reported():
+    check(
+        lines("np.log(x)[1:] + 1 ;; (1 / x)[1:] * 2 ;; x[i][:1] + 1"),
+        ulps=1,
+        x=np.arange(4.0),
+        i=np.array([0, 9]),
+    )
+    check(lines("np.log(x)[1:] + 1 ;; (1 / x)[1:] * 2"), ulps=1, x=np.arange(4.0))
+
+
+def test_views_that_cross_are_assigned_as_numpy_assigns_them():
+    a = np.arange(36.0).reshape(6, 6)
+    check(lines("a[2] = a[:, 2]; a ;; a[1:, 1] = a[1, 1:]; a"), a=a)
+    check(
+        lines("a[4] = a[:, 1]; a ;; a[:, 4] = a[1]; a ;; f = a.ravel(); f[:12:2] = f[:6]; a"),
+        native=False,
+        a=a,
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "arrays"),
+    [
+        ("t = a * a + 1; return t[1:] - t[:-1]", 1),
+        ("return (a + 1).T * a", 1),
+        ("return (np.roll(a, 1, 0) + np.roll(a, -1, 1)).sum()", 0),
+        ("return (2 * a) @ a[0]", 0),
+        ("return np.triu(a).sum()", 0),
+        ("return (a[a > 0.5] ** 2).sum()", 1 / 8),
+        ("t = a * 2; t += a; t *= t; return t.sum()", 0),
+        ("e = np.exp(a); return e / e.sum(1, keepdims=True)", 1),
+    ],
+)
+def test_temporaries_vanish(body, arrays):
+    a = RNG.random((512, 512))
+    exec(f"def f(a): {body}", scope := {"np": np})
+    f = anfora.jit(scope["f"], strict=True)
+    before, _ = memory_usage()
+    assert np.allclose(f(a), scope["f"](a))
+    assert memory_usage()[1] - before <= (arrays + 0.02) * a.nbytes
