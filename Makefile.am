@@ -45,6 +45,7 @@ libir_a_SOURCES = \
 	src/ir/fold.c \
 	src/ir/graph.c \
 	src/ir/graph.h \
+	src/ir/half.c \
 	src/ir/machine.def \
 	src/ir/object.def \
 	src/ir/prims.c \
@@ -163,6 +164,7 @@ libcodegen_a_SOURCES = \
 	src/codegen/emit.h \
 	src/codegen/exits.c \
 	src/codegen/functions.c \
+	src/codegen/halves.c \
 	src/codegen/jit.c \
 	src/codegen/library.c \
 	src/codegen/ll.c \

@@ -134,6 +134,11 @@ void af_leave_unless(AfEmitter *e, LlValue condition, const AfNode *checkpoint, 
 int64_t af_write_words(AfEmitter *e, const AfNode *bundle, uint32_t first, LlValue words);
 AfLowering af_lower_check, af_lower_index, af_lower_leave, af_lower_poll, af_lower_warn;
 
+/* --- halves.c --- */
+
+LlValue af_widen_half(AfEmitter *e, LlValue half); /* to a float32 */
+LlValue af_narrow_to_half(AfEmitter *e, LlValue x);
+
 /* --- watches.c --- */
 
 void af_test_watches(AfEmitter *e);

@@ -52,8 +52,10 @@ LlValue ll_i64(AfEmitter *e, int64_t value)
 
 LlValue ll_real(LlType type, double value)
 {
-    return is_vector(type) ? repeat(type, LLVMConstReal(LLVMGetElementType(type), value))
-                           : LLVMConstReal(type, value);
+    if (is_vector(type))
+        return repeat(type, ll_real(LLVMGetElementType(type), value));
+    bool is_half = LLVMGetTypeKind(type) == LLVMIntegerTypeKind;
+    return is_half ? ll_int(type, af_half_bits(value)) : LLVMConstReal(type, value);
 }
 
 uint32_t ll_lanes(LlValue v)

@@ -168,11 +168,13 @@ LlValue af_lower_selection(AfEmitter *e, const AfNode *n)
     return ll_select(e, condition, x, af_in(e, n, 2));
 }
 
-LlValue af_lower_conversion(AfEmitter *e, const AfNode *n)
+static LlValue convert(AfEmitter *e, LlValue x, AfType from, AfType to)
 {
-    AfType from = n->in[0]->type, to = n->type;
-    LlValue x = af_in(e, n, 0);
-    LlType type = ll_type(e, to, e->varies[n->id]);
+    if (from == AF_F16)
+        return convert(e, af_widen_half(e, x), AF_F32, to);
+    if (to == AF_F16)
+        return af_narrow_to_half(e, af_is_float(from) ? x : convert(e, x, from, AF_F32));
+    LlType type = ll_type(e, to, ll_lanes(x));
     if (af_is_float(from) && af_is_float(to))
         return LLVMBuildFPCast(e->b, x, type, "");
     if (af_is_float(from))
@@ -181,6 +183,11 @@ LlValue af_lower_conversion(AfEmitter *e, const AfNode *n)
     if (af_is_float(to))
         return LLVMBuildCast(e->b, af_is_signed(from) ? LLVMSIToFP : LLVMUIToFP, x, type, "");
     return LLVMBuildIntCast2(e->b, x, type, af_is_signed(from), "");
+}
+
+LlValue af_lower_conversion(AfEmitter *e, const AfNode *n)
+{
+    return convert(e, af_in(e, n, 0), n->in[0]->type, n->type);
 }
 
 LlValue af_lower_assumption(AfEmitter *e, const AfNode *n)

@@ -159,7 +159,8 @@ typedef struct {
  * its every step in a register. The fence stops LLVM from seeing that it is the same. */
 static void do_again(AfEmitter *e, Replay *r, const AfNode *n, bool is_near)
 {
-    if (n->kind == AF_CONST || !af_is_float(n->type) || !e->values[n->id] || af_map_get(&r->seen, n->id))
+    if (n->kind == AF_CONST || !af_is_float(n->type) || n->type == AF_F16 || !e->values[n->id] ||
+        af_map_get(&r->seen, n->id))
         return;
     af_map_add(e->cx, &r->seen, n->id, r);
     AF_PUSH(e->cx, r->saved, (Saved){n, e->values[n->id]});

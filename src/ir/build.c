@@ -105,13 +105,24 @@ static AfType result_type(AfPrim prim, AfType operand)
     return prim == AF_REAL || prim == AF_IMAG ? af_part_type(operand) : operand;
 }
 
+static AfNode *as_half(AfBuilder *b, AfNode *result)
+{
+    return result->type == AF_F32 ? af_cast(b, result, AF_F16) : result;
+}
+
 AfNode *af_op1(AfBuilder *b, AfPrim prim, AfNode *x)
 {
+    if (x->type == AF_F16)
+        return as_half(b, af_op1(b, prim, af_cast(b, x, AF_F32)));
     return af_emit(b, prim, result_type(prim, x->type), AF_NODES(x));
 }
 
 AfNode *af_op2(AfBuilder *b, AfPrim prim, AfNode *x, AfNode *y)
 {
+    if (x->type == AF_F16) {
+        x = af_cast(b, x, AF_F32);
+        return as_half(b, af_op2(b, prim, x, af_cast(b, y, AF_F32)));
+    }
     return af_emit(b, prim, result_type(prim, x->type), AF_NODES(x, y));
 }
 

@@ -65,6 +65,8 @@ AfNode *af_integer(AfModule *m, AfType type, int64_t value)
 
 AfNode *af_real(AfModule *m, AfType type, double value)
 {
+    if (type == AF_F16)
+        value = af_half_value(af_half_bits(value));
     return intern(m, (AfNode){.type = type, .real = type == AF_F32 ? (float)value : value});
 }
 

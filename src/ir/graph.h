@@ -39,7 +39,7 @@ struct AfNode {
         PyObject *object; /* AF_OBJECT */
         AfGraph *callee;  /* AF_VOID */
         int64_t integer;  /* bool, integer and pointer types, extended as the type would be */
-        double real;      /* AF_F32 and AF_F64 */
+        double real;      /* of a float */
     };
 };
 

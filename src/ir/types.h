@@ -3,6 +3,7 @@
 #define AF_IR_TYPES_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* TYPE(id, name, kind, bytes). The kinds of numbers are NumPy's letters. */
 #define AF_TYPES(TYPE) \
@@ -17,6 +18,7 @@
     TYPE(U16, "u16", 'u', 2) \
     TYPE(U32, "u32", 'u', 4) \
     TYPE(U64, "u64", 'u', 8) \
+    TYPE(F16, "f16", 'f', 2) /* it is only moved and converted; the builder computes in f32 */ \
     TYPE(F32, "f32", 'f', 4) \
     TYPE(F64, "f64", 'f', 8) \
     TYPE(C64, "c64", 'c', 8) \
@@ -78,5 +80,8 @@ static inline unsigned af_words(AfType t)
 {
     return af_types[t].bytes > 8 ? (unsigned)af_types[t].bytes / 8 : 1;
 }
+
+uint16_t af_half_bits(double value); /* rounded to the nearest */
+double af_half_value(uint16_t bits);
 
 #endif
