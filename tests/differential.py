@@ -16,7 +16,7 @@ import numpy as np
 import anfora
 
 BATCH = 24
-DTYPES = [np.dtype(code).type for code in "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8 c8 c16".split()]
+DTYPES = [np.dtype(code).type for code in "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split()]
 
 
 class Outcome(NamedTuple):
@@ -178,13 +178,8 @@ def check(snippets, /, ulps=0, native=True, **arguments):
 
 
 def working(snippets, **arguments):
-    """The snippets that Python can run on these arguments, and for which native code has the dtype."""
-
-    def works(snippet):
-        outcome = observe(define((snippet,), tuple(arguments))[0], arguments)
-        return not outcome.error and getattr(outcome.results[0], "dtype", None) != np.float16
-
-    return [snippet for snippet in snippets if works(snippet)]
+    """The snippets that Python can run on these arguments."""
+    return [each for each in snippets if not observe(define((each,), tuple(arguments))[0], arguments).error]
 
 
 def lines(text):

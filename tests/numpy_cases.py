@@ -152,7 +152,8 @@ CONSTRUCTORS = lines("""
     np.zeros((k, 3), order="F") ;; np.ones(k, v.dtype) ;; np.full(k, x) ;; np.copy(m) ;; m.astype(complex)
     np.identity(k) ;; a = m.copy(); a.fill(1); a ;; np.r_[:k, 0:1:3j] ;; np.linspace(np.float32(0.1), k, 7)
     np.bool(k), np.int8(k), np.int16(k), np.int32(k), np.int64(k)
-    np.uint8(k), np.uint16(k), np.uint32(k), np.uint64(k) ;; np.float64(k), np.complex64(k), np.complex128(k)
+    np.uint8(k), np.uint16(k), np.uint32(k), np.uint64(k)
+    np.float16(k), np.float64(k), np.complex64(k), np.complex128(k)
 """)
 
 CALCULUS = lines("""

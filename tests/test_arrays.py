@@ -24,13 +24,14 @@ layouts = pytest.mark.parametrize("a", LAYOUTS.values(), ids=LAYOUTS)
 
 
 def test_every_row_of_the_library_is_used():
+    """test_numpy.py sees to NumPy's."""
     table = (TESTS.parent / "src/infer/library.def").read_text()
-    names = re.findall(r'^(?:ROW\("(?!math)\w+", |BOTH\(|PROPERTY\()"(\w+)"', table, re.MULTILINE)
+    names = re.findall(r'^ROW\("(?!math|numpy|ndarray|ufunc)\w+", "(\w+)"', table, re.MULTILINE)
     text = "".join(
         (TESTS / f"test_{topic}.py").read_text()
-        for topic in ("arrays", "hashes", "numbers", "objects", "reductions", "ufuncs")
+        for topic in ("arrays", "hashes", "numbers", "objects", "reductions")
     )
-    assert len(names) > 50
+    assert len(names) > 25
     assert [name for name in names if not re.search(rf"\.{name}\b|\b{name}\(", text)] == []
 
 

@@ -62,6 +62,7 @@ def test_doubles(values):
 @pytest.mark.parametrize(
     ("dtype", "layout", "values"),
     [
+        (np.float16, "C", "plain"),
         (np.float32, "F", "plain"),
         (np.float64, "rotated", "plain"),
         (np.complex128, "strided", "plain"),
@@ -100,7 +101,8 @@ def test_errors_that_raise():
 def test_warnings_as_errors(statement):
     given = arguments(np.float64) | {"m": np.full((4, 6), np.inf), "w": np.full(6, 1e308)}
     given["u"][0] = np.inf
-    for function in define((f"s[0] += 1; {statement}; s[1] += 1; 0",), tuple(given))[:2]:
+    plain, _, compiled = define((f"s[0] += 1; {statement}; s[1] += 1; 0",), tuple(given))
+    for function in plain, compiled:
         copies = {name: np.copy(value) for name, value in given.items()}
         with warnings.catch_warnings(), pytest.raises(RuntimeWarning):
             warnings.simplefilter("error")
@@ -152,3 +154,16 @@ def test_an_array_keeps_its_shape_after_a_view_has_gone_to_python():
         native=False,
         m=np.ones((2, 3)),
     )
+
+
+def test_float16_rounds_as_numpy_does():
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16).copy()
+    exact = np.sort(halves[np.isfinite(halves)].astype(np.float64))
+    ties = np.append((exact[1:] + exact[:-1]) / 2, 65520)
+    near = np.concatenate([ties, np.nextafter(ties, np.inf), np.nextafter(ties, -np.inf)])
+    snippets = lines("""
+        h.astype(np.float32) ;; h.astype(float) ;; x.astype(np.float16) ;; x.astype(np.float32).astype(np.float16)
+        h * h + h ;; np.arange(70000).astype(np.float16) ;; np.float16(0.1) + 2049 ;; np.float16(6e-8) * 1.5
+    """)
+    check(snippets, h=np.where(np.isnan(halves), np.nan, halves), x=near)
+    check(["s = 0\nfor each in h:\n    s += each\ns"], h=halves[9000:12000].copy())

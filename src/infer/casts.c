@@ -6,6 +6,7 @@
 static AfNode *float_to_integer(const AfElement *e, AfNode *x, AfType to)
 {
     AfBuilder *b = &e->in->b;
+    x = x->type == AF_F16 ? af_cast(b, x, AF_F32) : x;
     AfType via = af_type_fits(to, AF_I32) ? AF_I32 : AF_I64;
     AfNode *limit = af_number(b, x->type, -(double)af_type_min(via)), *top_bit = af_number(b, via, 0);
     if (to == AF_U64) {
@@ -21,14 +22,15 @@ static AfNode *float_to_integer(const AfElement *e, AfNode *x, AfType to)
     return af_cast(b, af_op2(b, AF_XOR, bits, top_bit), to);
 }
 
-static AfNode *narrow_float(const AfElement *e, AfNode *x)
+static AfNode *narrow_float(const AfElement *e, AfNode *x, AfType to)
 {
     AfBuilder *b = &e->in->b;
-    AfNode *result = af_cast(b, x, AF_F32);
-    bool was_narrow = af_is(x, AF_CAST) && af_type_fits(x->in[0]->type, AF_F32);
-    if (!was_narrow && !(result->kind == AF_CONST && isfinite(result->real))) {
+    AfNode *result = af_cast(b, x, to);
+    bool was_narrow = af_is(x, AF_CAST) && af_type_fits(x->in[0]->type, to);
+    if (e->name && !was_narrow && !(result->kind == AF_CONST && isfinite(result->real))) {
         AfNode *site = af_notes_site(e->in, e->name, e->is_scalar);
-        af_guard(e->in, AF_WATCH, AF_NODES(af_bool(b, true), site, af_bool(b, false), result, x));
+        af_guard(e->in, AF_WATCH,
+                 AF_NODES(af_bool(b, true), site, af_bool(b, false), af_cast(b, result, AF_F32), x));
     }
     return result;
 }
@@ -40,10 +42,12 @@ AfNode *af_cast_element(const AfElement *e, AfNode *x, AfType to)
         af_raises(e->in, "a complex number that becomes a real one");
     if (af_is_float(x->type) && af_is_integer(to))
         return float_to_integer(e, x, to);
+    if (to == AF_F16 && !af_type_fits(x->type, to))
+        return narrow_float(e, af_is_float(x->type) ? x : af_cast(b, x, AF_F32), to);
     if (af_part_type(x->type) != AF_F64 || af_part_type(to) != AF_F32)
         return af_cast(b, x, to);
-    AfNode *re = narrow_float(e, af_op1(b, AF_REAL, x));
-    return to == AF_F32 ? re : af_op2(b, AF_COMPLEX, re, narrow_float(e, af_op1(b, AF_IMAG, x)));
+    AfNode *re = narrow_float(e, af_op1(b, AF_REAL, x), AF_F32);
+    return to == AF_F32 ? re : af_op2(b, AF_COMPLEX, re, narrow_float(e, af_op1(b, AF_IMAG, x), AF_F32));
 }
 
 static AfValue as_element(AfInfer *in, int datum, const AfValue *args)

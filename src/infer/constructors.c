@@ -171,7 +171,7 @@ AfValue af_arange(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
         is_float |= type == AF_F64;
     }
     AfType element = af_dtype_argument(in, args[3], is_float ? AF_F64 : AF_I64);
-    if (element == AF_BOOL || af_is_complex(element))
+    if (element == AF_BOOL || element == AF_F16 || af_is_complex(element))
         af_decline(in, "arange() of type %s", af_types[element].name);
     AfNode *bounds[3];
     for (int i = 0; i < 3; i++) {
@@ -207,9 +207,11 @@ AfValue af_arange(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 AfValue af_linspace(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
     AfBuilder *b = &in->b;
-    for (int i = 0; i < 2; i++)
-        if (af_part_type(af_number_in(in, args[i])->type) == AF_F32 || af_is_complex(args[i].type->element))
+    for (int i = 0; i < 2; i++) {
+        AfType type = af_number_in(in, args[i])->type;
+        if (af_is_inexact(type) && type != AF_F64)
             af_decline(in, "linspace() of what is not float64");
+    }
     AfNode *start = af_as_double(in, args[0]), *stop = af_as_double(in, args[1]);
     AfNode *count = af_is_unbound(args[2]) ? af_i64(b, 50) : af_as_index(in, args[2]);
     AfNode *ends = af_is_unbound(args[3]) ? af_bool(b, true) : af_truth(in, args[3]);

@@ -410,5 +410,11 @@ const AfUfuncInfo af_ufuncs[AF_NUFUNCS] = {
 
 AfNode *af_compute(const AfElement *e, AfUfunc u, AfNode *x, AfNode *y)
 {
-    return af_ufuncs[u].handler(e, af_ufuncs[u].prim, x, y);
+    if (x->type != AF_F16)
+        return af_ufuncs[u].handler(e, af_ufuncs[u].prim, x, y);
+    /* NumPy computes in float32, and rounds each result. Of two zeros, the extreme is here the first. */
+    x = af_cast(&e->in->b, x, AF_F32);
+    y = af_cast(&e->in->b, y, AF_F32);
+    AfNode *result = u == AF_U_MAXIMUM || u == AF_U_MINIMUM ? af_compute(e, u, y, x) : af_compute(e, u, x, y);
+    return result->type == AF_F32 ? af_cast_element(e, result, AF_F16) : result;
 }

@@ -7,10 +7,10 @@
 enum { LONGEST_TUPLE = 16, DEEPEST_TUPLE = 4 };
 
 static const int type_numbers[AF_NTYPES] = {
-    [AF_BOOL] = NPY_BOOL,       [AF_I8] = NPY_INT8,     [AF_I16] = NPY_INT16,   [AF_I32] = NPY_INT32,
-    [AF_I64] = NPY_INT64,       [AF_U8] = NPY_UINT8,    [AF_U16] = NPY_UINT16,  [AF_U32] = NPY_UINT32,
-    [AF_U64] = NPY_UINT64,      [AF_F32] = NPY_FLOAT32, [AF_F64] = NPY_FLOAT64, [AF_C64] = NPY_COMPLEX64,
-    [AF_C128] = NPY_COMPLEX128,
+    [AF_BOOL] = NPY_BOOL,     [AF_I8] = NPY_INT8,         [AF_I16] = NPY_INT16,   [AF_I32] = NPY_INT32,
+    [AF_I64] = NPY_INT64,     [AF_U8] = NPY_UINT8,        [AF_U16] = NPY_UINT16,  [AF_U32] = NPY_UINT32,
+    [AF_U64] = NPY_UINT64,    [AF_F16] = NPY_FLOAT16,     [AF_F32] = NPY_FLOAT32, [AF_F64] = NPY_FLOAT64,
+    [AF_C64] = NPY_COMPLEX64, [AF_C128] = NPY_COMPLEX128,
 };
 
 PyObject *af_dtype_of(AfType element)

@@ -33,6 +33,7 @@ AfNode *af_fits(AfBuilder *b, AfNode *integer, AfType type)
 
 AfNode *af_truncate(AfInfer *in, AfNode *real)
 {
+    real = real->type == AF_F16 ? af_cast(&in->b, real, AF_F32) : real;
     AfBuilder *b = &in->b;
     AfNode *fits = af_op2(b, AF_LT, af_op1(b, AF_ABS, real), af_number(b, real->type, 0x1p63));
     af_check(in, fits, AF_EXIT_PYTHON, "a float that is no 64-bit int");

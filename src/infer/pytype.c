@@ -117,6 +117,7 @@ AfNumber af_convert_number(AfNumber n, AfType from, AfType to)
     case AF_I32: whole = n.i32; break;
     case AF_U64:
     case AF_I64: whole = n.i64; break;
+    case AF_F16: return af_convert_number((AfNumber){.f64 = {af_half_value(n.u16)}}, AF_F64, to);
     default:
         for (int i = 0; i <= af_is_complex(from); i++)
             parts[i] = af_part_type(from) == AF_F32 ? n.f32[i] : n.f64[i];
@@ -126,6 +127,8 @@ AfNumber af_convert_number(AfNumber n, AfType from, AfType to)
         parts[0] = from == AF_U64 ? (double)(uint64_t)whole : (double)whole;
     if (!af_is_inexact(to))
         return (AfNumber){.i64 = whole};
+    if (to == AF_F16)
+        return (AfNumber){.i64 = af_half_bits(parts[0])};
     return af_part_type(to) == AF_F32 ? (AfNumber){.f32 = {(float)parts[0], (float)parts[1]}}
                                       : (AfNumber){.f64 = {parts[0], parts[1]}};
 }

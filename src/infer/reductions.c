@@ -73,8 +73,8 @@ static AfValue make_target(AfInfer *in, const Reduction *r, AfArray whole, AfTyp
 
 static AfPrim combiner_for(AfInfer *in, AfPrim prim, AfType element)
 {
-    if (af_is_complex(element) && prim != AF_ADD)
-        af_decline(in, "this reduction of complex numbers");
+    if (element == AF_F16 || (af_is_complex(element) && prim != AF_ADD))
+        af_decline(in, "this reduction of %s", af_types[element].name);
     if (element != AF_BOOL || prim == AF_XOR)
         return prim;
     return prim == AF_ADD || prim == AF_MAX || prim == AF_OR ? AF_OR : AF_AND;
@@ -241,6 +241,10 @@ AfValue af_contract(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     AfBuilder *b = &in->b;
     AfValue *operands = af_items(in, args[0]);
     AfType element = af_dtype_argument(in, args[2], AF_F64);
+    if (element == AF_F16) {
+        AfValue wide[] = {args[0], args[1], af_constant(in, af_dtype_of(AF_F32)), args[3]};
+        return af_astype(in, 0, (AfValue[]){af_contract(in, 0, wide), args[2], af_absent(in)});
+    }
     AfArray space = {{AF_SORT_ARRAY, .element = element},
                      af_integer(b->module, AF_REF, 0),
                      af_integer(b->module, AF_PTR, 0),

@@ -121,6 +121,8 @@ def angle(z: Operand, deg: bool = False) -> Any:
 @overload(np.sinc)
 def sinc(x: Operand) -> Any:
     y = np.pi * np.asarray(x)
+    if y.dtype == np.float16:
+        raise NotImplementedError
     y = np.where(y == 0, 1e-20, y)
     return np.sin(y) / y
 

@@ -60,6 +60,8 @@ def norm(x: Operand, ord: Any = None, axis: Axes = None, keepdims: bool = False)
 
 def widened(a: Array, dtype: DType) -> Array:
     """NumPy gives LAPACK double precision, and rounds the results."""
+    if a.dtype == np.float16:
+        raise TypeError
     return np.asarray(a, np.complex128 if dtype.kind == "c" else np.float64)
 
 

@@ -40,14 +40,14 @@ def least(a: Operand, axis: Axes = None, out: Array | None = None, **options: An
 
 @overload(np.any)
 @overload(np.ndarray.any)
-def some(a: Operand, axis: Axes = None, *, keepdims: bool = False, where: Operand = True) -> Any:
-    return np.logical_or.reduce(a, axis, bool, keepdims=keepdims, where=where)
+def some(a: Operand, axis: Axes = None, out: Array | None = None, **options: Any) -> Any:
+    return np.logical_or.reduce(a, axis, bool, out, **options)
 
 
 @overload(np.all)
 @overload(np.ndarray.all)
-def every(a: Operand, axis: Axes = None, *, keepdims: bool = False, where: Operand = True) -> Any:
-    return np.logical_and.reduce(a, axis, bool, keepdims=keepdims, where=where)
+def every(a: Operand, axis: Axes = None, out: Array | None = None, **options: Any) -> Any:
+    return np.logical_and.reduce(a, axis, bool, out, **options)
 
 
 @overload(np.ptp)

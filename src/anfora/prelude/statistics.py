@@ -40,6 +40,8 @@ def divided(total: Any, count: Any) -> Any:
 @overload(np.ndarray.mean)
 def mean(a: Operand, axis: Axes = None, *, keepdims: bool = False, where: Operand = True) -> Any:
     a = np.asarray(a)
+    if a.dtype == np.float16:
+        return mean(a.astype(np.float32), axis, keepdims=keepdims, where=where).astype(a.dtype)
     if where is True:
         return a.mean(axis, keepdims=keepdims)
     count = np.broadcast_to(where, a.shape).sum(axis, keepdims=keepdims)
@@ -81,11 +83,14 @@ def var(
     keepdims: bool = False,
 ) -> Any:
     a = np.asarray(a)
-    freedom = np.intp(count_along(a, axis)) - ddof
-    if freedom <= 0:
+    count = np.intp(count_along(a, axis))
+    if count <= max(ddof, 0):
         raise ValueError
-    deviations = a - a.mean(axis, dtype, keepdims=axis is not None)
-    return deliver(divided(np.sum(squared_size(deviations), axis, dtype, keepdims=keepdims), freedom), out)
+    dtype = np.float64 if dtype is None and not is_inexact(a) else dtype
+    deviations = a - divided(a.sum(axis, dtype, keepdims=axis is not None), count)
+    return deliver(
+        divided(np.sum(squared_size(deviations), axis, dtype, keepdims=keepdims), count - ddof), out
+    )
 
 
 @overload(np.std)

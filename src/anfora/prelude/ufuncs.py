@@ -17,6 +17,7 @@ from .arguments import (
     flag,
     is_given,
     promotion_keys,
+    replaced,
     scalar_if_0d,
     with_axis,
 )
@@ -99,15 +100,18 @@ def plan_fold(ufunc: np.ufunc, ndim: int, axes: Shape, given: DType, dtype: DTyp
 def fold(ufunc: np.ufunc, a: Array, axes: Shape, dtype: DType, keepdims: bool) -> Any:
     """Reduce as NumPy does, by a loop whose output is its own first input."""
     dtype, identity = evaluate(plan_fold, ufunc, a.ndim, axes, a.dtype, dtype)
-    if len(axes) != 1 and (len(axes) != a.ndim or order_of(a) != "C" or flag(keepdims)):
+    if len(axes) != 1 and (len(axes) != a.ndim or order_of(a) != "C"):
         raise NotImplementedError
+    kept = a.shape
+    for each in axes:
+        kept = replaced(kept, each, 1)
     a, axis = with_axis(np.asarray(a, dtype), axes[0] if len(axes) == 1 else None)
     first = a[(*along(axis, 0), ...)]
     total = first.copy("K") if identity is None else np.full_like(first, identity)
     rest = a[along(axis, slice(int(identity is None), None))]
     spread = restride(total, rest.shape, (*total.strides[:axis], 0, *total.strides[axis:]), 0, True)
     inner_loop(ufunc, (spread, rest, spread), "reduce", True)
-    return np.expand_dims(total, axis).copy("K") if flag(keepdims) else scalar_if_0d(total)
+    return total.reshape(kept) if flag(keepdims) else scalar_if_0d(total)
 
 
 @overload(np.ufunc.reduce)
@@ -131,11 +135,12 @@ def reduce(
             raise NotImplementedError
         a = np.where(mask, a, np.asarray(neutral, a.dtype)[()])
     if is_given(initial) and is_extreme and dtype is None:
-        return (np.max if self is np.maximum else np.min)(a, axis, out, keepdims, initial)
+        extreme: Any = np.max if self is np.maximum else np.min
+        return extreme(a, axis, out, keepdims, initial)
     if is_given(initial):
         if self is not np.add and self is not np.multiply:
             raise NotImplementedError
-        total = self.reduce(a, axis, dtype, keepdims=keepdims)
+        total = self.reduce(a, axis, dtype, keepdims=keepdims)  # type: ignore[call-overload]
         return deliver(self(np.asarray(initial, total.dtype)[()], total), out)
     if where is not True or not isinstance(array, np.ndarray):
         return self.reduce(a, axis, dtype, out, keepdims=keepdims)
