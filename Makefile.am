@@ -119,6 +119,7 @@ libinfer_a_SOURCES = \
 	src/infer/pytype.h \
 	src/infer/reductions.c \
 	src/infer/rounds.c \
+	src/infer/reshaping.c \
 	src/infer/rules.h \
 	src/infer/sequences.c \
 	src/infer/specialise.c \

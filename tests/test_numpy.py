@@ -162,8 +162,24 @@ def test_float16_rounds_as_numpy_does():
     ties = np.append((exact[1:] + exact[:-1]) / 2, 65520)
     near = np.concatenate([ties, np.nextafter(ties, np.inf), np.nextafter(ties, -np.inf)])
     snippets = lines("""
-        h.astype(np.float32) ;; h.astype(float) ;; x.astype(np.float16) ;; x.astype(np.float32).astype(np.float16)
-        h * h + h ;; np.arange(70000).astype(np.float16) ;; np.float16(0.1) + 2049 ;; np.float16(6e-8) * 1.5
+        h.astype(np.float32) ;; h.astype(float) ;; x.astype(np.float16)
+        x.astype(np.float32).astype(np.float16) ;; h * h + h
+        np.arange(70000).astype(np.float16) ;; np.float16(0.1) + 2049 ;; np.float16(6e-8) * 1.5
     """)
     check(snippets, h=np.where(np.isnan(halves), np.nan, halves), x=near)
     check(["s = 0\nfor each in h:\n    s += each\ns"], h=halves[9000:12000].copy())
+
+
+def test_a_store_to_the_shape_reaches_every_reference():
+    given = arguments(np.float64)
+    in_sight = lines("""
+        a = m + 1; a.shape = -1; a ;; a = np.arange(k * 3); b = a, [a]; c = a[1:]; a.shape = k, 3; b, c, a * 2
+        a = np.zeros(8)[2:]; a.shape = [1, -1, 2]; a[0, 1] = 1; a ;; a = m.copy(); a.shape = 5, 5; a
+        a = v * 2; b = a[:]; a.shape = 2, 3; v[0] = 1; a.shape = 3, 2; a, b
+    """)
+    check(in_sight, native=np.lib.NumpyVersion(np.__version__) < "2.5.0.dev0", **given)
+    out_of_sight = lines("""
+        m.shape = -1; m ;; a = m.T * 2; a.shape = -1; a ;; a = m + 1; d = {0: a}; a.shape = -1; d[0].shape
+        a = v + 1; b = (w, a, a)[k]; a.shape = 2, 3; b ;; a = v + 1; b = a if k else w; a.shape = 2, 3; b
+    """)
+    check(out_of_sight, native=False, **given)

@@ -293,6 +293,8 @@ AfValue af_store_attribute(AfInfer *in, AfValue self, PyObject *name, AfValue va
 
 AfValue af_set_attribute_of(AfInfer *in, AfValue self, PyObject *name, AfValue value)
 {
+    if (af_is_sort(self, AF_SORT_ARRAY) && !PyUnicode_CompareWithASCIIString(name, "shape"))
+        return af_set_shape(in, self, value);
     if (!af_is_instance(self) ||
         !is_generic(in, af_class_of(in, self), "__setattr__", (void *)PyObject_GenericSetAttr))
         af_decline(in, "a store to an attribute of %s", af_describe(in, self));

@@ -24,4 +24,10 @@ static inline bool af_has_old_power(void)
     return PyArray_GetNDArrayCFeatureVersion() < API_OF_2_3;
 }
 
+static inline bool af_deprecates_shape_stores(void)
+{
+    enum { API_OF_2_5 = 0x16 };
+    return PyArray_GetNDArrayCFeatureVersion() >= API_OF_2_5;
+}
+
 #endif

@@ -239,6 +239,10 @@ void af_find_nonzero(AfInfer *in, AfValue mask, AfValue indices[]);
 bool af_assign_masked(AfInfer *in, const AfSelection *s, AfValue value);
 AfRule af_nonzero;
 
+/* --- reshaping.c --- */
+
+AfValue af_set_shape(AfInfer *in, AfValue array, AfValue shape); /* moves on, and so returns no value */
+
 /* --- primitives.c and inner.c --- */
 
 AfRule af_common_shape, af_is_contiguous, af_join_arrays, af_order_of, af_restride, af_result_for, af_search;

@@ -21,7 +21,7 @@ def clip_array(a: Array, /, min: Operand = None, max: Operand = None, out: Array
     if high is None:
         return np.maximum(a, low, out=out)
     dtype = common_dtype(a, low, high)
-    if np.ndim(low) or np.ndim(high):
+    if np.ndim(low) or np.ndim(high) or dtype == np.float16:
         return np.minimum(np.maximum(a, low, dtype=dtype), high, out=out, dtype=dtype)
     # Between two numbers, a zero keeps its sign.
     return np.minimum(high, np.maximum(low, a, dtype=dtype), out=out, dtype=dtype)
