@@ -159,8 +159,9 @@ CONSTRUCTORS = lines("""
 CALCULUS = lines("""
     np.gradient(v) ;; np.gradient(m, 0.5) ;; np.gradient(t, 2, 4, axis=(0, 2)) ;; np.trapezoid(m)
     np.trapezoid(m, u, axis=0) ;; np.polyval([1, 0, 2], m) ;; np.polyval(u, v) ;; np.polyval(u, x)
-    np.interp(m, [-1, 0, 0.3, 2], u) ;; np.interp(x, np.arange(4), u, -1, 5) ;; np.convolve(v, u)
-    np.convolve(v, u, "same") ;; np.correlate(v, u[1:]) ;; np.correlate(v, u, "same")
+    np.interp(np.sort(v), [-1, 0, 0, 2], u) ;; np.interp(m, [-1, 0, 0.3, 2], u)
+    np.interp(x, np.arange(4), u, -1, 5) ;; np.convolve(v, u) ;; np.convolve(v, u, "same")
+    np.correlate(v, u[1:]) ;; np.correlate(v, u, "same")
 """)
 
 TRANSFORMS = lines("""

@@ -18,6 +18,7 @@ from .arguments import (
     replaced,
 )
 from .primitives import Array, Operand, contract, quietly, search
+from .sorting import is_sorted
 from .views import as_line, in_c_order, neighbours, place, sliding_window_view, unless_single
 
 
@@ -83,8 +84,20 @@ def polyval(p: Operand, x: Operand) -> Any:
     return y
 
 
+def intervals_of(x: Array, cuts: Array) -> Array:
+    """One walk along both is quicker than a search for each, if the points are in order too."""
+    if x.ndim != 1 or not is_sorted(x):
+        return search(cuts, as_line(x), True)
+    found, j = np.empty(len(x), np.intp), 0
+    for k, point in enumerate(x):
+        while j < len(cuts) and cuts[j] <= point:
+            j += 1
+        found[k] = j
+    return found
+
+
 def interpolate(x: Array, xp: Array, fp: Array, left: float, right: float) -> Array:
-    j = search(xp[1:-1], x, True)
+    j = intervals_of(x, xp[1:-1])
     x0, x1, y0, y1 = xp[j], xp[1:][j], fp[j], fp[1:][j]
     slope = (y1 - y0) / (x1 - x0)
     # An infinity may give a NaN from one side only, or from both although the two are equal.
@@ -106,10 +119,10 @@ def interp(x: Operand, xp: Operand, fp: Operand, left: Any = None, right: Any = 
     x, xp, fp = as_doubles(x), as_doubles(xp), as_doubles(fp)
     if xp.ndim != 1 or xp.shape != fp.shape or len(xp) < 2:
         raise NotImplementedError
-    if x.ndim and not (xp[:-1] <= xp[1:]).all():
+    if x.ndim and not is_sorted(xp):
         raise NotImplementedError
     left, right = float(fp[0] if left is None else left), float(fp[-1] if right is None else right)
-    y = quietly(interpolate, in_c_order(as_line(x)), xp, fp, left, right)
+    y = quietly(interpolate, in_c_order(x), xp, fp, left, right)
     return y if x.ndim else y[0]
 
 

@@ -6,11 +6,17 @@ from typing import Any
 import numpy as np
 
 from .._overload import overload
-from .arguments import as_numeric, common_dtype, deliver, is_castable, is_inexact, known, scalar_if_0d
+from .arguments import DType, as_numeric, common_dtype, deliver, is_castable, is_inexact, known, scalar_if_0d
 from .primitives import Array, Operand, evaluate
 from .views import in_c_order, is_fortran
 
 ROUND_COPIES = (integers := np.arange(1)).round() is not integers  # since NumPy 2.4
+
+
+def are_bounds_first(dtype: DType) -> bool:
+    """Which zero is kept where two meet depends on NumPy's version."""
+    zeros = -np.zeros(2, dtype if dtype.kind == "f" else float)
+    return bool(zeros.clip(0, 1).tobytes() == np.maximum(0, zeros).tobytes())
 
 
 @overload(np.ndarray.clip)
@@ -21,9 +27,8 @@ def clip_array(a: Array, /, min: Operand = None, max: Operand = None, out: Array
     if high is None:
         return np.maximum(a, low, out=out)
     dtype = common_dtype(a, low, high)
-    if np.ndim(low) or np.ndim(high) or dtype == np.float16:
+    if np.ndim(low) or np.ndim(high) or not evaluate(are_bounds_first, dtype):
         return np.minimum(np.maximum(a, low, dtype=dtype), high, out=out, dtype=dtype)
-    # Between two numbers, a zero keeps its sign.
     return np.minimum(high, np.maximum(low, a, dtype=dtype), out=out, dtype=dtype)
 
 

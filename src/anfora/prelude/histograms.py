@@ -8,6 +8,7 @@ import numpy as np
 from .._overload import overload
 from .arguments import as_numeric, common_dtype, flat, known
 from .primitives import Array, Operand, quietly
+from .sorting import is_sorted
 
 
 def tally(bins: Array, weights: Array | None, length: int) -> Array:
@@ -66,7 +67,7 @@ def histogram(
         raise NotImplementedError
     if np.ndim(as_numeric(bins)):
         edges = np.asarray(bins)
-        if edges.ndim != 1 or (len(edges) < 2) | (not (edges[:-1] <= edges[1:]).all()):
+        if edges.ndim != 1 or (len(edges) < 2) | (not is_sorted(edges)):
             raise NotImplementedError
         found = np.searchsorted(edges[1:-1], x, "right")
     else:

@@ -40,9 +40,15 @@ def least(items: Array, /) -> Any:
 
 @overload(any)
 def some(items: Array, /) -> bool:
-    return bool(as_items(items).any())
+    for item in as_items(items):
+        if item:
+            return True
+    return False
 
 
 @overload(all)
 def every(items: Array, /) -> bool:
-    return bool(as_items(items).all())
+    for item in as_items(items):
+        if not item:
+            return False
+    return True

@@ -218,7 +218,8 @@ def sources_of(counts: Array, length: int) -> Array:
     counts = np.broadcast_to(counts, length)
     if counts.min(initial=0) < 0:
         raise ValueError
-    return np.searchsorted(counts.cumsum(), np.arange(counts.sum()), "right")
+    # The ends that lie at or before each place.
+    return np.bincount(counts.cumsum(), minlength=1)[:-1].cumsum()
 
 
 def spelled_out(item: slice) -> Array:

@@ -44,11 +44,12 @@ def nancumprod(a: Operand, axis: int | None = None, dtype: DType = None) -> Arra
 
 
 def extreme(function: Any, worst: float, a: Operand, axis: Any, keepdims: bool) -> Any:
-    if np.asarray(a).dtype.kind == "c":
+    a = np.asarray(a)
+    best = function(filled(a, worst), axis, keepdims=keepdims)
+    # This may stand for a slice of NaNs alone.
+    if a.dtype.kind == "c" or (is_inexact(a) and np.any(best == worst)):
         raise NotImplementedError
-    if is_inexact(np.asarray(a)):
-        count_numbers(a, axis, False)
-    return function(filled(a, worst), axis, keepdims=keepdims)
+    return best
 
 
 @overload(np.nanmax)
@@ -63,12 +64,14 @@ def nanmin(a: Operand, axis: Axes = None, *, keepdims: bool = False) -> Any:
 
 @overload(np.nanargmax)
 def nanargmax(a: Operand, axis: int | None = None, *, keepdims: bool = False) -> Any:
-    return extreme(np.argmax, -np.inf, a, axis, keepdims)
+    count_numbers(a, axis, False)
+    return filled(a, -np.inf).argmax(axis, keepdims=keepdims)
 
 
 @overload(np.nanargmin)
 def nanargmin(a: Operand, axis: int | None = None, *, keepdims: bool = False) -> Any:
-    return extreme(np.argmin, np.inf, a, axis, keepdims)
+    count_numbers(a, axis, False)
+    return filled(a, np.inf).argmin(axis, keepdims=keepdims)
 
 
 @overload(np.nanmean)

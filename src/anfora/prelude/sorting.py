@@ -10,6 +10,10 @@ from .primitives import Array, Operand, evaluate, order_of, search, sort_rows
 from .views import as_line, has_dense_rows
 
 
+def is_sorted(line: Array) -> bool:
+    return bool((line[:-1] <= line[1:]).all())
+
+
 def plan_stability(kind: str | None, stable: bool | None) -> bool:
     if kind not in (None, "quicksort", "stable", "mergesort") or not (kind is None or stable is None):
         raise NotImplementedError
@@ -65,7 +69,7 @@ def searchsorted(a: Operand, v: Operand, side: str = "left") -> Any:
 @overload(np.digitize)
 def digitize(x: Operand, bins: Operand, right: bool = False) -> Any:
     bins = np.asarray(bins)
-    if not (bins[:-1] <= bins[1:]).all():
+    if not is_sorted(bins):
         raise NotImplementedError
     return searchsorted(bins, x, "left" if known(right) else "right")
 

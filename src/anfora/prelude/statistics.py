@@ -84,6 +84,8 @@ def var(
 ) -> Any:
     a = np.asarray(a)
     count = np.intp(count_along(a, axis))
+    if dtype is not None and np.dtype(dtype).kind not in ("f", "c"):
+        raise NotImplementedError
     if count <= max(ddof, 0):
         raise ValueError
     dtype = np.float64 if dtype is None and not is_inexact(a) else dtype
