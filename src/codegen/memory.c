@@ -131,6 +131,9 @@ static LlValue access_dense(AfEmitter *e, Access a, LlValue pointer)
     LlValue mask = e->f.mask && is_complex ? interleave(e, e->f.mask, e->f.mask) : e->f.mask;
     if (a.value && is_complex)
         a.value = put_together(e, a.value);
+    /* A load of no lanes is very slow if its page is not mapped. */
+    if (mask && !a.value)
+        pointer = LLVMBuildSelect(e->b, ll_any(e, e->f.mask), pointer, ll_slot(e, 16), "");
     LlValue all = mask ? access_masked(e, a, type, pointer, mask) : access_one(e, a, type, pointer);
     return a.value || !is_complex ? all : take_apart(e, all);
 }
