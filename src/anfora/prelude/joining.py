@@ -105,7 +105,11 @@ def column_stack(tup: tuple[Operand, ...]) -> Array:
 
 @overload(np.append)
 def append(arr: Operand, values: Operand, axis: int | None = None) -> Array:
-    return concatenate(as_arrays((arr, values)), axis)
+    pieces = as_arrays((arr, values))
+    # NumPy 2.6 warns where one of Python's numbers decides the dtype.
+    if common_dtype(*pieces) != common_dtype(as_numeric(arr), as_numeric(values)):
+        raise NotImplementedError
+    return concatenate(pieces, axis)
 
 
 @overload(np.roll)

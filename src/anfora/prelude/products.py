@@ -93,7 +93,13 @@ def paired(a: Array, b: Array, ours: Shape, theirs: Shape) -> Any:
 @overload(np.ndarray.dot)
 def dot(a: Operand, b: Operand, out: Array | None = None) -> Any:
     a, b = np.asarray(a), np.asarray(b)
-    if not a.ndim or not b.ndim or (out is not None and not is_contiguous(out)):
+    # NumPy 2.6 deprecates a stack of matrices on the right.
+    if (
+        not a.ndim
+        or not b.ndim
+        or (a.ndim > 1 and b.ndim > 2)
+        or (out is not None and not is_contiguous(out))
+    ):
         raise NotImplementedError
     if a.ndim <= 2 and b.ndim <= 2:
         return deliver(product(a, b, DOT), out)
