@@ -76,6 +76,7 @@ def test_where(layout):
         np.divide(1, m, out=np.zeros_like(m), where=m != 0) ;; np.sqrt(m, out=n, where=m > 0)
         np.add(m, 1, m, where=v > 0) ;; np.divide(v, w * 0, out=v.copy(), where=v > 0)
         np.negative(v[::-1], out=v, where=w > 0) ;; np.add(x, 1, out=u, where=u > 0)
+        np.logaddexp(m, v, out=n, where=m > 0) ;; np.float_power(w, 0.5, w, where=w > 0)
         np.add(v, w, where=True) ;; np.less(m, 0, out=np.ones(m.shape, np.int8), where=v > 0)
     """)
     check(snippets, **arguments(np.float64, layout))

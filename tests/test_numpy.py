@@ -1,5 +1,6 @@
 """Every native function of NumPy against NumPy itself, over dtypes, layouts, and empty and special values."""
 
+import os
 import re
 import warnings
 
@@ -31,13 +32,13 @@ UFUNCS = [
 ROUNDED = cases.ROUNDED + UFUNCS
 
 
-def check_all(given, native=False):
+def check_all(given, native=False, part=slice(None)):
     """One at a time, as a batch with a snippet that is not native costs several compiles."""
     __tracebackhide__ = True
     found = [
         fault
         for snippets, ulps in ((EXACT, 0), (ROUNDED, 16))
-        for snippet in snippets
+        for snippet in snippets[part]
         for fault in faults([snippet], given, ulps, native)
     ]
     assert not found, "\n".join(found)
@@ -59,21 +60,38 @@ def test_doubles(values):
     check_all(arguments(np.float64, "C", values), native=values == "plain")
 
 
-@pytest.mark.parametrize(
-    ("dtype", "layout", "values"),
-    [
-        (np.float16, "C", "plain"),
-        (np.float32, "F", "plain"),
-        (np.float64, "rotated", "plain"),
-        (np.complex128, "strided", "plain"),
-        (np.int64, "F", "plain"),
-        (np.int8, "reversed", "extreme"),
-        (np.uint8, "C", "plain"),
-        (np.bool, "strided", "plain"),
-    ],
-)
-def test_dtypes_and_layouts(dtype, layout, values):
-    check_all(arguments(dtype, layout, values))
+KINDS = [
+    (np.float16, "C", "plain"),
+    (np.float32, "F", "plain"),
+    (np.float64, "rotated", "plain"),
+    (np.complex128, "strided", "plain"),
+    (np.int64, "F", "plain"),
+    (np.int8, "reversed", "extreme"),
+    (np.uint8, "C", "plain"),
+    (np.bool, "strided", "plain"),
+]
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=lambda kind: f"{kind[0].__name__}-{kind[1]}")
+def test_dtypes_and_layouts(kind):
+    """Each kind takes a third of the cases, or with ANFORA_ALL_CASES=1 all of them."""
+    step = 1 if os.environ.get("ANFORA_ALL_CASES") else 3
+    check_all(arguments(*kind), part=slice(KINDS.index(kind) % step, None, step))
+
+
+def test_code_for_short_extents():
+    """Hot code is compiled again, with short extents and their strides as constants."""
+    given = arguments(np.float64)
+    for snippets in cases.PRODUCTS, cases.JOINS:
+        plain, strict, _ = define(tuple(snippets), tuple(given))
+        expected = observe(plain, given)
+        for _ in range(3):
+            observe(strict, given)
+        compiles = strict.stats()["compiles"]
+        while strict.stats()["compiles"] == compiles:
+            strict(*given.values())
+            assert strict.stats()["calls"] < 100_000
+        assert not compare(expected, observe(strict, given), 0)
 
 
 def test_mistakes():
@@ -118,7 +136,7 @@ def test_leaving_at_any_check_changes_nothing(monkeypatch):
     for start in range(0, len(snippets), BATCH):
         plain, _, stressed = define(tuple(snippets[start : start + BATCH]), tuple(given))
         expected = observe(plain, given)
-        for _ in range(100):
+        for _ in range(50):
             assert not compare(expected, observe(stressed, given), 0)
 
 

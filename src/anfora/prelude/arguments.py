@@ -103,6 +103,11 @@ def as_numeric(x: Operand) -> Operand:
     return np.asarray(x) if isinstance(x, tuple) else x
 
 
+def as_strong(x: Operand) -> Any:
+    """Give an operand a dtype, as `asarray` does, but keep a number out of memory."""
+    return common_dtype(x).type(x) if isinstance(x, (int, float, complex)) else as_numeric(x)
+
+
 def scalar_if_0d(a: Array) -> Any:
     return a if a.ndim else a[()]
 

@@ -6,7 +6,17 @@ from typing import Any
 import numpy as np
 
 from .._overload import overload
-from .arguments import DType, as_numeric, common_dtype, deliver, is_castable, is_inexact, known, scalar_if_0d
+from .arguments import (
+    DType,
+    as_numeric,
+    as_strong,
+    common_dtype,
+    deliver,
+    is_castable,
+    is_inexact,
+    known,
+    scalar_if_0d,
+)
 from .primitives import Array, Operand, evaluate
 from .views import in_c_order, is_fortran
 
@@ -34,7 +44,7 @@ def clip_array(a: Array, /, min: Operand = None, max: Operand = None, out: Array
 
 @overload(np.clip)
 def clip(a: Operand, a_min: Operand, a_max: Operand, out: Array | None = None) -> Any:
-    return clip_array(np.asarray(a), a_min, a_max, out)
+    return clip_array(as_strong(a), a_min, a_max, out)
 
 
 def plan_scale(decimals: int) -> float:

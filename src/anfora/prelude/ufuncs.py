@@ -59,7 +59,9 @@ def plan_call(ufunc: np.ufunc, keys: tuple[DType, ...], dtype: DType) -> tuple[D
 
 
 @overload(np.ufunc.__call__)
-def call(self: np.ufunc, *arguments: Operand, out: Any = None, dtype: DType = None) -> Any:
+def call(
+    self: np.ufunc, *arguments: Operand, out: Any = None, dtype: DType = None, where: Operand = True
+) -> Any:
     if len(arguments) > self.nin:
         if out is not None or len(arguments) != self.nin + 1:
             raise NotImplementedError
@@ -69,6 +71,8 @@ def call(self: np.ufunc, *arguments: Operand, out: Any = None, dtype: DType = No
     operands: tuple[Operand, ...] = ()
     for i in range(self.nin):
         operands += (as_numeric(arguments[i]),)
+    if where is not True:
+        return call_where(self, operands, as_tuple(out)[0], dtype, np.asarray(where))
     dtypes = evaluate(plan_call, self, promotion_keys(operands), dtype)
     shape = common_shape(*operands)
     arrays: tuple[Array, ...] = ()
@@ -79,6 +83,23 @@ def call(self: np.ufunc, *arguments: Operand, out: Any = None, dtype: DType = No
     inner_loop(self, arrays, self.__name__)
     results = each_of(scalar_if_0d, arrays[self.nin :])
     return results if self.nout > 1 else deliver(results[0], as_tuple(out)[0])
+
+
+def call_where(
+    ufunc: np.ufunc, operands: tuple[Operand, ...], out: Array, dtype: DType, where: Array
+) -> Array:
+    """The loop sees the chosen elements alone, so that the others can have no errors."""
+    if out is None or where.dtype.kind != "b" or not out.ndim:
+        raise NotImplementedError
+    mask = np.broadcast_to(where, out.shape)
+    chosen: tuple[Operand, ...] = ()
+    for x in operands:
+        chosen += (np.broadcast_to(x, out.shape)[mask] if isinstance(x, np.ndarray) else x,)
+    values = call(ufunc, *chosen, dtype=dtype)
+    if values.dtype != out.dtype or not values.ndim:
+        raise NotImplementedError
+    out[mask] = values
+    return out
 
 
 @overload(divmod)
