@@ -37,6 +37,8 @@ def clip_array(a: Array, /, min: Operand = None, max: Operand = None, out: Array
     if high is None:
         return np.maximum(a, low, out=out)
     dtype = common_dtype(a, low, high)
+    if dtype.kind == "c":
+        raise NotImplementedError
     if np.ndim(low) or np.ndim(high) or not evaluate(are_bounds_first, dtype):
         return np.minimum(np.maximum(a, low, dtype=dtype), high, out=out, dtype=dtype)
     return np.minimum(high, np.maximum(low, a, dtype=dtype), out=out, dtype=dtype)

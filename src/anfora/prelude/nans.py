@@ -65,13 +65,13 @@ def nanmin(a: Operand, axis: Axes = None, *, keepdims: bool = False) -> Any:
 @overload(np.nanargmax)
 def nanargmax(a: Operand, axis: int | None = None, *, keepdims: bool = False) -> Any:
     count_numbers(a, axis, False)
-    return filled(a, -np.inf).argmax(axis, keepdims=keepdims)
+    return np.argmax(filled(a, -np.inf), axis, keepdims=keepdims)
 
 
 @overload(np.nanargmin)
 def nanargmin(a: Operand, axis: int | None = None, *, keepdims: bool = False) -> Any:
     count_numbers(a, axis, False)
-    return filled(a, np.inf).argmin(axis, keepdims=keepdims)
+    return np.argmin(filled(a, np.inf), axis, keepdims=keepdims)
 
 
 @overload(np.nanmean)
