@@ -128,7 +128,7 @@ static void run_strips(AfCall *call, AfQueue *q)
     }
     int64_t row = bytes_of_row(q);
     q->strip = af_greatest(
-        af_greatest(STRIP_BYTES / row, af_least(FEW_ROWS, SKEWED_BYTES / (q->widest ? 4 : 1) / row)),
+        af_greatest(STRIP_BYTES / row, q->widest ? af_least(FEW_ROWS, SKEWED_BYTES / 4 / row) : FEW_ROWS),
         1 + (int64_t)((double)STRIP_WORK * (double)q->nentries * (double)length / (double)(q->work + 1)));
     int64_t multiple = q->strip > 2 * FEW_ROWS ? 2 * FEW_ROWS : q->strip > FEW_ROWS ? FEW_ROWS : 1;
     q->strip -= q->strip % multiple;

@@ -1,7 +1,7 @@
 """Random programs of array statements, for the passes that fuse them and for the queue that reorders them.
 
-The arrays are large enough for launches to wait and to be shared between threads. Their elements are integers,
-so any order of adding gives the same result, and any misplaced read gives another.
+The arrays are large enough for launches to wait and to be shared between threads. Their elements are
+integers, so any order of adding gives the same result, and any misplaced read gives another.
 
 Run it with a first seed and a count for a longer search.
 """

@@ -1,4 +1,4 @@
-"""What the loop optimiser and the queue must keep: accuracy, warnings, order, and the absence of temporaries."""
+"""What the loop optimiser and the queue must keep: accuracy, warnings, order, and no temporaries."""
 
 import os
 import subprocess
@@ -209,3 +209,16 @@ def test_temporaries_vanish(body, arrays):
     before, _ = memory_usage()
     assert np.allclose(f(a), scope["f"](a))
     assert memory_usage()[1] - before <= (arrays + 0.02) * a.nbytes
+
+
+@pytest.mark.parametrize("shape", [(64,), (300_000,), (5, 64), (64, 6)])
+@pytest.mark.parametrize("axis", [None, 0, -1])
+def test_products_overflow_only_where_they_do_in_order(shape, axis):
+    a = np.where(np.indices(shape).sum(axis=0) % 2, 2.0**600, 2.0**-600)
+    check([f"a.prod({axis})"], a=a)
+
+
+@pytest.mark.parametrize("shape", [(6, 5, 4), (6, 1, 4), (1, 5, 4)])
+def test_results_follow_an_operand_in_fortran_order(shape):
+    x = np.asfortranarray(RNG.random(shape))
+    check(["(x - x.max(axis=-1, keepdims=True)) * w + x[:, :1]"], x=x, w=RNG.random(4))

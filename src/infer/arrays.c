@@ -130,20 +130,29 @@ AfValue af_new_array(AfInfer *in, AfType element, const AfShape *shape, AfOrder 
     return value_of(in, &a, af_i64(&in->b, 0));
 }
 
-/* The order of a result, if it is the same for all operands of these types. */
+static uint32_t count_long_axes(uint32_t rank, AfNode *const *extents)
+{
+    uint32_t count = 0;
+    for (uint32_t axis = 0; axis < rank; axis++)
+        count += !af_equals(extents[axis], 1);
+    return count;
+}
+
+/* The order of a result, if it is the same for all operands of these types. It is Fortran's if no operand
+ * objects, and one has a say about every pair of axes. */
 static AfOrder order_of_result(const AfShape *shape, uint32_t n, const AfValue *operands)
 {
-    bool all_c = true, all_f = !shape->stretches;
+    bool all_c = true, all_f = !shape->stretches, is_decided = false;
     for (uint32_t i = 0; i < n; i++) {
         const AfPyType *t = operands[i].type;
-        if (t->rank < 2)
+        uint32_t count = t->rank ? count_long_axes(t->rank, operands[i].leaves + AF_LEAF_EXTENTS) : 0;
+        if (count < 2)
             continue;
         all_c &= t->order == AF_ORDER_C;
-        all_f &= t->order == AF_ORDER_F && t->rank == shape->rank;
-        for (uint32_t axis = 0; axis < t->rank; axis++)
-            all_f &= !af_equals(operands[i].leaves[AF_LEAF_EXTENTS + axis], 1);
+        all_f &= t->order == AF_ORDER_F;
+        is_decided |= count == count_long_axes(shape->rank, shape->extents);
     }
-    return all_c ? AF_ORDER_C : all_f ? AF_ORDER_F : AF_ORDER_ANY;
+    return all_c ? AF_ORDER_C : all_f && is_decided ? AF_ORDER_F : AF_ORDER_ANY;
 }
 
 /* The operand of af_result_stride. */

@@ -8,10 +8,12 @@
 #include "ir/flow.h"
 #include "loop/loop.h"
 #include "loop/maps.h"
+#include "loop/nest.h"
 
 enum {
     STORING_COST = 16,  /* of a trip through memory, in the cycles of af_body_cost */
     TRIVIAL = 3,        /* the cost at which it does not matter how often an element is computed */
+    LONG_AXIS = 1000,   /* stands for an extent that is not known */
     MOST_PLACES = 16,   /* at which one temporary is read */
     MOST_SOURCES = 36,  /* of a kernel: beyond it, registers run out and compiling is slow */
     LARGEST_BODY = 600, /* nodes */
@@ -23,6 +25,7 @@ typedef struct {
     AfView view;                 /* with the reader's axes */
     AfNode *starts[AF_MAX_RANK]; /* by the temporary's axis */
     int along[AF_MAX_RANK];      /* the reader's axis that runs along it, or -1 */
+    bool is_once_a_row;          /* it stands still in the reader's innermost loop */
 } Place;
 
 typedef struct {
@@ -78,6 +81,7 @@ static bool add_places(Fuser *f, Temporary *t, AfNode *reader)
     AfBuilder b = f->b;
     b.before = reader;
     b.known = AF_NEW(b.module->cx, AfMap, 1);
+    AfNest nest = af_nest_of(&b, reader);
     for (uint32_t i = AF_MAP_SOURCES; i < reader->nin; i++) {
         AfNode *operand = reader->in[i];
         if (!af_mentions(operand, t->filled.owner))
@@ -85,7 +89,9 @@ static bool add_places(Fuser *f, Temporary *t, AfNode *reader)
         if (operand->prim != AF_VIEW || t->n == MOST_PLACES)
             return false;
         Place *p = &t->places[t->n++];
-        *p = (Place){reader, operand, af_spread_view(&b, operand, &space), {0}, {0}};
+        *p = (Place){reader, operand, af_spread_view(&b, operand, &space), {0}, {0}, false};
+        p->is_once_a_row = nest.kind == AF_VIEW && nest.rank > 1 &&
+                           af_equals(nest.streams[i - AF_MAP_TARGET].strides[nest.rank - 1], 0);
         if (!locate(&b, &t->filled, p))
             return false;
     }
@@ -111,14 +117,13 @@ static bool find_places(Fuser *f, Temporary *t)
 
 /* --- Whether it pays --- */
 
-/* The share of the temporary that a place covers, as far as that is known, or infinity if it repeats
- * elements. */
+/* The share of the temporary that a place covers, as far as that is known. Repeated elements count again. */
 static double share_of(const Temporary *t, const Place *p, bool *is_partial)
 {
     double share = 1;
-    for (uint32_t i = 0; i < p->view.rank; i++)
-        if (af_equals(p->view.strides[i], 0) && !af_equals(p->view.extents[i], 1))
-            share = INFINITY;
+    for (uint32_t i = 0; i < p->view.rank && !p->is_once_a_row; i++)
+        if (af_equals(p->view.strides[i], 0))
+            share *= p->view.extents[i]->kind == AF_CONST ? (double)p->view.extents[i]->integer : LONG_AXIS;
     for (uint32_t axis = 0; axis < t->filled.rank; axis++) {
         const AfNode *extent = t->filled.extents[axis];
         if (p->along[axis] < 0 && extent->kind == AF_CONST && p->starts[axis]->kind == AF_CONST)
@@ -143,8 +148,10 @@ static uint32_t count_nodes(const AfGraph *body)
 /* A scalar loop would call libm for each element, and a scatter cannot copy a table that it overwrites. */
 static bool suits(const AfNode *map, const AfNode *reader, int64_t cost)
 {
-    AfPrim kind = reader->in[AF_MAP_TARGET]->prim;
-    if ((kind == AF_SCAN || kind == AF_SCATTER) && cost > STORING_COST)
+    const AfNode *target = reader->in[AF_MAP_TARGET];
+    AfPrim kind = target->prim;
+    bool is_product = kind == AF_FOLD && af_equals(target->in[AF_FOLD_PRIM], AF_MUL);
+    if ((kind == AF_SCAN || kind == AF_SCATTER || is_product) && cost > STORING_COST)
         return false;
     for (uint32_t i = AF_MAP_SOURCES; i < map->nin && (kind == AF_SCATTER || kind == AF_UNPACKED); i++)
         if (af_table_of(map->in[i]))

@@ -36,6 +36,12 @@ static bool is_float_sum(const AfNest *nest)
     return nest->combine == AF_ADD && af_is_inexact(type_of(nest));
 }
 
+/* In another order, these could overflow on the way to a product that does not. */
+static bool is_float_product(const AfNest *nest)
+{
+    return nest->combine == AF_MUL && af_is_inexact(type_of(nest));
+}
+
 static Total empty_total(AfBuilder *b, const AfNest *nest, uint32_t count, bool is_compensated)
 {
     Total total = {.parts = count << af_is_complex(type_of(nest))};
@@ -97,7 +103,8 @@ static Points step_all(AfBuilder *b, Points points, uint32_t axis, AfNode *index
 static void absorb_run(AfBuilder *b, Points points, AfNode *start, AfNode *stop, Total *total)
 {
     const AfNest *nest = points.at->nest;
-    AfLoop lanes = af_open_loop(b, AF_VECTOR, start, stop, total->n, total->at);
+    AfLoop lanes =
+        af_open_loop(b, is_float_product(nest) ? AF_FOR : AF_VECTOR, start, stop, total->n, total->at);
     points = step_all(b, points, nest->rank - 1, lanes.index);
     af_prefetch_if_busy(b, points.at);
     for (uint32_t k = 0; k < points.n; k++)
@@ -138,7 +145,7 @@ static Total reduce_in_lanes(AfBuilder *b, Points points, uint32_t axis)
     Total total = empty_total(b, nest, points.n, is_float_sum(nest));
     absorb_from(b, points, axis, &total);
     settle(b, &total);
-    for (uint32_t i = 0; i < total.parts; i++)
+    for (uint32_t i = 0; i < total.parts && !is_float_product(nest); i++)
         total.at[i] = af_emit(b, AF_ACROSS, total.at[i]->type, AF_NODES(total.at[i], prim, nest->site));
     return total;
 }
@@ -277,7 +284,7 @@ static void reduce_to_scalar(AfBuilder *b, AfNest *nest)
     AfNode *bytes = af_i64(b, af_types[target.type].bytes), *nobody = af_integer(b->module, AF_REF, 0);
     AfNode *partials = af_emit(b, AF_SCRATCH, AF_PTR, AF_NODES(af_op2k(b, AF_MUL, bytes, AF_MAX_TILES)));
     nest->streams[0].owner = nobody;
-    AfTile tile = af_open_tile(b, nest, af_every_axis(nest), NULL);
+    AfTile tile = af_open_tile(b, nest, is_float_product(nest) ? 0 : af_every_axis(nest), NULL);
     af_coalesce(b, &tile, nest->rank - 1);
     Total own = reduce_in_lanes(b, (Points){1, {tile}}, 0);
     AfNode *partial = value_of(b, nest, &own, 0);
