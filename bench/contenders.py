@@ -44,7 +44,7 @@ def plain(program: Program) -> Entry:
 def with_anfora(program: Program) -> Entry:
     import anfora
 
-    function = anfora.jit(program.function, strict=program.strict)
+    function = anfora.jit(program.function, strict=program.native)
     return Entry(function, stats=function.stats)
 
 

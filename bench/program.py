@@ -50,11 +50,6 @@ class Program:
         """The same as the kind, except that all the kinds of array program are one family."""
         return self.function.__module__.partition(".")[0]
 
-    @property
-    def strict(self) -> bool:
-        """An array program may call NumPy through Python, and is judged by its time alone."""
-        return self.native and self.family != "arrays"
-
     def arguments(self, size: str, layout: str = "c") -> Arguments:
         """Return new arguments, with the same values every time."""
         values = self.inputs(np.random.default_rng(0), *self.sizes[SIZES.index(size)])

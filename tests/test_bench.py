@@ -24,18 +24,6 @@ from program import LAYOUTS, SIZES, Program  # noqa: E402
 PROGRAMS = measure.PROGRAMS
 MEGABYTE = 1 << 20
 
-# The array programs that must not leave native code. The rest are free to.
-NATIVE = {
-    "floyd_warshall",
-    "huber_loss",
-    "jacobi_2d",
-    "pairwise_distances",
-    "softmax",
-    "tridiagonal_sweep",
-    "ufunc_row_sum",
-    "z_scores",
-}
-
 WRONG_JIT = """
 def jit(function, strict):
     wrong = lambda n: 0
@@ -143,7 +131,7 @@ def test_anfora_matches_the_plain_function(name):
         pytest.importorskip("pandas")
     program = PROGRAMS[name]
     measurement = measure.measure(program, "small", contenders.with_anfora(program), 0)  # raises if wrong
-    if program.strict or name in NATIVE:
+    if program.native:
         assert (measurement.last_call["exits"], measurement.stats["fallbacks"]) == (0, 0)
 
 

@@ -42,7 +42,9 @@ def is_short(extent: int) -> bool:
 
 def for_blas(a: Array, dtype: DType) -> Array:
     a = np.asarray(a, dtype)
-    return a if has_dense_rows(a) or has_dense_rows(a.mT) else a.copy()
+    if has_dense_rows(a) or has_dense_rows(a.mT):
+        return a
+    return a if (a.strides[-1] == a.itemsize) | (a.strides[-2] == a.itemsize) else a.copy()
 
 
 def product(a: Array, b: Array, name: str | None) -> Any:
