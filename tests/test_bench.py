@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ sys.path.append(str(BENCH))
 import arrays  # noqa: E402
 import contenders  # noqa: E402
 import measure  # noqa: E402
+import report  # noqa: E402
 import run  # noqa: E402
 import table  # noqa: E402
 from contenders import Entry  # noqa: E402
@@ -355,3 +357,24 @@ def test_every_program_of_the_kinds_for_jax_has_a_port_that_matches():
             measure.measure(program, "small", contenders.with_jax(program), 0)
     """
     subprocess.run([sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": str(BENCH)}, check=True)
+
+
+def test_the_report_compares_with_the_fastest_peer_that_ran():
+    def records(program, **results):
+        key = {"program": program, "kind": "masks", "size": "medium", "layout": "c"}
+        return [key | {"contender": who} | result for who, result in results.items()]
+
+    rows = report.read_rows(
+        records("a<b", plain=took(8), anfora=took(1), numba=took(4), jax=took(2))
+        + records("other", plain=took(8), anfora=took(4), numba={"error": "refused"})
+    )
+    assert report.markdown(rows).splitlines()[2:] == [
+        "| **masks** |  | **4.00x**, target 6x | **2.00x** |  |",
+        "| a<b | 8.00s | 8.00x | 2.00x | jax |",
+        "| other | 8.00s | 2.00x | 2.00x | NumPy |",
+        "| **all 2** |  | **4.00x** | **2.00x** |  |",
+    ]
+    svg = ElementTree.fromstring(report.chart(rows))
+    assert "a<b" in [text.text for text in svg.findall("{*}text")]
+    peer, ours, numpy, other = (int(circle.get("cx")) for circle in svg.findall("{*}circle"))
+    assert numpy < other < peer < ours
