@@ -184,7 +184,11 @@ int64_t af_launch(AfCall *call, const AfKernelPlan *plan, AfTileBody *body, int6
         cost += llabs(block[__builtin_ctzll(words)]) > NEAR ? STRIDED_COST : 0;
     int64_t work = af_work_of(points, cost);
     af_spend(call, work < INT64_MAX ? work + LAUNCH_WORK : work);
-    bool is_small = work < AF_WORTH_WAITING || (work < AF_GRAIN && call->in_a_hurry && call->in_a_hurry--);
+    bool is_small = work < AF_WORTH_WAITING;
+    if (!is_small && work < AF_GRAIN && call->in_a_hurry) {
+        call->in_a_hurry--;
+        is_small = true;
+    }
     if (!is_small || call->is_pending || block[AF_BLOCK_PARTS] > 1 ||
         (plan->nsuspects && suspects_come_near(plan, block)))
         return submit(call, plan, body, block, cost, work);
