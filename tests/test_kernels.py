@@ -31,6 +31,16 @@ def test_powers_are_within_an_ulp(dtype, exponent):
 
 @pytest.mark.skipif(not WIDE, reason="long doubles are the reference")
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_exponentials_are_within_an_ulp(dtype):
+    top = np.log(np.finfo(dtype).max) - 0.001
+    halfway = np.log(2) * (RNG.integers(-120, 120, 200_000) + RNG.uniform(0.48, 0.52, 200_000))
+    x = np.concatenate([RNG.uniform(-1.3 * top, top, 200_000), halfway, RNG.normal(size=9000) ** 9 / 1e5])
+    x = np.append(x, [0, -np.inf, -1e30]).astype(dtype)
+    assert ulps(anfora.jit(lambda x: np.exp(x), strict=True)(x), np.exp(x.astype(np.longdouble))) <= 1
+
+
+@pytest.mark.skipif(not WIDE, reason="long doubles are the reference")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_hypotenuses_are_within_an_ulp(dtype):
     x, y = (RNG.normal(size=(2, 50_000)) * np.exp(RNG.uniform(-3, 3, (2, 50_000)))).astype(dtype)
     assert (

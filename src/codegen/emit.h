@@ -30,6 +30,7 @@ typedef struct {
     uint32_t lanes;      /* of every vector in it */
     const AfNode *index; /* of the vector loop that is open; its value is that of the first lane */
     LlValue mask;        /* of the lanes that are active, or NULL if all are */
+    bool may_be_idle;    /* the mask may leave no lane active */
 } AfFunction;
 
 typedef struct {
@@ -160,6 +161,8 @@ LlValue af_lower_runtime(AfEmitter *e, const AfNode *n, const char *name, bool p
 /* --- powers.c --- */
 
 /* These set `holds` to the lanes in which their result is right. They need a fused multiply-add. */
+LlValue af_quick_exponential(AfEmitter *e, AfType element, LlValue x, LlValue *holds);
+LlValue af_is_below(AfEmitter *e, LlValue x, double limit); /* in size */
 LlValue af_quick_hypotenuse(AfEmitter *e, AfType element, LlValue x, LlValue y, LlValue *holds);
 bool af_has_quick_power(const AfEmitter *e, const AfNode *exponent);
 LlValue af_quick_power(AfEmitter *e, LlValue x, const AfNode *exponent, LlValue *holds);

@@ -132,18 +132,12 @@ static LlValue of_doubles(AfEmitter *e, const char *name, const char *accuracy, 
     return call_math(e, (Call){name, AF_F64, 1, {x}}, accuracy, false);
 }
 
-static LlValue is_below(AfEmitter *e, LlValue x, double limit)
-{
-    return LLVMBuildFCmp(e->b, LLVMRealOLT, ll_intrinsic1(e, "llvm.fabs", 1, &x),
-                         ll_real(LLVMTypeOf(x), limit), "");
-}
-
 static LlValue complex_exponential(AfEmitter *e, LlValue z, LlValue *holds)
 {
     LlValue x = LLVMBuildExtractValue(e->b, z, 0, ""), y = LLVMBuildExtractValue(e->b, z, 1, "");
     LlValue size = of_doubles(e, "exp", "_u10", x),
             re = LLVMBuildFMul(e->b, size, of_doubles(e, "cos", "_u10", y), "");
-    *holds = LLVMBuildAnd(e->b, is_below(e, x, 700), is_below(e, y, INFINITY), "");
+    *holds = LLVMBuildAnd(e->b, af_is_below(e, x, 700), af_is_below(e, y, INFINITY), "");
     return ll_pair(e, re, LLVMBuildFMul(e->b, size, of_doubles(e, "sin", "_u10", y), ""));
 }
 
@@ -156,7 +150,7 @@ static LlValue power_of_floats(AfEmitter *e, Call call, LlValue *holds)
     LlValue logarithm = LLVMBuildFMul(b, y, of_doubles(e, "log2", "_u35", x), "");
     LlValue is_zero = LLVMBuildIsNull(b, LLVMBuildBitCast(b, call.args[0], ll_type(e, AF_I32, true), ""), "");
     is_zero = LLVMBuildAnd(b, is_zero, LLVMBuildFCmp(b, LLVMRealOGT, y, LLVMConstNull(wide), ""), "");
-    *holds = LLVMBuildOr(b, is_below(e, logarithm, 700), is_zero, "");
+    *holds = LLVMBuildOr(b, af_is_below(e, logarithm, 700), is_zero, "");
     return LLVMBuildFPTrunc(b, of_doubles(e, "exp2", "_u35", logarithm), LLVMTypeOf(call.args[0]), "");
 }
 
@@ -167,6 +161,8 @@ static LlValue try_quick_way(AfEmitter *e, const AfNode *n, Call call, LlValue *
         return af_quick_power(e, call.args[0], n->in[1], holds);
     if (n->prim == AF_HYPOT && e->target->vector_bytes >= 32)
         return af_quick_hypotenuse(e, n->type, call.args[0], call.args[1], holds);
+    if (n->prim == AF_EXP && (n->type == AF_F32 || n->type == AF_F64) && e->target->vector_bytes >= 32)
+        return af_quick_exponential(e, n->type, call.args[0], holds);
     if (n->prim == AF_POW && n->type == AF_F32)
         return power_of_floats(e, call, holds);
     return n->prim == AF_EXP && n->type == AF_C128 ? complex_exponential(e, call.args[0], holds) : NULL;

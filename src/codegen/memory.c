@@ -132,7 +132,7 @@ static LlValue access_dense(AfEmitter *e, Access a, LlValue pointer)
     if (a.value && is_complex)
         a.value = put_together(e, a.value);
     /* A load of no lanes is very slow if its page is not mapped. */
-    if (mask && !a.value)
+    if (e->f.may_be_idle && !a.value)
         pointer = LLVMBuildSelect(e->b, ll_any(e, e->f.mask), pointer, ll_slot(e, 16), "");
     LlValue all = mask ? access_masked(e, a, type, pointer, mask) : access_one(e, a, type, pointer);
     return a.value || !is_complex ? all : take_apart(e, all);
@@ -269,7 +269,9 @@ static LlValue access_if(AfEmitter *e, Access a, const AfNode *address, const Af
     }
     holds = ll_splat(e, holds);
     e->f.mask = outer ? LLVMBuildAnd(e->b, outer, holds, "") : holds;
+    e->f.may_be_idle = true;
     LlValue result = access_at(e, a, address);
+    e->f.may_be_idle = false;
     e->f.mask = outer;
     return result;
 }

@@ -1,6 +1,6 @@
-/* powers.c - constant powers and hypotenuses of vectors, by products and a square root.
- * They are carried in twice the precision, so the result is within an ULP as long as nothing leaves the
- * range. */
+/* powers.c - constant powers, hypotenuses and exponentials of vectors, with no call.
+ * The first two are carried in twice the precision. Each result is within an ULP where `holds` says that
+ * nothing has left the range. */
 #include "codegen/emit.h"
 
 enum { LARGEST_EXPONENT = 16 };
@@ -18,6 +18,12 @@ static LlValue fused(AfEmitter *e, LlValue x, LlValue y, LlValue z)
 static LlValue minus(AfEmitter *e, LlValue x)
 {
     return LLVMBuildFNeg(e->b, x, "");
+}
+
+LlValue af_is_below(AfEmitter *e, LlValue x, double limit)
+{
+    return LLVMBuildFCmp(e->b, LLVMRealOLT, ll_intrinsic1(e, "llvm.fabs", 1, &x),
+                         ll_real(LLVMTypeOf(x), limit), "");
 }
 
 static Twofold product(AfEmitter *e, Twofold x, Twofold y)
@@ -95,4 +101,55 @@ LlValue af_quick_hypotenuse(AfEmitter *e, AfType element, LlValue x, LlValue y, 
     *holds = LLVMBuildAnd(b, *holds, LLVMBuildFCmp(b, LLVMRealOLT, high, ll_real(type, limit), ""), "");
     return LLVMBuildFAdd(
         b, high, LLVMBuildFDiv(b, residue, fused(e, high, ll_real(type, 2), ll_real(type, 1e-37)), ""), "");
+}
+
+typedef struct {
+    AfType integer;
+    int digits, degree;
+    double ln2, rest_of_ln2;
+    double normal,
+        vanishing; /* the arguments beyond which a result may be subnormal, and below which it is 0 */
+} Format;
+
+static double factorial(int k)
+{
+    return k ? k * factorial(k - 1) : 1;
+}
+
+/* (exp(r) - 1 - r) / r^2 by Taylor's series, in two chains that run side by side. */
+static LlValue rest_of_series(AfEmitter *e, LlValue r, LlValue square, int odd_degree)
+{
+    LlValue chains[2] = {0};
+    for (int k = odd_degree; k >= 2; k--) {
+        LlValue coefficient = ll_real(LLVMTypeOf(r), 1 / factorial(k)), *chain = &chains[k % 2];
+        *chain = *chain ? fused(e, *chain, square, coefficient) : coefficient;
+    }
+    return fused(e, chains[1], r, chains[0]);
+}
+
+/* exp(x) = 2^n exp(r), where n is x / ln 2 rounded. Subnormal results are left to the library. */
+LlValue af_quick_exponential(AfEmitter *e, AfType element, LlValue x, LlValue *holds)
+{
+    static const Format formats[] = {{AF_I32, 23, 7, (float)M_LN2, M_LN2 - (float)M_LN2, 87, -104},
+                                     {AF_I64, 52, 13, M_LN2, 2.3190468138462996e-17, 708, -746}};
+    const Format *format = &formats[element == AF_F64];
+    LLVMBuilderRef b = e->b;
+    LlType type = LLVMTypeOf(x), integer = ll_type(e, format->integer, true);
+
+    /* Adding this rounds to an integer, and leaves it in the lowest bits. */
+    LlValue rounder = ll_real(type, ldexp(1.5, format->digits));
+    LlValue rounded = fused(e, x, ll_real(type, M_LOG2E), rounder),
+            n = LLVMBuildFSub(b, rounded, rounder, "");
+    Twofold r = {fused(e, n, ll_real(type, -format->ln2), x),
+                 LLVMBuildFMul(b, n, ll_real(type, -format->rest_of_ln2), "")};
+    LlValue whole = LLVMBuildFAdd(b, r.high, r.low, ""), square = LLVMBuildFMul(b, whole, whole, "");
+    LlValue small = fused(e, rest_of_series(e, whole, square, format->degree), square, r.low);
+    LlValue near_one = LLVMBuildFAdd(b, LLVMBuildFAdd(b, small, r.high, ""), ll_real(type, 1), "");
+    LlValue scale =
+        LLVMBuildShl(b, LLVMBuildBitCast(b, rounded, integer, ""), ll_int(integer, format->digits), "");
+    LlValue bits = LLVMBuildAdd(b, LLVMBuildBitCast(b, near_one, integer, ""), scale, "");
+
+    LlValue vanishes = LLVMBuildFCmp(b, LLVMRealOLT, x, ll_real(type, format->vanishing), "");
+    *holds = LLVMBuildOr(b, af_is_below(e, x, format->normal), vanishes, "");
+    return LLVMBuildSelect(b, vanishes, LLVMConstNull(type), LLVMBuildBitCast(b, bits, type, ""), "");
 }
