@@ -118,8 +118,8 @@ libinfer_a_SOURCES = \
 	src/infer/pytype.c \
 	src/infer/pytype.h \
 	src/infer/reductions.c \
-	src/infer/rounds.c \
 	src/infer/reshaping.c \
+	src/infer/rounds.c \
 	src/infer/rules.h \
 	src/infer/sequences.c \
 	src/infer/specialise.c \
@@ -164,6 +164,7 @@ libcodegen_a_SOURCES = \
 	src/codegen/codegen.h \
 	src/codegen/emit.h \
 	src/codegen/exits.c \
+	src/codegen/exponentials.c \
 	src/codegen/functions.c \
 	src/codegen/halves.c \
 	src/codegen/jit.c \
@@ -176,6 +177,7 @@ libcodegen_a_SOURCES = \
 	src/codegen/powers.c \
 	src/codegen/scalars.c \
 	src/codegen/tiles.c \
+	src/codegen/twofold.h \
 	src/codegen/watches.c
 
 # The part of src/exec that needs no LLVM.

@@ -41,6 +41,20 @@ def test_exponentials_are_within_an_ulp(dtype):
 
 @pytest.mark.skipif(not WIDE, reason="long doubles are the reference")
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("call", ["np.tanh(y)", "np.tanh(x)", "np.log(x)", "x**y", "np.float32(10) ** y"])
+def test_inline_functions_keep_their_accuracy(dtype, call):
+    scales = RNG.choice([1e-5, 0.02, 0.3, 1], (2, 300_000))
+    x = (np.exp(5 * scales[0] * RNG.uniform(-1, 1, 300_000)) * RNG.choice([1, 2**0.5], 300_000) / 1.5).astype(
+        dtype
+    )
+    y = (17 * scales[1] * RNG.uniform(-1, 1, 300_000)).clip(-16, 16).astype(dtype)
+    function = eval(f"lambda x, y: {call}")
+    exact = function(x.astype(np.longdouble), y.astype(np.longdouble))
+    assert ulps(anfora.jit(function, strict=True)(x, y), exact) <= (1 if dtype is np.float64 else 3.5)
+
+
+@pytest.mark.skipif(not WIDE, reason="long doubles are the reference")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_hypotenuses_are_within_an_ulp(dtype):
     x, y = (RNG.normal(size=(2, 50_000)) * np.exp(RNG.uniform(-3, 3, (2, 50_000)))).astype(dtype)
     assert (

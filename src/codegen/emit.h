@@ -158,14 +158,7 @@ LlValue af_lower_math(AfEmitter *e, const AfNode *n, const char *name, const cha
 LlValue af_spill(AfEmitter *e, const AfNode *bundle);
 LlValue af_lower_runtime(AfEmitter *e, const AfNode *n, const char *name, bool passes_call);
 
-/* --- powers.c --- */
-
 /* These set `holds` to the lanes in which their result is right. They need a fused multiply-add. */
-LlValue af_quick_exponential(AfEmitter *e, AfType element, LlValue x, LlValue *holds);
-LlValue af_is_below(AfEmitter *e, LlValue x, double limit); /* in size */
-LlValue af_quick_hypotenuse(AfEmitter *e, AfType element, LlValue x, LlValue y, LlValue *holds);
-bool af_has_quick_power(const AfEmitter *e, const AfNode *exponent);
-LlValue af_quick_power(AfEmitter *e, LlValue x, const AfNode *exponent, LlValue *holds);
 
 /* --- memory.c and loops.c --- */
 

@@ -1,6 +1,6 @@
 /* library.c - calls of libm, of SLEEF for vectors, and of the runtime.
  * Every lane of a kernel goes through the same function, so a result does not depend on its position. */
-#include "codegen/emit.h"
+#include "codegen/twofold.h"
 
 enum { MOST_ARGUMENTS = 4, MOST_PIECES = 16 };
 
@@ -127,45 +127,34 @@ static LlValue call_math(AfEmitter *e, Call call, const char *accuracy, bool men
 
 /* --- Quicker ways, which hold for ordinary operands --- */
 
-static LlValue of_doubles(AfEmitter *e, const char *name, const char *accuracy, LlValue x)
-{
-    return call_math(e, (Call){name, AF_F64, 1, {x}}, accuracy, false);
-}
-
 static LlValue complex_exponential(AfEmitter *e, LlValue z, LlValue *holds)
 {
     LlValue x = LLVMBuildExtractValue(e->b, z, 0, ""), y = LLVMBuildExtractValue(e->b, z, 1, "");
-    LlValue size = of_doubles(e, "exp", "_u10", x),
-            re = LLVMBuildFMul(e->b, size, of_doubles(e, "cos", "_u10", y), "");
-    *holds = LLVMBuildAnd(e->b, af_is_below(e, x, 700), af_is_below(e, y, INFINITY), "");
-    return ll_pair(e, re, LLVMBuildFMul(e->b, size, of_doubles(e, "sin", "_u10", y), ""));
-}
-
-/* Doubles have digits to spare for a power of floats. */
-static LlValue power_of_floats(AfEmitter *e, Call call, LlValue *holds)
-{
-    LLVMBuilderRef b = e->b;
-    LlType wide = ll_type(e, AF_F64, true);
-    LlValue x = LLVMBuildFPExt(b, call.args[0], wide, ""), y = LLVMBuildFPExt(b, call.args[1], wide, "");
-    LlValue logarithm = LLVMBuildFMul(b, y, of_doubles(e, "log2", "_u35", x), "");
-    LlValue is_zero = LLVMBuildIsNull(b, LLVMBuildBitCast(b, call.args[0], ll_type(e, AF_I32, true), ""), "");
-    is_zero = LLVMBuildAnd(b, is_zero, LLVMBuildFCmp(b, LLVMRealOGT, y, LLVMConstNull(wide), ""), "");
-    *holds = LLVMBuildOr(b, af_is_below(e, logarithm, 700), is_zero, "");
-    return LLVMBuildFPTrunc(b, of_doubles(e, "exp2", "_u35", logarithm), LLVMTypeOf(call.args[0]), "");
+    LlValue size = af_exponential(e, AF_F64, x, holds), parts[2];
+    for (int i = 0; i < 2; i++)
+        parts[i] = mul(e, size, call_math(e, (Call){i ? "sin" : "cos", AF_F64, 1, {y}}, "_u10", false));
+    *holds = LLVMBuildAnd(e->b, is_within(e, x, -700, 700), is_within(e, y, -INFINITY, INFINITY), "");
+    return ll_pair(e, parts[0], parts[1]);
 }
 
 /* Returns NULL if there is none. */
 static LlValue try_quick_way(AfEmitter *e, const AfNode *n, Call call, LlValue *holds)
 {
-    if (n->prim == AF_POW && af_has_quick_power(e, n->in[1]))
-        return af_quick_power(e, call.args[0], n->in[1], holds);
-    if (n->prim == AF_HYPOT && e->target->vector_bytes >= 32)
-        return af_quick_hypotenuse(e, n->type, call.args[0], call.args[1], holds);
-    if (n->prim == AF_EXP && (n->type == AF_F32 || n->type == AF_F64) && e->target->vector_bytes >= 32)
-        return af_quick_exponential(e, n->type, call.args[0], holds);
-    if (n->prim == AF_POW && n->type == AF_F32)
-        return power_of_floats(e, call, holds);
-    return n->prim == AF_EXP && n->type == AF_C128 ? complex_exponential(e, call.args[0], holds) : NULL;
+    LlValue x = call.args[0], y = call.args[1];
+    if (e->target->vector_bytes < 32) /* which has no fused multiply-add */
+        return NULL;
+    if (n->type != AF_F32 && n->type != AF_F64)
+        return n->prim == AF_EXP && n->type == AF_C128 ? complex_exponential(e, x, holds) : NULL;
+    switch (n->prim) {
+    case AF_EXP: return af_exponential(e, n->type, x, holds);
+    case AF_LOG: return n->type == AF_F64 ? af_logarithm(e, n->type, x, holds) : NULL;
+    case AF_TANH: return af_hyperbolic_tangent(e, n->type, x, holds);
+    case AF_HYPOT: return af_hypotenuse(e, n->type, x, y, holds);
+    case AF_POW:
+        return af_is_simple_exponent(n->in[1]) ? af_simple_power(e, x, n->in[1], holds)
+                                               : af_general_power(e, n->type, x, y, holds);
+    default: return NULL;
+    }
 }
 
 LlValue af_lower_math(AfEmitter *e, const AfNode *n, const char *name, const char *accuracy, bool mends)
