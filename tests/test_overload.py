@@ -46,8 +46,9 @@ def test_a_function_of_c_can_be_taught():
             x, y = y, x % y
         return abs(a // x * b)
 
-    f = anfora.jit(lambda a, b: lcm(a, b), strict=True)
+    f = anfora.jit(lambda a, b: lcm(a, b))
     assert [f(4, 6), f(0, 0), f(2**62, 3)] == [12, 0, 3 * 2**62]
+    assert (f.stats()["exits"], f.stats()["fallbacks"]) == (2, 0)
 
 
 def test_an_exit_resumes_at_the_call():

@@ -30,9 +30,7 @@ static AfValue call_constant(AfInfer *in, AfValue callee, AfArguments args)
     const AfFrame *caller = in->path.frame;
     AfValue result = af_call_library(in, callable, args);
     if (result.type || in->path.frame != caller || (result = af_call_random(in, callable, args)).type ||
-        (result = af_call_builtin(in, callable, args)).type)
-        return result;
-    if (af_call_overload(in, callable, args))
+        af_call_overload(in, callable, args) || (result = af_call_builtin(in, callable, args)).type)
         return result;
     in->declined = NULL;
     if (PyType_Check(callable) && PyType_HasFeature((PyTypeObject *)callable, Py_TPFLAGS_HEAPTYPE))

@@ -122,7 +122,8 @@ AfValue af_call_builtin(AfInfer *in, PyObject *callable, AfArguments args)
                PyModule_Check(PyCFunction_GET_SELF(callable))) {
         m.home = PyModule_GetName(PyCFunction_GET_SELF(callable));
         m.name = ((PyCFunctionObject *)callable)->m_ml->ml_name;
-        is_known = m.home && (!strcmp(m.home, "math") || !strcmp(m.home, "cmath"));
+        is_known = m.home &&
+                   (!strcmp(m.home, "math") || !strcmp(m.home, "math.integer") || !strcmp(m.home, "cmath"));
         PyErr_Clear();
     }
     for (size_t i = 0; m.home && i < AF_COUNT(methods); i++) {
