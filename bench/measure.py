@@ -70,7 +70,8 @@ def check(what: str, actual: Any, expected: Any, tolerance: float = 1, exact_typ
         for position, (got, wanted) in enumerate(zip(actual, expected)):
             check(f"item {position} of {what}", got, wanted, tolerance, exact_types)
         return
-    if isinstance(expected, np.ndarray | np.generic):
+    is_floats = isinstance(expected, list) and all(isinstance(item, float) for item in expected)
+    if isinstance(expected, np.ndarray | np.generic) or is_floats:
         actual, expected = np.asarray(actual), np.asarray(expected)
         fits = actual.dtype == expected.dtype if exact_types else actual.dtype.kind == expected.dtype.kind
         if not fits or actual.shape != expected.shape:

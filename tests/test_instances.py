@@ -1,6 +1,8 @@
 """Classes and their instances in native code."""
 
+import copy
 import gc
+import sys
 import weakref
 
 import pytest
@@ -456,3 +458,35 @@ def test_a_cycle_through_an_instance_with_a_dict_is_collected():
     del link
     gc.collect()
     assert watcher() is None
+
+
+class Account:
+    def __init__(self, owner, balance):
+        self.owner = owner
+        self.balance = balance
+
+
+def add_interest(accounts):
+    for account in accounts:
+        account.balance *= 1.5
+
+
+def test_copied_instances_stay_native_and_keep_what_they_hold():
+    owner = type("Owner", (), {"__deepcopy__": lambda self, memo: self})()
+    accounts = copy.deepcopy([Account(owner, float(i)) for i in range(50)])
+    references = sys.getrefcount(owner)
+    f = anfora.jit(add_interest, strict=True)
+    f(accounts)
+    assert f.stats()["exits"] == 0
+    assert sys.getrefcount(owner) == references
+    assert [list(vars(each).items()) for each in accounts] == [
+        [("owner", owner), ("balance", 1.5 * i)] for i in range(50)
+    ]
+
+
+def test_a_dict_that_is_held_elsewhere_stays_the_instances_own():
+    account = copy.deepcopy(Account("Ada", 2.0))
+    held = vars(account)
+    anfora.jit(add_interest)([account])
+    assert vars(account) is held
+    assert held == {"owner": "Ada", "balance": 3.0}

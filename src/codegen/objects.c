@@ -136,11 +136,11 @@ LlValue af_lower_values(AfEmitter *e, const AfNode *n)
         TAGGED ? LLVMBuildNot(e->b, af_is_adopted(e, values), "") : LLVMBuildIsNull(e->b, values, "");
     values = ll_at(e, values, TAGGED);
     LlRarely rarely = ll_open_rarely(e, has_dict);
-    LlValue dict = load_field(e, AF_PTR, object, DICT);
-    leave_unless(e, n, LLVMBuildIsNotNull(e->b, dict, ""));
-    LlValue keys = load_field(e, AF_PTR, dict, FIELD(PyDictObject, ma_keys));
-    leave_unless(e, n, LLVMBuildICmp(e->b, LLVMIntEQ, keys, af_get(e, n->in[1]), ""));
-    return ll_rejoin(e, rarely, values, load_field(e, AF_PTR, dict, FIELD(PyDictObject, ma_values)));
+    LlValue found = ll_call_named(e, "af_values_in_dict", e->ptr, LL_VALUES(object, af_get(e, n->in[1])));
+    /* It may move the values, but only from where native code cannot have seen them. */
+    ll_attribute(e, LLVMGetCalledValue(found), "memory", LL_INACCESSIBLE_MEMORY_ONLY);
+    leave_unless(e, n, LLVMBuildIsNotNull(e->b, found, ""));
+    return ll_rejoin(e, rarely, values, found);
 #endif
 }
 

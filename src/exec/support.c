@@ -355,7 +355,7 @@ void *af_find_support(const char *name)
 #define BUNDLE
 #define PRIM(id, name, operands, effect, lowering) lowering
 #include "ir/object.def"
-        HOST(af_put_float) HOST(af_put_int) HOST(af_read_int) HOST(af_take_over)};
+        HOST(af_put_float) HOST(af_put_int) HOST(af_read_int) HOST(af_take_over) HOST(af_values_in_dict)};
     for (size_t i = 0; i < AF_COUNT(functions); i++)
         if (!strcmp(functions[i].name, name))
             return (void *)functions[i].address;

@@ -79,6 +79,48 @@ static bool is_watched(const PyDictObject *dict)
 #endif
 }
 
+static bool could_share_keys(PyTypeObject *class, PyObject *dict)
+{
+    PyObject *name;
+    if (!PyDict_CheckExact(dict) || Py_REFCNT(dict) != 1 || is_watched((PyDictObject *)dict))
+        return false;
+    for (Py_ssize_t at = 0; PyDict_Next(dict, &at, &name, NULL);) {
+        if (!PyUnicode_CheckExact(name) || af_place_of(class, name) < 0)
+            return false;
+        PyObject *member = _PyType_Lookup(class, name);
+        if (member && Py_TYPE(member)->tp_descr_set)
+            return false;
+    }
+    return true;
+}
+
+/* Swaps a dict that nothing else refers to for an equal one, which CPython makes with the class's keys. */
+static void share_keys(PyObject *instance, PyObject **place)
+{
+    PyObject *old = *place, *name, *value;
+    int collected = PyGC_Disable();
+    *place = NULL;
+    bool failed = false;
+    for (Py_ssize_t at = 0; !failed && PyDict_Next(old, &at, &name, &value);)
+        failed = PyObject_GenericSetAttr(instance, name, value) < 0;
+    if (*place && !failed) {
+        Py_DECREF(old);
+    } else {
+        PyErr_Clear();
+        Py_XSETREF(*place, old);
+    }
+    if (collected)
+        PyGC_Enable();
+}
+
+PyObject **af_values_in_dict(PyObject *instance, const void *keys)
+{
+    PyDictObject **dict = (PyDictObject **)((char *)instance + AF_DICT_OFFSET);
+    if (*dict && (*dict)->ma_keys != keys && could_share_keys(Py_TYPE(instance), (PyObject *)*dict))
+        share_keys(instance, (PyObject **)dict);
+    return *dict && (*dict)->ma_keys == keys ? (*dict)->ma_values->values : NULL;
+}
+
 static bool is_one_digit(PyObject *integer)
 {
 #if PY_VERSION_HEX >= 0x030c0000

@@ -16,6 +16,10 @@ const Py_ssize_t *af_count_of_keys(PyTypeObject *class);
 /* Before 3.13, where an instance has its dict. In 3.12 the word is odd if there is none. */
 enum { AF_DICT_OFFSET = -24 };
 
+/* Before 3.13, the attributes of an instance that has a dict, in the order of its class's keys, or NULL.
+ * A copied instance has a dict with keys of its own, which this replaces if nobody could tell. */
+PyObject **af_values_in_dict(PyObject *instance, const void *keys);
+
 /* Sets an attribute that an instance does not have yet. False if it has, or has a dict. */
 bool af_add_attribute(PyObject *instance, int64_t place, PyObject *value);
 
