@@ -241,6 +241,11 @@ prelude_files = \
 	src/anfora/prelude/ufuncs.py \
 	src/anfora/prelude/views.py
 
+include $(srcdir)/build-aux/seeing.am
+include $(srcdir)/build-aux/preload.am
+
+command_files = $(seeing_commands) $(preload_commands)
+
 libdriver_a_SOURCES = \
 	tests/driver/driver.h \
 	tests/driver/module.c \
@@ -281,11 +286,13 @@ package_DATA = $(core)
 dist_package_DATA = $(package_files)
 preludedir = $(packagedir)/prelude
 dist_prelude_DATA = $(prelude_files)
+commanddir = $(packagedir)/commands
+dist_command_DATA = $(command_files)
 noinst_DATA = $(driver)
 
 # Links, not copies, so that an edit to the Python source needs no make.
 all-local: $(core)
-	@for file in $(package_files) src/anfora/prelude; do ln -sfn "$(abs_srcdir)/$$file" python/$${file#src/}; done
+	@for file in $(package_files) src/anfora/commands src/anfora/prelude; do ln -sfn "$(abs_srcdir)/$$file" python/$${file#src/}; done
 
 clean-local:
 	rm -rf python

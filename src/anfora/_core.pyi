@@ -1,6 +1,9 @@
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar
 
+from ._core_preload import *  # noqa: F403
+from ._core_seeing import *  # noqa: F403
+
 P = ParamSpec("P")
 R = TypeVar("R")
 

@@ -98,6 +98,11 @@ bool af_try_version(const AfVersion *version, PyObject *const *args, AfProfile *
 /* Whether this thread's stack is all but used up. */
 bool af_stack_is_short(void);
 
+/* --- inspect.c and preload.c, each of which adds its functions to the extension module --- */
+
+bool af_init_inspection(PyObject *module);
+bool af_init_preload(PyObject *module);
+
 /* --- loops.c --- */
 
 /* A tuple of the parameters of the loop head at which an activation stands. Sets the bits of those that were

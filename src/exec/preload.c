@@ -1,0 +1,6 @@
+#include "exec/jit.h"
+
+bool af_init_preload(PyObject *module)
+{
+    return module;
+}
