@@ -20,6 +20,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+EXTRAS = PROJECT["optional-dependencies"]
 VERSION = re.search(r"AC_INIT\(\[\w+\], \[(.+?)\]", (ROOT / "configure.ac").read_text())[1]
 RELEASE = f"{PROJECT['name']}-{VERSION}"
 DIST_INFO = f"{RELEASE}.dist-info"
@@ -60,6 +61,8 @@ def metadata():
         f"Summary: {PROJECT['description']}",
         f"Requires-Python: {PROJECT['requires-python']}",
         *(f"Requires-Dist: {requirement}" for requirement in PROJECT["dependencies"]),
+        *(f"Provides-Extra: {extra}" for extra in EXTRAS),
+        *(f'Requires-Dist: {wanted}; extra == "{extra}"' for extra in EXTRAS for wanted in EXTRAS[extra]),
         "Description-Content-Type: text/markdown",
     ]
     return "\n".join(fields).encode() + b"\n\n" + (ROOT / PROJECT["readme"]).read_bytes()
@@ -79,6 +82,8 @@ def prepare_metadata_for_build_wheel(metadata_directory, config_settings=None):
     folder = Path(metadata_directory, DIST_INFO)
     folder.mkdir(parents=True)
     (folder / "METADATA").write_bytes(metadata())
+    scripts = "".join(f"{name} = {target}\n" for name, target in PROJECT["scripts"].items())
+    (folder / "entry_points.txt").write_text(f"[console_scripts]\n{scripts}")
     (folder / "WHEEL").write_text(
         f"Wheel-Version: 1.0\nGenerator: {__name__}\nRoot-Is-Purelib: false\nTag: {wheel_tag()}\n"
     )

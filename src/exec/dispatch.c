@@ -90,7 +90,6 @@ static AfVersion *run_natively(AfJit *jit, AfRequest request, AfOutcome *outcome
     specialise_if_hot(jit, request);
     for (;;) {
         AfVersion *v = run_known_version(jit, &request, outcome);
-        jit->stats.cache_hits += v && outcome->site;
         if (!v) {
             AfErrorState errors;
             *outcome = (AfOutcome){0};
@@ -258,7 +257,8 @@ static bool call_program(AfJit *jit, const AfProgram *program, PyObject *const *
 PyObject *af_dispatch(PyObject *self, PyObject *const *args, size_t nargsf, PyObject *kwnames)
 {
     AfJit *jit = (AfJit *)self;
-    jit->stats.calls++;
+    if (!jit->stats.calls++ && af_observer && !af_show_call(self, args, PyVectorcall_NARGS(nargsf), kwnames))
+        return NULL;
     if (af_stack_is_short())
         return PyErr_Format(PyExc_RecursionError, "maximum recursion depth exceeded");
     bool is_traced = PyThreadState_Get()->c_tracefunc && !jit->is_strict;

@@ -103,6 +103,10 @@ bool af_stack_is_short(void);
 bool af_init_inspection(PyObject *module);
 bool af_init_preload(PyObject *module);
 
+/* What is shown the first call of each function, or NULL. */
+extern PyObject *af_observer;
+bool af_show_call(PyObject *function, PyObject *const *args, size_t nargs, PyObject *kwnames);
+
 /* --- loops.c --- */
 
 /* A tuple of the parameters of the loop head at which an activation stands. Sets the bits of those that were
