@@ -4,3 +4,6 @@ import os
 
 # Verify the IR after every pass, also in the processes that tests start.
 os.environ.setdefault("ANFORA_VERIFY", "1")
+
+# No folder can be made there, so each test compiles what it runs, and the user's own cache stays as it is.
+os.environ["ANFORA_CACHE_DIR"] = os.devnull

@@ -6,11 +6,12 @@
 #ifndef AF_CODEGEN_EMIT_H
 #define AF_CODEGEN_EMIT_H
 
+#include "codegen/codegen.h"
 #include "ir/build.h"
 #include "ir/flow.h"
-#include "runtime.h"
 
 #include <llvm-c/Core.h>
+#include <llvm-c/Error.h>
 
 typedef LLVMValueRef LlValue;
 typedef LLVMTypeRef LlType;
@@ -110,6 +111,11 @@ void af_find_hot_nodes(AfEmitter *e);
 void af_emit_nodes(AfEmitter *e, const AfGraph *g); /* all but the tail */
 void af_forget_cold_nodes(AfEmitter *e, uint32_t keep);
 
+/* The k-th address of the unit, as a symbol that ends in k. Every unit has the first three. */
+enum { AF_NULL_ADDRESS, AF_INT_CLASS, AF_FLOAT_CLASS };
+#define AF_ADDRESS_SYMBOL "address."
+LlValue af_address(AfEmitter *e, int64_t k);
+
 LlValue af_get(AfEmitter *e, const AfNode *n);
 LlValue af_get_as(AfEmitter *e, const AfNode *n, bool varies);
 LlValue af_in(AfEmitter *e, const AfNode *n, uint32_t operand); /* a vector if n is */
@@ -186,6 +192,11 @@ LlValue af_lower_host(AfEmitter *e, const AfNode *n, const char *name);
 AfLowering af_lower_adopt, af_lower_field, af_lower_peek, af_lower_put, af_lower_unbox, af_lower_values;
 
 /* --- jit.c --- */
+
+void af_check_llvm(AfContext *cx, LLVMErrorRef error);
+
+/* Starts LLVM if need be, and says which it is and what it compiles for. */
+const char *af_name_target(AfContext *cx);
 
 /* The address of a function of the runtime or of a library, or NULL. */
 void *af_find_symbol(const char *name);

@@ -1,11 +1,9 @@
-/* jit.c - LLVM for this process: its target, the pipeline of passes, and the linker that loads objects. */
-#include "codegen/codegen.h"
+/* jit.c - LLVM for this process: its target, the runtime's symbols, and the way from a unit to an object
+ * file. */
 #include "codegen/emit.h"
-#include "ir/text.h"
 
 #include <dlfcn.h>
 #include <llvm-c/Analysis.h>
-#include <llvm-c/LLJIT.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
@@ -15,17 +13,14 @@ static const char pipeline[] = "function(sroa,early-cse,simplifycfg,instcombine<
                                "loop-mssa(loop-rotate,licm,simple-loop-unswitch),correlated-propagation,gvn,"
                                "loop(indvars),instcombine<no-verify-fixpoint>,simplifycfg)";
 
-/* Made once, and kept until the process ends. */
+/* Made once, and kept until the process ends. The machines wait until something has to be translated. */
 static struct {
+    const char *triple, *cpu, *features;
     AfTarget target;
     LLVMTargetMachineRef machine, hasty_machine;
-    LLVMOrcLLJITRef linker;
-    AfContext cx;
-    AfMap defined; /* the addresses of the symbols that the linker has been given */
-    uint64_t modules;
 } jit;
 
-static void check(AfContext *cx, LLVMErrorRef error)
+void af_check_llvm(AfContext *cx, LLVMErrorRef error)
 {
     if (!error)
         return;
@@ -54,28 +49,42 @@ static AfTarget describe_target(const char *triple, const char *features)
 /* ANFORA_CPU names an older processor to compile for, which is how the narrower vectors are tested. */
 static void start_llvm(AfContext *cx)
 {
-    LLVMInitializeNativeTarget();
-    LLVMInitializeNativeAsmPrinter();
-    const char *triple = own_message(cx, LLVMGetDefaultTargetTriple()), *cpu = getenv("ANFORA_CPU"),
-               *features;
+    const char *cpu = getenv("ANFORA_CPU");
     if (!cpu || !*cpu) {
-        cpu = own_message(cx, LLVMGetHostCPUName());
-        features = own_message(cx, LLVMGetHostCPUFeatures());
-    } else if (!strcmp(cpu, "x86-64-v2") || !strcmp(cpu, "x86-64-v3")) {
-        features = !strcmp(cpu, "x86-64-v3") ? "+avx2,+fma" : "";
+        jit.cpu = LLVMGetHostCPUName();
+        jit.features = LLVMGetHostCPUFeatures();
+    } else if (!strcmp(cpu, "x86-64-v2")) {
+        jit.cpu = "x86-64-v2";
+        jit.features = "";
+    } else if (!strcmp(cpu, "x86-64-v3")) {
+        jit.cpu = "x86-64-v3";
+        jit.features = "+avx2,+fma";
     } else {
         af_fail(cx, AF_NOWHERE, "an ANFORA_CPU that is neither x86-64-v2 nor x86-64-v3");
     }
+    LLVMInitializeNativeTarget();
+    LLVMInitializeNativeAsmPrinter();
+    jit.triple = LLVMGetDefaultTargetTriple();
+    jit.target = describe_target(jit.triple, jit.features);
+}
+
+const char *af_name_target(AfContext *cx)
+{
+    unsigned major, minor, patch;
+    if (!jit.triple)
+        start_llvm(cx);
+    LLVMGetVersion(&major, &minor, &patch);
+    return af_format(cx, "LLVM %u.%u.%u %s %s %s", major, minor, patch, jit.triple, jit.cpu, jit.features);
+}
+
+static LLVMTargetMachineRef new_machine(AfContext *cx, LLVMCodeGenOptLevel level)
+{
     LLVMTargetRef target;
     char *message;
-    if (LLVMGetTargetFromTriple(triple, &target, &message))
+    if (LLVMGetTargetFromTriple(jit.triple, &target, &message))
         af_fail(cx, AF_NOWHERE, "LLVM failed: %s", own_message(cx, message));
-    check(cx, LLVMOrcCreateLLJIT(&jit.linker, NULL));
-    jit.target = describe_target(triple, features);
-    jit.hasty_machine = LLVMCreateTargetMachine(target, triple, cpu, features, LLVMCodeGenLevelNone,
-                                                LLVMRelocPIC, LLVMCodeModelSmall);
-    jit.machine = LLVMCreateTargetMachine(target, triple, cpu, features, LLVMCodeGenLevelDefault,
-                                          LLVMRelocPIC, LLVMCodeModelSmall);
+    return LLVMCreateTargetMachine(target, jit.triple, jit.cpu, jit.features, level, LLVMRelocPIC,
+                                   LLVMCodeModelSmall);
 }
 
 /* --- Symbols --- */
@@ -104,40 +113,22 @@ void *af_find_symbol(const char *name)
     return dlsym(RTLD_DEFAULT, name);
 }
 
-static void define_symbol(AfContext *cx, const char *name, void *(*find_host)(const char *name))
-{
-    uint64_t key = 0;
-    for (const char *c = name; *c; c++)
-        key = af_hash(key, (uint8_t)*c);
-    if (af_map_get(&jit.defined, key))
-        return;
-    void *address = find_host(name) ? find_host(name) : af_find_symbol(name);
-    if (!address)
-        return;
-    LLVMJITSymbolFlags flags = {LLVMJITSymbolGenericFlagsExported | LLVMJITSymbolGenericFlagsCallable, 0};
-    LLVMOrcCSymbolMapPair pair = {LLVMOrcLLJITMangleAndIntern(jit.linker, name), {(uintptr_t)address, flags}};
-    check(cx,
-          LLVMOrcJITDylibDefine(LLVMOrcLLJITGetMainJITDylib(jit.linker), LLVMOrcAbsoluteSymbols(&pair, 1)));
-    jit.cx.door = cx->door;
-    af_map_add(&jit.cx, &jit.defined, key, address);
-}
-
 /* --- Compiling --- */
 
-static AfEmitter new_emitter(const AfModule *m)
+static AfEmitter new_emitter(const AfModule *m, bool keeps_names)
 {
     AfContext *cx = m->cx;
     AfEmitter e = {
         .cx = cx, .target = &jit.target, .flow = af_analyse_flow(cx, m), .llvm = LLVMContextCreate()};
     af_defer(cx, (void (*)(void *))LLVMContextDispose, e.llvm);
-    LLVMContextSetDiscardValueNames(e.llvm, !af_dump_wanted("llvm"));
+    LLVMContextSetDiscardValueNames(e.llvm, !keeps_names);
     e.module = LLVMModuleCreateWithNameInContext("anfora", e.llvm);
     e.b = LLVMCreateBuilderInContext(e.llvm);
     af_defer(cx, (void (*)(void *))LLVMDisposeBuilder, e.b);
     LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(jit.machine);
     LLVMSetModuleDataLayout(e.module, layout);
     LLVMDisposeTargetData(layout);
-    LLVMSetTarget(e.module, own_message(cx, LLVMGetTargetMachineTriple(jit.machine)));
+    LLVMSetTarget(e.module, jit.triple);
     e.i1 = LLVMInt1TypeInContext(e.llvm);
     e.i8 = LLVMInt8TypeInContext(e.llvm);
     e.i32 = LLVMInt32TypeInContext(e.llvm);
@@ -168,14 +159,20 @@ static LLVMTargetMachineRef choose_effort(AfEmitter *e)
     return is_hasty && !has_kernels ? jit.hasty_machine : jit.machine;
 }
 
-static LLVMMemoryBufferRef translate(AfContext *cx, LLVMTargetMachineRef machine, LLVMModuleRef module,
-                                     LLVMCodeGenFileType kind)
+/* Tiles and routines are named after the main function. With unwind tables, a debugger finds their callers.
+ */
+static void describe_functions(AfEmitter *e, const char *main)
 {
-    LLVMMemoryBufferRef output;
-    char *message;
-    if (LLVMTargetMachineEmitToMemoryBuffer(machine, module, kind, &message, &output))
-        af_fail(cx, AF_NOWHERE, "LLVM failed: %s", own_message(cx, message));
-    return output;
+    enum { ASYNCHRONOUS = 2 };
+    for (LlValue f = LLVMGetFirstFunction(e->module); f; f = LLVMGetNextFunction(f)) {
+        if (LLVMIsDeclaration(f))
+            continue;
+        ll_attribute(e, f, "uwtable", ASYNCHRONOUS);
+        if (LLVMGetLinkage(f) == LLVMInternalLinkage) {
+            const char *name = af_format(e->cx, "%s.%s", main, LLVMGetValueName2(f, &(size_t){0}));
+            LLVMSetValueName2(f, name, strlen(name));
+        }
+    }
 }
 
 static void optimise(AfContext *cx, LLVMTargetMachineRef machine, LLVMModuleRef module)
@@ -183,49 +180,35 @@ static void optimise(AfContext *cx, LLVMTargetMachineRef machine, LLVMModuleRef 
     char *message = NULL;
     bool is_broken = LLVMVerifyModule(module, LLVMReturnStatusAction, &message);
     own_message(cx, message);
-    if (!is_broken) {
-        LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-        af_defer(cx, (void (*)(void *))LLVMDisposePassBuilderOptions, options);
-        check(cx, LLVMRunPasses(module, pipeline, machine, options));
-    }
-    if (af_dump_wanted("llvm"))
-        PySys_FormatStderr("# llvm\n%s\n", own_message(cx, LLVMPrintModuleToString(module)));
     if (is_broken)
         af_fail(cx, AF_NOWHERE, "bad IR after codegen: %s", message);
-    if (af_dump_wanted("asm")) {
-        LLVMMemoryBufferRef text = translate(cx, machine, LLVMCloneModule(module), LLVMAssemblyFile);
-        af_defer(cx, (void (*)(void *))LLVMDisposeMemoryBuffer, text);
-        PySys_FormatStderr("# asm\n%s\n",
-                           af_format(cx, "%.*s", (int)LLVMGetBufferSize(text), LLVMGetBufferStart(text)));
+    LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+    af_defer(cx, (void (*)(void *))LLVMDisposePassBuilderOptions, options);
+    af_check_llvm(cx, LLVMRunPasses(module, pipeline, machine, options));
+}
+
+AfBytes af_generate(const AfUnit *unit, AfOutput output)
+{
+    AfContext *cx = unit->module->cx;
+    if (!jit.machine) {
+        jit.hasty_machine = new_machine(cx, LLVMCodeGenLevelNone);
+        jit.machine = new_machine(cx, LLVMCodeGenLevelDefault);
     }
-}
-
-static void unload(void *tracker)
-{
-    LLVMConsumeError(LLVMOrcResourceTrackerRemove(tracker));
-    LLVMOrcReleaseResourceTracker(tracker);
-}
-
-AfEntryPoint *af_generate(const AfModule *m, AfContext *owner, void *(*find_host)(const char *name))
-{
-    AfContext *cx = m->cx;
-    if (!jit.machine)
-        start_llvm(cx);
-    const char *name = af_format(cx, "anfora_%" PRIu64, jit.modules++);
-    AfEmitter e = new_emitter(m);
-    af_emit_module(&e, name);
+    AfEmitter e = new_emitter(unit->module, output == AF_LLVM_TEXT);
+    af_emit_module(&e, unit->name);
     LLVMTargetMachineRef machine = choose_effort(&e);
+    describe_functions(&e, unit->name);
     optimise(cx, machine, e.module);
-    for (LlValue f = LLVMGetFirstFunction(e.module); f; f = LLVMGetNextFunction(f))
-        if (LLVMIsDeclaration(f) && !LLVMGetIntrinsicID(f))
-            define_symbol(cx, LLVMGetValueName2(f, &(size_t){0}), find_host);
-
-    LLVMOrcResourceTrackerRef tracker =
-        LLVMOrcJITDylibCreateResourceTracker(LLVMOrcLLJITGetMainJITDylib(jit.linker));
-    af_defer(owner, unload, tracker);
-    check(cx, LLVMOrcLLJITAddObjectFileWithRT(jit.linker, tracker,
-                                              translate(cx, machine, e.module, LLVMObjectFile)));
-    LLVMOrcExecutorAddress address;
-    check(cx, LLVMOrcLLJITLookup(jit.linker, &address, name));
-    return (AfEntryPoint *)address;
+    if (output == AF_LLVM_TEXT) {
+        const char *text = own_message(cx, LLVMPrintModuleToString(e.module));
+        return (AfBytes){text, strlen(text)};
+    }
+    LLVMMemoryBufferRef buffer;
+    char *message;
+    if (LLVMTargetMachineEmitToMemoryBuffer(machine, e.module,
+                                            output == AF_OBJECT_FILE ? LLVMObjectFile : LLVMAssemblyFile,
+                                            &message, &buffer))
+        af_fail(cx, AF_NOWHERE, "LLVM failed: %s", own_message(cx, message));
+    af_defer(cx, (void (*)(void *))LLVMDisposeMemoryBuffer, buffer);
+    return (AfBytes){LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
 }

@@ -94,11 +94,20 @@ void af_forget_cold_nodes(AfEmitter *e, uint32_t keep)
 
 /* --- Values --- */
 
+LlValue af_address(AfEmitter *e, int64_t k)
+{
+    if (k == AF_NULL_ADDRESS)
+        return LLVMConstNull(e->ptr);
+    const char *name = af_format(e->cx, AF_ADDRESS_SYMBOL "%" PRId64, k);
+    LlValue known = LLVMGetNamedGlobal(e->module, name);
+    return known ? known : LLVMAddGlobal(e->module, e->i8, name);
+}
+
 static LlValue constant(AfEmitter *e, const AfNode *n)
 {
     LlType type = ll_type(e, n->type, false);
     if (type == e->ptr)
-        return LLVMConstIntToPtr(ll_i64(e, n->integer), type);
+        return af_address(e, n->integer);
     return af_is_float(n->type) ? ll_real(type, n->real) : ll_int(type, n->integer);
 }
 

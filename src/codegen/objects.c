@@ -9,15 +9,10 @@ static LlValue load_field(AfEmitter *e, AfType type, LlValue object, int64_t off
     return af_tag_field(e, ll_load(e, ll_type(e, type, false), object, offset), type);
 }
 
-static LlValue address_of(AfEmitter *e, const void *object)
-{
-    return LLVMConstIntToPtr(ll_i64(e, (int64_t)object), e->ptr);
-}
-
-static LlValue has_class(AfEmitter *e, LlValue object, const PyTypeObject *class)
+static LlValue has_class(AfEmitter *e, LlValue object, int class)
 {
     return LLVMBuildICmp(e->b, LLVMIntEQ, load_field(e, AF_PTR, object, FIELD(PyObject, ob_type)),
-                         address_of(e, class), "");
+                         af_address(e, class), "");
 }
 
 static void leave_unless(AfEmitter *e, const AfNode *n, LlValue condition)
@@ -78,7 +73,7 @@ LlValue af_lower_peek(AfEmitter *e, const AfNode *n)
 static LlValue unbox_int(AfEmitter *e, const AfNode *n, LlValue object)
 {
     LLVMBuilderRef b = e->b;
-    leave_unless(e, n, has_class(e, object, &PyLong_Type));
+    leave_unless(e, n, has_class(e, object, AF_INT_CLASS));
     LlValue size = load_field(e, AF_I64, object, 16),
             digit = LLVMBuildZExt(b, load_field(e, AF_U32, object, 24), e->i64, "");
 #if PY_VERSION_HEX >= 0x030c0000
@@ -104,7 +99,7 @@ LlValue af_lower_unbox(AfEmitter *e, const AfNode *n)
     if (n->type == AF_I64)
         return unbox_int(e, n, object);
     LlBlock real = ll_block(e, "float"), whole = ll_block(e, "int"), after = ll_block(e, "");
-    LLVMBuildCondBr(b, has_class(e, object, &PyFloat_Type), real, whole);
+    LLVMBuildCondBr(b, has_class(e, object, AF_FLOAT_CLASS), real, whole);
     ll_move(e, after);
     LlValue phi = LLVMBuildPhi(b, ll_type(e, AF_F64, false), "");
     ll_move(e, real);
@@ -156,7 +151,7 @@ static LlValue succeeded(AfEmitter *e, LlValue result)
 static void put_float(AfEmitter *e, const AfNode *n, LlValue slot, LlValue value)
 {
     LlValue old = load_field(e, AF_HANDLE, slot, 0), count = load_count(e, old),
-            is_float = has_class(e, old, &PyFloat_Type);
+            is_float = has_class(e, old, AF_FLOAT_CLASS);
     LlValue is_ours = LLVMBuildICmp(e->b, LLVMIntEQ, count, ll_int(LLVMTypeOf(count), 1), "");
     LlBlock reuse = ll_block(e, "reuse"), replace = ll_block(e, "replace"), after = ll_block(e, "");
     ll_branch_likely(e, LLVMBuildAnd(e->b, is_float, is_ours, ""), reuse, replace);

@@ -1,4 +1,5 @@
 /* compile.c - the pipeline, from a request to a version. */
+#include "exec/cache.h"
 #include "exec/run.h"
 #include "ir/text.h"
 #include "loop/loop.h"
@@ -22,6 +23,9 @@ typedef struct {
     const AfJit *jit;
     AfRequest request;
     AfVersion *version;
+    AfUnit unit;
+    AfBytes object;
+    bool was_cached;
 } Compilation;
 
 static PyObject *unwrap(PyObject *callable)
@@ -70,6 +74,37 @@ static bool uses_objects(const AfModule *m)
     return false;
 }
 
+static void link_object(void *data)
+{
+    Compilation *c = data;
+    c->version->code = af_link(&c->unit, c->object, &c->version->plan.cx, af_find_support);
+}
+
+static void dump_code(const AfUnit *unit, const char *stage, AfOutput output)
+{
+    if (!af_dump_wanted(stage))
+        return;
+    AfBytes text = af_generate(unit, output);
+    PySys_FormatStderr("# %s\n%s\n", stage, af_format(unit->module->cx, "%.*s", (int)text.size, text.start));
+}
+
+/* An entry of the cache may fail to link, if a library has changed since. It is then replaced. */
+static void make_code(Compilation *c)
+{
+    dump_code(&c->unit, "llvm", AF_LLVM_TEXT);
+    dump_code(&c->unit, "asm", AF_ASSEMBLY_TEXT);
+    AfCache cache = af_open_cache(&c->cx);
+    if (c->unit.has_key)
+        c->object = af_load_entry(&cache, c->unit.key);
+    c->was_cached = c->object.size && af_try(&c->cx, link_object, c);
+    if (c->was_cached)
+        return;
+    c->object = af_generate(&c->unit, AF_OBJECT_FILE);
+    if (c->unit.has_key)
+        af_store_entry(&cache, c->unit.key, c->object);
+    link_object(c);
+}
+
 static void run_pipeline(void *data)
 {
     Compilation *c = data;
@@ -89,7 +124,8 @@ static void run_pipeline(void *data)
         af_stage_done(&c->cx, m, passes[i].name);
     }
     plan->needs_gil = uses_objects(m);
-    c->version->code = af_generate(m, &plan->cx, af_find_support);
+    c->unit = af_new_unit(m, c->request.program->code->co_qualname);
+    make_code(c);
 }
 
 /* The plan has an arena of its own, and so a door of its own for when that runs out of memory. */
@@ -144,7 +180,8 @@ AfVersion *af_compile(AfJit *jit, AfRequest request)
         af_free_version(v);
         return jit->versions;
     }
-    jit->stats.compiles += v->code != NULL;
+    jit->stats.compiles += v->code && !c.was_cached;
+    jit->stats.cache_hits += c.was_cached;
     jit->nversions++;
     v->older = jit->versions;
     return jit->versions = v;
