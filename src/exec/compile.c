@@ -1,5 +1,6 @@
 /* compile.c - the pipeline, from a request to a version. */
 #include "exec/cache.h"
+#include "exec/journal.h"
 #include "exec/run.h"
 #include "ir/text.h"
 #include "loop/loop.h"
@@ -19,13 +20,13 @@ static const struct {
 };
 
 typedef struct {
-    AfContext cx;
-    const AfJit *jit;
+    AfContext *cx;
     AfRequest request;
+    AfWatcher *watch; /* of a rehearsal */
+    void *watcher;
     AfVersion *version;
     AfUnit unit;
     AfBytes object;
-    bool was_cached;
 } Compilation;
 
 static PyObject *unwrap(PyObject *callable)
@@ -93,11 +94,10 @@ static void make_code(Compilation *c)
 {
     dump_code(&c->unit, "llvm", AF_LLVM_TEXT);
     dump_code(&c->unit, "asm", AF_ASSEMBLY_TEXT);
-    AfCache cache = af_open_cache(&c->cx);
+    AfCache cache = af_open_cache(c->cx);
     if (c->unit.has_key)
         c->object = af_load_entry(&cache, c->unit.key);
-    c->was_cached = c->object.size && af_try(&c->cx, link_object, c);
-    if (c->was_cached)
+    if ((c->version->plan.journal->was_cached = c->object.size && af_try(c->cx, link_object, c)))
         return;
     c->object = af_generate(&c->unit, AF_OBJECT_FILE);
     if (c->unit.has_key)
@@ -105,24 +105,45 @@ static void make_code(Compilation *c)
     link_object(c);
 }
 
+static bool goes_on_after(const Compilation *c, AfModule *m, AfStage stage)
+{
+    af_note_stage(&c->version->plan, m, stage);
+    return !c->watch || c->watch(c->watcher, &c->version->plan, m, stage);
+}
+
+static bool is_worth_compiling(const Compilation *c, const AfModule *m)
+{
+    AfVersion *v = c->version;
+    const AfSite *reason = c->request.is_strict ? NULL : reason_to_hand_back(&v->plan);
+    if (reason) {
+        v->where = reason->node->loc;
+        v->why = reason->why;
+        return false;
+    }
+    /* The interpreter finds all the types that are missing in one run, where native code would find one. */
+    v->wants_profile = !c->request.is_strict && !c->request.profile->is_warm && lacks_types(m, &v->plan);
+    return !v->wants_profile && (!c->request.specialises || v->plan.is_specialised);
+}
+
 static void run_pipeline(void *data)
 {
     Compilation *c = data;
     AfPlan *plan = &c->version->plan;
-    AfModule *m = af_specialise(&c->cx, &c->request, plan);
-    af_stage_done(&c->cx, m, "infer");
-    const AfSite *reason = c->jit->is_strict ? NULL : reason_to_hand_back(plan);
-    if (reason)
-        af_fail(&c->cx, reason->node->loc, "%s", reason->why);
-    /* The interpreter finds all the types that are missing in one run, where native code would find one. */
-    c->version->wants_profile = !c->jit->is_strict && !c->jit->profile.is_warm && lacks_types(m, plan);
-    if (c->version->wants_profile || (c->request.specialises && !plan->is_specialised))
+    AfModule *m = af_specialise(c->cx, &c->request, plan);
+    af_stage_done(c->cx, m, "infer");
+    bool is_wanted = is_worth_compiling(c, m) || c->watch;
+    if (!goes_on_after(c, m, AF_INFERRED) || !is_wanted)
         return;
+    plan->journal->is_for_hot_code = c->request.specialises;
     for (size_t i = 0; i < AF_COUNT(passes); i++) {
+        if (passes[i].run == af_lower && !goes_on_after(c, m, AF_OPTIMISED))
+            return;
         passes[i].run(m);
         af_dce(m);
-        af_stage_done(&c->cx, m, passes[i].name);
+        af_stage_done(c->cx, m, passes[i].name);
     }
+    if (!goes_on_after(c, m, AF_LOWERED) || c->watch)
+        return;
     plan->needs_gil = uses_objects(m);
     c->unit = af_new_unit(m, c->request.program->code->co_qualname);
     make_code(c);
@@ -133,36 +154,34 @@ static void try_pipeline(void *data)
 {
     Compilation *c = data;
     AfVersion *v = c->version;
-    if (!af_try(&c->cx, run_pipeline, c)) {
-        v->where = c->cx.where.code ? c->cx.where : c->request.start->first->loc;
-        v->why = af_format(&v->plan.cx, "%s", c->cx.why);
+    if (!af_try(c->cx, run_pipeline, c)) {
+        v->where = c->cx->where.code ? c->cx->where : c->request.start->first->loc;
+        v->why = af_format(&v->plan.cx, "%s", c->cx->why);
     }
     af_hold(&v->plan.types, v->function);
 }
 
-AfVersion *af_compile(AfJit *jit, AfRequest request)
+static AfVersion *make_version(Compilation c)
 {
+    AfRequest *request = &c.request;
     AfVersion *v = PyMem_Calloc(1, sizeof *v);
     if (!v)
         return (AfVersion *)PyErr_NoMemory();
-    *v = (AfVersion){.function = request.function,
-                     .start = request.start,
-                     .iterators = request.iterators,
-                     .exact = request.exact,
+    *v = (AfVersion){.function = request->function,
+                     .start = request->start,
+                     .iterators = request->iterators,
+                     .exact = request->exact,
                      .stress = af_stress_level()};
     v->plan.types = (AfPyTypes){.cx = &v->plan.cx, .held = PyList_New(0)};
-    request.unwrap = unwrap;
-    request.overloads = af_overloads;
-    request.is_strict = jit->is_strict;
-    request.profile = &jit->profile;
-    request.unbound = af_unbound();
-    request.end_mark = af_end_mark();
-    Compilation c = {.jit = jit, .request = request, .version = v};
+    request->unwrap = unwrap;
+    request->overloads = af_overloads;
+    request->unbound = af_unbound();
+    request->end_mark = af_end_mark();
+    c.version = v;
     /* A collection could run any finaliser, which could change what is being read. */
     int collected = PyGC_Disable();
     bool has_guards = v->plan.types.held && af_try(&v->plan.cx, try_pipeline, &c) &&
-                      v->plan.arguments.n == request.start->params.n;
-    af_context_clear(&c.cx);
+                      v->plan.arguments.n == request->start->params.n;
     if (collected)
         PyGC_Enable();
     if (!has_guards) {
@@ -176,13 +195,31 @@ AfVersion *af_compile(AfJit *jit, AfRequest request)
         af_free_version(v);
         return NULL;
     }
+    return v;
+}
+
+AfVersion *af_rehearse(AfContext *cx, AfRequest request, AfWatcher *watch, void *data)
+{
+    return make_version((Compilation){cx, request, watch, .watcher = data});
+}
+
+AfVersion *af_compile(AfJit *jit, AfRequest request)
+{
+    AfContext cx = {0};
+    request.is_strict = jit->is_strict;
+    request.profile = &jit->profile;
+    AfVersion *v = make_version((Compilation){&cx, .request = request});
+    af_context_clear(&cx);
+    if (!v)
+        return NULL;
     if (request.specialises && !v->code) {
         af_free_version(v);
         return jit->versions;
     }
-    jit->stats.compiles += v->code && !c.was_cached;
-    jit->stats.cache_hits += c.was_cached;
-    jit->nversions++;
+    if (v->code)
+        ++*(v->plan.journal->was_cached ? &jit->stats.cache_hits : &jit->stats.compiles);
+    if (!jit->nversions++ && af_collector && PyList_Append(af_collector, (PyObject *)jit) < 0)
+        PyErr_Clear();
     v->older = jit->versions;
     return jit->versions = v;
 }

@@ -1,4 +1,5 @@
 /* native.c - one run of native code: its guards, and its end. */
+#include "exec/journal.h"
 #include "exec/run.h"
 #include "opt/opt.h"
 
@@ -64,16 +65,24 @@ static void read_records(AfRun *run, AfOutcome *outcome)
         af_deactivate(&outcome->stack.at[--outcome->stack.depth]);
 }
 
-static void learn(AfRun *run, const AfSite *site, AfProfile *profile, AfOutcome *outcome)
+bool af_learn_from_exit(AfProfile *profile, const AfSite *site, PyObject *culprit)
 {
     if (site->kind == AF_EXIT_GUESS)
         af_note_wrong_guess(profile, site->node);
     else if (site->kind == AF_EXIT_LEARN)
-        af_observe(profile, site->node, site->part, run->culprit, true);
-    else if (run->changed && run->changed->is_variable)
+        af_observe(profile, site->node, site->part, culprit, true);
+    return site->kind == AF_EXIT_GUESS || site->kind == AF_EXIT_LEARN;
+}
+
+static void learn(AfRun *run, const AfSite *site, AfProfile *profile, AfOutcome *outcome)
+{
+    run->plan->journal->exits[site - run->plan->sites.at]++;
+    if (!af_learn_from_exit(profile, site, run->culprit)) {
+        if (!run->changed || !run->changed->is_variable)
+            return;
         af_note_change(profile, af_binding_key(run->changed));
-    else
-        return;
+    }
+    run->plan->journal->lesson = site;
     outcome->has_learnt = true;
     outcome->can_restart =
         (site->kind == AF_EXIT_GUESS || run->culprit) && run->plan->recipes.at[run->call.outputs[0]].is_start;
@@ -113,7 +122,7 @@ static void finish(AfRun *run, AfProfile *profile, AfOutcome *outcome)
 
 /* --- Guards --- */
 
-static bool unbox_inputs(const AfPlan *plan, PyObject *const *args, AfUnboxer out, PyObject **bound)
+bool af_unbox_inputs(const AfPlan *plan, PyObject *const *args, AfUnboxer out, PyObject **bound)
 {
     uint64_t *words = out.word;
     out.word += AF_WORD_ARGUMENTS;
@@ -184,7 +193,7 @@ bool af_try_version(const AfVersion *version, PyObject *const *args, AfProfile *
         return !PyErr_NoMemory();
     uint64_t *outputs = inputs + plan->input_words, *bound = outputs + plan->output_words;
     uint64_t *owners = bound + plan->bindings.n, *kept = owners + owner_words;
-    bool holds = unbox_inputs(plan, args, (AfUnboxer){inputs, (AfBuffer *)owners}, (PyObject **)bound);
+    bool holds = af_unbox_inputs(plan, args, (AfUnboxer){inputs, (AfBuffer *)owners}, (PyObject **)bound);
     if (holds && version->code && !errors.underflow) {
         inputs[AF_WORD_DEPTH] = (uint64_t)frames_left();
         for (size_t i = 0; i < zeroed; i++)

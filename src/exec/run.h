@@ -48,4 +48,7 @@ void af_take_over(AfCall *call, PyObject *const *objects, int64_t n);
 
 void *af_find_support(const char *name);
 
+/* What the primitive `unpack` does. Only a scalar has words to write. */
+bool af_try_to_unpack(const AfPyType *type, PyObject *object, uint64_t *words);
+
 #endif

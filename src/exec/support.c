@@ -118,12 +118,15 @@ static bool has_layout(AfPyType expected, PyObject *array)
     return false;
 }
 
+bool af_try_to_unpack(const AfPyType *type, PyObject *object, uint64_t *words)
+{
+    return type->sort == AF_SORT_ARRAY ? has_layout(*type, object)
+                                       : af_unbox(type, object, &(AfUnboxer){words, NULL});
+}
+
 static int64_t af_unpack_object(AfCall *call, int64_t site, PyObject *object, uint64_t *words)
 {
-    const AfPyType *type = site_of(call, site)->type;
-    bool fits = type->sort == AF_SORT_ARRAY ? has_layout(*type, object)
-                                            : af_unbox(type, object, &(AfUnboxer){words, NULL});
-    return fits ? 0 : -1;
+    return af_try_to_unpack(site_of(call, site)->type, object, words) ? 0 : -1;
 }
 
 /* --- Containers and instances --- */

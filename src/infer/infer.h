@@ -104,6 +104,8 @@ typedef struct {
     AF_VECTOR(AfPin) pins;
     AF_VECTOR(AfSite) sites;
     AF_VECTOR(AfRecipe) recipes;
+    AF_VECTOR(AfLoc) reached;  /* the user's lines that were compiled, some of them many times */
+    struct AfJournal *journal; /* the host's */
     uint32_t input_words, input_arrays, output_words, nslots;
     int64_t gain;        /* over CPython, roughly, in its cheapest instructions */
     uint64_t namespaces; /* the bits of the bindings' dicts, which tell quickly that a dict is none */

@@ -69,6 +69,13 @@ void af_observe(AfProfile *profile, const AfNode *n, int part, PyObject *object,
         af_try(&profile->cx, record, &(Note){profile, n, &profile->seen, key_of(n, part), object, is_miss});
 }
 
+bool af_expect_anything(AfProfile *profile, const AfNode *n, int part)
+{
+    af_observe(profile, n, part, NULL, true);
+    AfSeen *seen = af_map_get(&profile->seen, key_of(n, part));
+    return seen && !seen->is_mixed && (seen->is_mixed = true);
+}
+
 void af_note_wrong_guess(AfProfile *profile, const AfNode *n)
 {
     af_try(&profile->cx, record, &(Note){profile, n, &profile->wrong, .key = (uintptr_t)n});

@@ -32,6 +32,7 @@ void af_clear_profile(AfProfile *profile);
 void af_observe(AfProfile *profile, const AfNode *n, int part, PyObject *object, bool is_miss);
 void af_note_wrong_guess(AfProfile *profile, const AfNode *n);
 void af_note_change(AfProfile *profile, uint64_t binding_key);
+bool af_expect_anything(AfProfile *profile, const AfNode *n, int part); /* returns whether that is news */
 
 const AfSeen *af_seen(const AfProfile *profile, const AfNode *n, int part); /* or NULL */
 

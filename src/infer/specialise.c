@@ -171,12 +171,20 @@ static void finish_application(AfInfer *in, AfFrame *frame, AfValue result)
         frame->live.at[frame->live.n - 1].value = af_narrow(in, n, result, false);
 }
 
+static void note_line(AfPlan *plan, AfLoc loc)
+{
+    AfLoc last = plan->reached.n ? plan->reached.at[plan->reached.n - 1] : AF_NOWHERE;
+    if (loc.code != last.code || loc.line != last.line)
+        AF_PUSH(&plan->cx, plan->reached, loc);
+}
+
 static void step(AfInfer *in)
 {
     AfFrame *frame = in->path.frame;
     const AfNode *n = frame->next;
     int64_t times = weight(in);
     in->b.loc = af_user_frame(in)->next->loc;
+    note_line(in->plan, in->b.loc);
     in->steps++;
     in->noise = AF_INERT;
     in->gain = 1;
@@ -306,7 +314,7 @@ static void run_pass(AfInfer *in, const uint32_t *words)
     };
     AfPlan *plan = in->plan;
     AfModule *m = in->b.module;
-    plan->sites.n = plan->recipes.n = m->graphs.n = 0;
+    plan->sites.n = plan->recipes.n = plan->reached.n = m->graphs.n = 0;
     for (size_t i = 0; i < AF_COUNT(fixed); i++)
         AF_PUSH(&plan->cx, plan->sites, fixed[i]);
     plan->has_notes = plan->has_work = false;
