@@ -196,7 +196,7 @@ static PyObject *call_class(PyTypeObject *class, PyObject *args)
 }
 
 /* A range is cut, and anything else has an iterator whose place can be set. */
-static PyObject *iterate_from(PyObject *sequence, Py_ssize_t count, bool backwards)
+PyObject *af_iterate_from(PyObject *sequence, Py_ssize_t count, bool backwards)
 {
     Py_ssize_t length = PyObject_Size(sequence);
     bool is_range = PyRange_Check(sequence);
@@ -223,7 +223,7 @@ static PyObject *box_iterator(AfBoxer *boxer, const AfPyType *t, Py_ssize_t coun
 {
     if (t->sort != AF_SORT_ENUMERATE && t->sort != AF_SORT_ZIP) {
         py_auto sequence = af_box(boxer, t->sort == AF_SORT_REVERSED ? t->items[0] : t);
-        return sequence ? iterate_from(sequence, count, t->sort == AF_SORT_REVERSED) : NULL;
+        return sequence ? af_iterate_from(sequence, count, t->sort == AF_SORT_REVERSED) : NULL;
     }
     py_auto args = PyTuple_New(t->nitems);
     for (uint32_t i = 0; args && i < t->nitems; i++) {

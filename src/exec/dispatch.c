@@ -12,6 +12,9 @@ enum {
     HOT = 10 * 1000 * 1000, /* of work, which is about as many nanoseconds */
 };
 
+double af_seconds_compiling;
+Py_tracefunc af_own_tracer;
+
 static PyObject *refuse(AfLoc where, const char *why)
 {
     return PyErr_Format(af_fallback_error, "%U:%d: in %U: %s needs Python", where.code->co_filename,
@@ -20,8 +23,7 @@ static PyObject *refuse(AfLoc where, const char *why)
 
 static AfLoc start_of(PyObject *function)
 {
-    PyCodeObject *code = (PyCodeObject *)PyFunction_GET_CODE(function);
-    return (AfLoc){code, 0, code->co_firstlineno};
+    return af_start_of((PyCodeObject *)PyFunction_GET_CODE(function));
 }
 
 static void retire(AfJit *jit, AfVersion *version)
@@ -35,6 +37,8 @@ static void judge_exit(AfJit *jit, AfVersion *version, const AfOutcome *outcome)
 {
     const AfSite *site = outcome->site;
     jit->stats.exits++;
+    if (site->node && !outcome->has_learnt)
+        af_note_trouble(jit, site->node->loc, site->why);
     if (outcome->has_learnt)
         retire(jit, version);
 
@@ -64,6 +68,28 @@ static bool may_compile(const AfJit *jit)
     return jit->is_strict || (jit->nversions - jit->nretired < MOST_VERSIONS && jit->nretired < MOST_RETIRED);
 }
 
+/* Code that would take longer than the allowance is given up early, and tried again for twice the price. */
+static AfVersion *compile(AfJit *jit, AfRequest request)
+{
+    static const double SECONDS_PER_NODE = 40e-6, ALWAYS_AFFORDED = 0.25;
+    double funds = Py_MAX(jit->allowance - jit->seconds_compiling, ALWAYS_AFFORDED);
+    jit->profile.most_nodes = (uint32_t)Py_MIN(funds / SECONDS_PER_NODE, AF_MOST_NODES);
+    double start = af_read_clock(CLOCK_MONOTONIC);
+    AfVersion *v = af_compile(jit, request);
+    double seconds = af_read_clock(CLOCK_MONOTONIC) - start;
+    jit->seconds_compiling += seconds;
+    af_seconds_compiling += seconds;
+    jit->is_postponed =
+        jit->profile.most_nodes < AF_MOST_NODES && v && v->why && !strcmp(v->why, AF_TOO_LARGE);
+    jit->profile.most_nodes = AF_MOST_NODES;
+    if (!jit->is_postponed)
+        return v;
+    jit->price = 2 * funds;
+    af_note_trouble(jit, v->where, "too much code to compile for the time that it has taken");
+    retire(jit, v);
+    return NULL;
+}
+
 /* Once, a version that has proved hot gets a twin for the short extents of its next call. */
 static void specialise_if_hot(AfJit *jit, AfRequest request)
 {
@@ -73,7 +99,7 @@ static void specialise_if_hot(AfJit *jit, AfRequest request)
     jit->hot = NULL;
     request.exact = v->exact;
     request.specialises = true;
-    if (may_compile(jit) && !af_compile(jit, request))
+    if (may_compile(jit) && af_can_afford(jit) && !compile(jit, request))
         PyErr_Clear();
 }
 
@@ -93,10 +119,16 @@ static AfVersion *run_natively(AfJit *jit, AfRequest request, AfOutcome *outcome
         if (!v) {
             AfErrorState errors;
             *outcome = (AfOutcome){0};
-            if (!may_compile(jit) || !af_read_error_state(&errors))
+            if (!may_compile(jit)) {
+                jit->refusals++;
+                af_note_trouble(jit, request.start->first->loc, "types that keep changing");
+                return NULL;
+            }
+            jit->is_postponed = !af_can_afford(jit);
+            if (jit->is_postponed || !af_read_error_state(&errors))
                 return NULL;
             request.exact = errors.exact;
-            v = af_compile(jit, request);
+            v = compile(jit, request);
             if (!v || !af_try_version(v, request.args, &jit->profile, outcome))
                 return NULL;
         }
@@ -104,7 +136,12 @@ static AfVersion *run_natively(AfJit *jit, AfRequest request, AfOutcome *outcome
         if (v->wants_profile) {
             jit->profile.is_warm = true;
             retire(jit, v);
+        } else if (!outcome->site && !PyErr_Occurred()) {
+            jit->refusals++;
+            af_note_trouble(jit, v->code ? request.start->first->loc : v->where,
+                            v->code ? "reporting underflow" : v->why);
         }
+        jit->work += (uint64_t)outcome->work;
         if (outcome->site && outcome->site->kind != AF_EXIT_RETURN)
             judge_exit(jit, v, outcome);
         if (outcome->result && v->start == request.program->module->graphs.at[0])
@@ -128,18 +165,29 @@ static void refuse_if_strict(const AfJit *jit, AfOutcome *outcome)
 
 static void observe(void *host, const AfNode *n, PyObject *value)
 {
-    af_observe(&((AfJit *)host)->profile, n, AF_SEEN_RESULT, value, false);
+    AfJit *jit = host;
+    jit->steps++;
+    af_observe(&jit->profile, n, AF_SEEN_RESULT, value, false);
+}
+
+bool af_is_losing(const AfJit *jit)
+{
+    enum { STEPS_TO_JUDGE = 50000, STEPS_SAVED = 8 };
+    return jit->steps > STEPS_TO_JUDGE + STEPS_SAVED * (jit->work + jit->stats.calls);
 }
 
 static PyObject *interpret(AfJit *jit, AfStack stack);
 
 /* The interpreter nests its calls on the C stack, so those of a deep recursion are finished a few at a time.
- */
+ * Those that wait count towards the recursion limit. */
 static void unwind(AfJit *jit, AfStack *stack)
 {
     size_t done = 0;
     for (; stack->depth - done > DEEPEST_NESTING; done++) {
+        int *frames_left = af_frames_left(PyThreadState_Get()), callers = (int)(stack->depth - done - 1);
+        *frames_left -= callers;
         PyObject *result = interpret(jit, (AfStack){stack->at + done, 1});
+        *frames_left += callers;
         AfActivation *caller = &stack->at[done + 1];
         caller->raising = !result;
         if (result) {
@@ -185,9 +233,22 @@ static AfReentered reenter(void *host, AfActivation *a, AfStack *stack, PyObject
     return outcome.site || PyErr_Occurred() ? AF_FINISHED : AF_STAYED;
 }
 
+/* An excerpt has a frame to go back to, where CPython is faster than the graph interpreter. */
+static AfReentered reenter_or_leave(void *host, AfActivation *a, AfStack *stack, PyObject **result)
+{
+    AfJit *jit = host;
+    uint64_t refusals = jit->refusals;
+    bool is_losing = a->program->excerpt && af_is_losing(jit);
+    AfReentered outcome = is_losing ? AF_STAYED : reenter(jit, a, stack, result);
+    if (outcome != AF_STAYED || !a->program->excerpt ||
+        !(is_losing || jit->is_postponed || jit->refusals > refusals))
+        return outcome;
+    return (*result = af_leave_at_head(a)) || PyErr_Occurred() ? AF_FINISHED : AF_STAYED;
+}
+
 static PyObject *interpret(AfJit *jit, AfStack stack)
 {
-    return af_interpret(stack.at, stack.depth, &(AfReentry){reenter, jit, observe});
+    return af_interpret(stack.at, stack.depth, &(AfReentry){reenter_or_leave, jit, observe});
 }
 
 static PyObject *profile(AfJit *jit, const AfProgram *program, PyObject *const *params)
@@ -229,16 +290,15 @@ static bool call_with(AfJit *jit, const AfProgram *program, PyObject *const *par
     return true;
 }
 
-static bool call_program(AfJit *jit, const AfProgram *program, PyObject *const *args, size_t nargs,
-                         PyObject *kwnames, PyObject **result)
+static bool call_program(AfJit *jit, const AfProgram *program, const AfArgs *args, PyObject **result)
 {
     uint32_t n = af_count_params(program->code);
-    if (!kwnames && nargs == n && n == (uint32_t)program->code->co_argcount)
-        return call_with(jit, program, args, result);
+    if (args->are_bound || (!args->kwnames && args->n == n && n == (uint32_t)program->code->co_argcount))
+        return call_with(jit, program, args->at, result);
 
     PyObject *few[FEW_PARAMETERS], **params = n <= FEW_PARAMETERS ? few : PyMem_Calloc(n, sizeof *params),
                                    *packed[2] = {0};
-    bool done = params && af_bind_arguments(jit->function, args, nargs, kwnames, params, packed);
+    bool done = params && af_bind_arguments(jit->function, args->at, args->n, args->kwnames, params, packed);
     if (done) {
         /* The defaults could be replaced while they are in use. */
         for (uint32_t i = 0; i < n; i++)
@@ -254,25 +314,61 @@ static bool call_program(AfJit *jit, const AfProgram *program, PyObject *const *
     return done || PyErr_Occurred();
 }
 
-PyObject *af_dispatch(PyObject *self, PyObject *const *args, size_t nargsf, PyObject *kwnames)
+static AfRunning begin_running(AfJit *jit)
+{
+    PyThreadState *thread = PyThreadState_Get();
+    AfRunning before = jit->running;
+    jit->running = (AfRunning){thread, *af_top_frame(thread), before.depth + 1};
+    return before;
+}
+
+/* With threads, calls do not end in order. */
+static void end_running(AfJit *jit, AfRunning before)
+{
+    jit->running = (AfRunning){before.thread, before.frame, jit->running.depth - 1};
+}
+
+PyObject *af_run_excerpt(AfJit *jit, AfActivation *a)
+{
+    jit->stats.calls++;
+    AfRunning before = begin_running(jit);
+    PyObject *state = interpret(jit, (AfStack){a, 1});
+    end_running(jit, before);
+    return state;
+}
+
+bool af_try_call(AfJit *jit, const AfArgs *args, PyObject **result)
+{
+    py_auto code = Py_NewRef(PyFunction_GET_CODE(jit->function));
+    AfLoc where;
+    const char *why;
+    const AfProgram *program = af_program((PyCodeObject *)code, &where, &why);
+    *result = NULL;
+    if (!program && jit->is_strict && jit->mode == AF_MODE_NATIVE)
+        return !refuse(where.code ? where : start_of(jit->function), why);
+    if (!program) {
+        jit->refusals++;
+        return false;
+    }
+    AfRunning before = begin_running(jit);
+    bool ran = call_program(jit, program, args, result);
+    end_running(jit, before);
+    return ran;
+}
+
+PyObject *af_dispatch(PyObject *self, PyObject *const *at, size_t nargsf, PyObject *kwnames)
 {
     AfJit *jit = (AfJit *)self;
-    if (!jit->stats.calls++ && af_observer && !af_show_call(self, args, PyVectorcall_NARGS(nargsf), kwnames))
+    AfArgs args = {at, PyVectorcall_NARGS(nargsf), .kwnames = kwnames};
+    if (!jit->stats.calls++ && af_observer && !af_show_call(self, &args))
         return NULL;
     if (af_stack_is_short())
         return PyErr_Format(PyExc_RecursionError, "maximum recursion depth exceeded");
-    bool is_traced = PyThreadState_Get()->c_tracefunc && !jit->is_strict;
-    if (jit->mode != AF_MODE_EAGER && !is_traced && PyFunction_Check(jit->function)) {
-        py_auto code = Py_NewRef(PyFunction_GET_CODE(jit->function));
-        PyObject *result = NULL;
-        AfLoc where;
-        const char *why;
-        const AfProgram *program = af_program((PyCodeObject *)code, &where, &why);
-        if (!program && jit->is_strict && jit->mode == AF_MODE_NATIVE)
-            return refuse(where.code ? where : start_of(jit->function), why);
-        if (program && call_program(jit, program, args, PyVectorcall_NARGS(nargsf), kwnames, &result))
-            return result;
-    }
+    PyObject *result;
+    bool is_traced = !jit->is_strict && af_is_traced(PyThreadState_Get());
+    if (jit->mode != AF_MODE_EAGER && !is_traced && PyFunction_Check(jit->function) &&
+        af_try_call(jit, &args, &result))
+        return result;
     jit->stats.fallbacks++;
-    return PyObject_Vectorcall(jit->function, args, nargsf, kwnames);
+    return PyObject_Vectorcall(jit->function, at, nargsf, kwnames);
 }

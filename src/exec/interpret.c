@@ -262,6 +262,9 @@ static void blame(Run *run, const AfNode *culprit)
     py_auto handled = culprit->prim == AF_PY_RAISE && !culprit->nin ? PyErr_GetHandledException() : NULL;
     if (handled || culprit->prim == AF_PY_RERAISE || is_consumers(run->a->program, culprit))
         return;
+    run->a->culprit = culprit->loc;
+    if (run->a->program->excerpt)
+        return;
     if (!run->locals)
         run->locals = PyDict_New();
     af_add_traceback(culprit->loc, PyFunction_GET_GLOBALS(run->a->function), run->locals);
@@ -412,24 +415,32 @@ static PyObject *finish_construction(PyObject *object, PyObject *returned)
                         Py_TYPE(result)->tp_name);
 }
 
+static int raise_pending(void *error)
+{
+    af_raise_error(error);
+    return -1;
+}
+
 /* The outermost call starts first, so that the inner ones run inside its frame. */
 PyObject *af_interpret(AfActivation stack[], size_t depth, const AfReentry *reentry)
 {
-    enum { FIRST_WAIT = 256 };
+    enum { FIRST_WAIT = 256, EXCERPT_PATIENCE = 8 };
     AfActivation *a = &stack[depth - 1];
     Run run = {.a = a,
                .inner = {stack, depth - 1},
                .reentry = reentry,
                .stub.globals = PyFunction_GET_GLOBALS(a->function),
-               .patience = FIRST_WAIT,
-               .wait = FIRST_WAIT};
+               .patience = a->program->excerpt ? EXCERPT_PATIENCE : FIRST_WAIT,
+               .wait = a->program->excerpt ? 0 : FIRST_WAIT};
     set_error_aside(stack);
     while (!run.result)
         if (!advance(&run) && !recover(&run))
             break;
     af_clear_stub(&run.stub);
 
-    if (raise_held(&run.interrupt))
+    /* An excerpt's result is its frame's state, which must not be lost. */
+    bool can_wait = run.interrupt && a->program->excerpt && !Py_AddPendingCall(raise_pending, run.interrupt);
+    if (!can_wait && raise_held(&run.interrupt))
         Py_CLEAR(run.result);
     if (run.result && a->instead)
         run.result = finish_construction(a->instead, run.result);

@@ -14,6 +14,7 @@ typedef struct {
     PyObject *instead;  /* owned, or NULL. If set, this is a call of its __init__, and gives it for None. */
     bool raising;       /* `next` has run already, and raised the exception that is set */
     PyObject *raised;   /* the interpreter's own: that exception, while the outer calls start */
+    AfLoc culprit;      /* in an excerpt: what raised last, for the real frame to be blamed */
 } AfActivation;
 
 /* The slots that py.keep fills. */

@@ -4,23 +4,34 @@
 
 #include <structmember.h>
 
-static PyObject *new_jit(PyTypeObject *type, PyObject *args, PyObject *kwargs)
+AfJit *af_jits;
+
+PyObject *af_new_jit(PyObject *function, AfMode mode, bool is_strict)
+{
+    AfJit *jit = (AfJit *)af_jit_type.tp_alloc(&af_jit_type, 0);
+    if (!jit)
+        return NULL;
+    jit->vectorcall = af_dispatch;
+    jit->function = Py_NewRef(function);
+    jit->mode = mode;
+    jit->is_strict = is_strict;
+    jit->allowance = INFINITY;
+    if ((jit->older = af_jits))
+        af_jits->newer = jit;
+    af_jits = jit;
+    if (!af_init_profile(&jit->profile))
+        Py_CLEAR(jit);
+    return (PyObject *)jit;
+}
+
+static PyObject *new_jit(PyTypeObject *Py_UNUSED(type), PyObject *args, PyObject *kwargs)
 {
     static char *names[] = {"function", "mode", "strict", NULL};
     PyObject *function;
     int mode, is_strict;
     if (!PyArg_ParseTupleAndKeywords(args, kwargs, "Oip", names, &function, &mode, &is_strict))
         return NULL;
-    AfJit *jit = (AfJit *)type->tp_alloc(type, 0);
-    if (jit) {
-        jit->vectorcall = af_dispatch;
-        jit->function = Py_NewRef(function);
-        jit->mode = (AfMode)mode;
-        jit->is_strict = is_strict;
-        if (!af_init_profile(&jit->profile))
-            Py_CLEAR(jit);
-    }
-    return (PyObject *)jit;
+    return af_new_jit(function, (AfMode)mode, is_strict);
 }
 
 static int traverse(PyObject *self, visitproc visit, void *arg)
@@ -41,6 +52,7 @@ static int clear(PyObject *self)
     Py_CLEAR(jit->dict);
     jit->mode = AF_MODE_EAGER;
     jit->hot = NULL;
+    af_note_trouble(jit, AF_NOWHERE, NULL);
     af_clear_profile(&jit->profile);
     while (jit->versions) {
         AfVersion *v = jit->versions;
@@ -54,6 +66,9 @@ static void deallocate(PyObject *self)
 {
     AfJit *jit = (AfJit *)self;
     PyObject_GC_UnTrack(self);
+    *(jit->newer ? &jit->newer->older : &af_jits) = jit->older;
+    if (jit->older)
+        jit->older->newer = jit->newer;
     if (jit->weak_references)
         PyObject_ClearWeakRefs(self);
     clear(self);

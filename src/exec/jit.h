@@ -4,7 +4,10 @@
 
 #include "codegen/codegen.h"
 #include "exec/interpret.h"
+#include "exec/live.h"
 #include "infer/infer.h"
+
+#include <time.h>
 
 typedef enum { AF_MODE_NATIVE, AF_MODE_GRAPH, AF_MODE_EAGER } AfMode;
 
@@ -29,7 +32,28 @@ typedef struct {
     uint64_t calls, compiles, cache_hits, exits, fallbacks;
 } AfStats;
 
+/* The latest call in progress, by which a sample tells native code from the frame that called it. */
 typedef struct {
+    const PyThreadState *thread;
+    const AfLiveFrame *frame;
+    uint32_t depth; /* of all such calls */
+} AfRunning;
+
+typedef struct {
+    uint32_t n;
+    double seconds, longest;
+} AfLaps;
+
+/* A race between CPython and native code, on calls that are dealt out to them at random. */
+typedef struct {
+    uint32_t nversions; /* that it started with */
+    uint32_t calls;
+    bool is_over;
+    enum { AF_NOT_RACING, AF_CPYTHON_STARTS, AF_CPYTHON_RUNS } state;
+    AfLaps native, cpython;
+} AfTrial;
+
+typedef struct AfJit {
     PyObject ob_base;
     vectorcallfunc vectorcall;
     PyObject *function, *dict, *weak_references;
@@ -42,7 +66,37 @@ typedef struct {
     AfProfile profile;
 
     AfStats stats;
+
+    /* The rest is what the preload hook judges it by, and reports. */
+    struct AfJit *older, *newer;
+    AfRunning running;
+    double seconds, seconds_wasted, seconds_compiling;
+    double allowance;  /* of those, beyond which a compilation is put off */
+    double price;      /* that the next is expected to cost */
+    bool is_postponed; /* as has happened */
+    uint64_t work;     /* of native code: about one for each turn of a loop */
+    uint64_t steps;    /* of the graph interpreter */
+    uint64_t refusals; /* calls and loops that have no native code, and will get none */
+    uint64_t calls_at_sweep;
+    AfTrial trial;
+    AfLoc where; /* of the latest reason to run Python */
+    const char *why;
+    bool is_handed_back;
+    PyCodeObject *home; /* that it is an excerpt of, or NULL; borrowed */
+    int32_t line;       /* of that loop */
 } AfJit;
+
+/* A new reference. */
+PyObject *af_new_jit(PyObject *function, AfMode mode, bool is_strict);
+
+extern AfJit *af_jits; /* the newest */
+
+static inline double af_read_clock(clockid_t clock)
+{
+    struct timespec now = {0};
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
 
 extern PyTypeObject af_jit_type;
 extern PyObject *af_fallback_error, *af_overloads;
@@ -50,6 +104,44 @@ extern PyObject *af_fallback_error, *af_overloads;
 /* --- dispatch.c --- */
 
 PyObject *af_dispatch(PyObject *self, PyObject *const *args, size_t nargsf, PyObject *kwnames);
+
+/* As in a vectorcall. If they are bound, they are the parameters in the order of co_varnames. */
+typedef struct {
+    PyObject *const *at;
+    size_t n;
+    PyObject *kwnames;
+    bool are_bound;
+} AfArgs;
+
+/* Returns false, having done nothing, if the call is for CPython. */
+bool af_try_call(AfJit *jit, const AfArgs *args, PyObject **result);
+
+/* Runs an excerpt to a way out, which may be the head of a loop that native code cannot help with. */
+PyObject *af_run_excerpt(AfJit *jit, AfActivation *a);
+
+/* Whether the graph interpreter has cost more than native code has saved. */
+bool af_is_losing(const AfJit *jit);
+
+static inline bool af_can_afford(const AfJit *jit)
+{
+    return jit->seconds_compiling + jit->price <= jit->allowance;
+}
+
+static inline void af_note_trouble(AfJit *jit, AfLoc where, const char *why)
+{
+    jit->where = where;
+    jit->why = why;
+}
+
+extern double af_seconds_compiling; /* for all functions together */
+
+/* Whether a debugger or the like wants to see each line. The hook's own tracer does not count. */
+extern Py_tracefunc af_own_tracer;
+
+static inline bool af_is_traced(const PyThreadState *thread)
+{
+    return thread->c_tracefunc && thread->c_tracefunc != af_own_tracer;
+}
 
 /* --- arguments.c --- */
 
@@ -98,20 +190,25 @@ bool af_try_version(const AfVersion *version, PyObject *const *args, AfProfile *
 /* Whether this thread's stack is all but used up. */
 bool af_stack_is_short(void);
 
-/* --- inspect.c and preload.c, each of which adds its functions to the extension module --- */
+/* --- inspect.c, which adds its functions to the extension module --- */
 
 bool af_init_inspection(PyObject *module);
-bool af_init_preload(PyObject *module);
+
+/* --- observe.c --- */
 
 /* What is shown the first call of each function, or NULL. */
 extern PyObject *af_observer;
-bool af_show_call(PyObject *function, PyObject *const *args, size_t nargs, PyObject *kwnames);
+bool af_show_call(PyObject *function, const AfArgs *args);
 
 /* --- loops.c --- */
 
 /* A tuple of the parameters of the loop head at which an activation stands. Sets the bits of those that were
  * iterators. NULL, perhaps with an exception set, if there is none. */
 PyObject *af_loop_arguments(const AfActivation *a, uint64_t *iterators);
+
+/* The state of an excerpt that stands at a head, as a return would give it. NULL, perhaps with an exception
+ * set, if CPython cannot go on from there. */
+PyObject *af_leave_at_head(const AfActivation *a);
 
 /* --- box.c --- */
 
@@ -125,6 +222,9 @@ typedef struct {
 
 bool af_init_boxing(void);
 PyObject *af_box(AfBoxer *boxer, const AfPyType *type);
+
+/* An iterator over a sequence, which has given `count` items. */
+PyObject *af_iterate_from(PyObject *sequence, Py_ssize_t count, bool backwards);
 
 /* The object that owns the memory behind an array's first leaf, or NULL if there is none yet. */
 PyObject *af_host_of(uint64_t owner);

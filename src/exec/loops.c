@@ -2,6 +2,7 @@
  * An iterator becomes the tuple (sequence, items given so far, length), which is how native code holds one.
  */
 #include "exec/jit.h"
+#include "front/excerpt.h"
 #include "infer/numpy_api.h"
 
 static bool is_named(PyObject *object, const char *name)
@@ -42,4 +43,22 @@ PyObject *af_loop_arguments(const AfActivation *a, uint64_t *iterators)
         PyTuple_SET_ITEM(args, i, arg);
     }
     return Py_XNewRef(args);
+}
+
+PyObject *af_leave_at_head(const AfActivation *a)
+{
+    const AfGraph *head = a->next->graph;
+    AF_EACH (way, a->program->excerpt->ways) {
+        if (way->head != head)
+            continue;
+        py_auto state = PyTuple_New(head->params.n + 1);
+        PyObject *number = state ? PyLong_FromLong(way_index) : NULL;
+        if (!number)
+            return NULL;
+        PyTuple_SET_ITEM(state, 0, number);
+        AF_EACH (param, head->params)
+            PyTuple_SET_ITEM(state, param_index + 1, Py_NewRef(a->values[param->id]));
+        return Py_NewRef(state);
+    }
+    return NULL;
 }

@@ -34,8 +34,7 @@ PyMODINIT_FUNC PyInit__core(void)
     py_auto module = af_fallback_error && af_overloads ? PyModule_Create(&definition) : NULL;
     if (!module || PyModule_AddType(module, &af_jit_type) < 0 ||
         PyModule_AddObjectRef(module, "FallbackError", af_fallback_error) < 0 ||
-        PyModule_AddObjectRef(module, "overloads", af_overloads) < 0 || !af_init_inspection(module) ||
-        !af_init_preload(module))
+        PyModule_AddObjectRef(module, "overloads", af_overloads) < 0 || !af_init_inspection(module))
         return NULL;
     return Py_NewRef(module);
 }

@@ -178,6 +178,11 @@ static PyObject *new_thunk(void)
     return (PyObject *)thunk;
 }
 
+bool af_is_thunk(PyObject *object)
+{
+    return object && PyVectorcall_Function(object) == call_thunk;
+}
+
 /* --- Frames --- */
 
 bool af_run_in_stub(AfStub *stub, AfLoc loc, bool (*body)(void *), void *data)

@@ -24,6 +24,9 @@ typedef struct {
 bool af_run_in_stub(AfStub *stub, AfLoc loc, bool (*body)(void *data), void *data);
 void af_clear_stub(AfStub *stub);
 
+/* Whether an object, which may be NULL, is the one argument that a stub frame has. */
+bool af_is_thunk(PyObject *object);
+
 /* Adds `loc` to the traceback of the exception that is set. The new frame holds `locals`, a dict or NULL. */
 void af_add_traceback(AfLoc loc, PyObject *globals, PyObject *locals);
 

@@ -31,7 +31,8 @@ static void link_block(AfFront *f, AfBlock *block, AfBlock *const starting[])
     block->catcher = last->handler ? starting[last->handler->target] : NULL;
     switch (last->op) {
     case AF_OP_UNREACHABLE: af_fail(f->cx, last->loc, "malformed bytecode");
-    case AF_OP_LEAVE: break;
+    case AF_OP_LEAVE:
+    case AF_OP_WAY_OUT: break;
     case AF_OP_JUMP: block->next[block->nnext++] = starting[last->arg]; break;
     case AF_OP_JUMP_IF:
         block->next[block->nnext++] = starting[last->arg];

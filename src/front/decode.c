@@ -96,10 +96,28 @@ static void resolve_labels(AfDecoder *d)
             continue;
         if (i->arg >= d->labels.n)
             af_fail(f->cx, i->loc, "malformed bytecode");
+        i->target = (int32_t)(i->arg * sizeof *d->units);
         i->arg = d->labels.at[i->arg];
     }
     AF_EACH (handler, f->handlers)
         handler->target = d->labels.at[handler->target];
+}
+
+typedef struct {
+    AfDecoder *d;
+    uint32_t unit;
+} Attempt;
+
+static void attempt(void *data)
+{
+    af_decode_unit(((Attempt *)data)->d, ((Attempt *)data)->unit);
+}
+
+static void decode_leniently(AfDecoder *d, uint32_t unit)
+{
+    AfContext *cx = d->f->cx;
+    if (!af_try(cx, attempt, &(Attempt){d, unit}))
+        emit(d, (AfInstr){.op = AF_OP_FOREIGN, .object = af_own(cx, PyBytes_FromString(cx->why))});
 }
 
 void af_decode(AfFront *f)
@@ -108,7 +126,8 @@ void af_decode(AfFront *f)
 #ifdef Py_GIL_DISABLED
     decline(&d, "a free-threaded build of CPython");
 #endif
-    refuse_other_than_functions(&d);
+    if (!f->is_lenient)
+        refuse_other_than_functions(&d);
     PyObject *bytes = af_own(f->cx, PyCode_GetCode(f->code));
     d.units = (const AfUnit *)PyBytes_AS_STRING(bytes);
     d.nunits = PyBytes_GET_SIZE(bytes) / sizeof *d.units;
@@ -123,9 +142,13 @@ void af_decode(AfFront *f)
     for (uint32_t unit = 0; unit < d.nunits; unit = d.after) {
         place(&d, unit);
         d.loc = (AfLoc){f->code, (int32_t)(unit * sizeof *d.units), lines[unit]};
-        d.handler = f->is_consumed || is_needless(&d, handlers, handlers[unit]) ? NULL : handlers[unit];
-        af_decode_unit(&d, unit);
+        d.resume = d.resume < 0 ? d.loc.offset : d.resume;
+        bool is_handled = f->is_lenient || !(f->is_consumed || is_needless(&d, handlers, handlers[unit]));
+        d.handler = is_handled ? handlers[unit] : NULL;
+        (f->is_lenient ? decode_leniently : af_decode_unit)(&d, unit);
     }
     op(&d, AF_OP_UNREACHABLE, 0); /* so that every other instruction has a next one */
     resolve_labels(&d);
+    if (f->stance)
+        f->head = d.labels.at[f->stance->offset / sizeof *d.units];
 }

@@ -18,6 +18,7 @@ typedef struct {
     AfLoc loc;
     const AfHandler *handler;
     uint32_t after;     /* the code unit behind this instruction and its caches, from which jumps count */
+    int32_t resume;     /* for the next instruction to be emitted */
     uint32_t prefix;    /* the high bytes of the next argument */
     PyObject *keywords; /* the names for the next call */
     bool has_begun;     /* the cells have been made */
@@ -44,6 +45,8 @@ static inline void emit(AfDecoder *d, AfInstr instr)
 {
     instr.loc = d->loc;
     instr.handler = d->handler;
+    instr.resume = d->resume;
+    d->resume = -1;
     AF_PUSH(d->f->cx, d->f->instrs, instr);
 }
 

@@ -19,6 +19,7 @@ typedef struct {
     AfNode **record;
     /* The offset at which the applications of a consumer stand, or 0 in the program of a function. */
     int32_t consumer_offset;
+    struct AfExcerpt *excerpt; /* if it is one loop of other code; see excerpt.h */
 } AfProgram;
 
 /* Returns the program of a code object, which is built once and lives as long as the code does. Returns
@@ -49,6 +50,11 @@ static inline uint32_t af_count_params(const PyCodeObject *code)
 {
     return code->co_argcount + code->co_kwonlyargcount + !!(code->co_flags & CO_VARARGS) +
            !!(code->co_flags & CO_VARKEYWORDS);
+}
+
+static inline AfLoc af_start_of(PyCodeObject *code)
+{
+    return (AfLoc){code, 0, code->co_firstlineno};
 }
 
 static inline PyObject *af_local_name(const PyCodeObject *code, uint32_t local)

@@ -42,11 +42,6 @@ uint32_t af_next_local(const AfFront *f, const uint64_t *set, uint32_t local)
     return UINT32_MAX;
 }
 
-static bool writes_local(AfOp op)
-{
-    return op == AF_OP_STORE || op == AF_OP_CLEAR || op == AF_OP_HIDE;
-}
-
 /* Free variables are left out of the sets: their cells come from the function, and are never replaced. */
 static bool reads_local(const AfFront *f, const AfInstr *instr)
 {
@@ -55,13 +50,14 @@ static bool reads_local(const AfFront *f, const AfInstr *instr)
 
 static void step_unbound(AfLocals unbound, const AfInstr *instr)
 {
-    if (instr->op == AF_OP_CHECK || writes_local(instr->op))
+    if (instr->op == AF_OP_CHECK || af_op_writes_local(instr->op))
         put(unbound, instr->arg, instr->op == AF_OP_CLEAR || instr->op == AF_OP_HIDE);
 }
 
 static void find_unbound(AfFront *f)
 {
-    for (uint32_t local = af_count_params(f->code); local < af_first_free(f->code); local++)
+    /* Any local of a running frame may be unbound. */
+    for (uint32_t local = f->stance ? 0 : af_count_params(f->code); local < af_first_free(f->code); local++)
         put(f->blocks.at[0]->unbound, local, true);
     AfLocals unbound = new_set(f);
     for (bool changed = true; changed;) {
@@ -109,7 +105,7 @@ static void find_live(AfFront *f)
                 add_all(f, live, block->next[i]->live);
             for (const AfInstr *instr = block->end; instr != block->first;) {
                 instr--;
-                if (reads_local(f, instr) || writes_local(instr->op))
+                if (reads_local(f, instr) || af_op_writes_local(instr->op))
                     put(live, instr->arg, reads_local(f, instr));
             }
             if (block->catcher)
@@ -122,7 +118,7 @@ static void find_live(AfFront *f)
 void af_analyse_locals(AfFront *f)
 {
     AF_EACH (instr, f->instrs)
-        if (writes_local(instr.op) && instr.arg >= af_first_free(f->code))
+        if (af_op_writes_local(instr.op) && instr.arg >= af_first_free(f->code))
             af_fail(f->cx, instr.loc, "a comprehension that hides a free variable");
     f->set_words = (f->code->co_nlocalsplus + 63) / 64;
     if ((uint64_t)f->set_words * f->blocks.n > AF_MAX_SET_WORDS)

@@ -1,4 +1,4 @@
-/* opcodes.c - what each of CPython's instructions becomes. No other file knows an opcode.
+/* opcodes.c - what each of CPython's instructions becomes. No other file decodes an opcode.
  * Each version decodes what is its own, and leaves the rest to those that it shares them with. */
 #include "front/decoder.h"
 
@@ -280,7 +280,10 @@ static void decode_common(AfDecoder *d, int opcode, uint32_t arg)
     switch (opcode) {
     case NOP:
     case COPY_FREE_VARS: break;
-    case RESUME: d->has_begun = true; break;
+    case RESUME:
+        d->has_begun = true;
+        d->resume = -1;
+        break;
     case POP_TOP: op(d, AF_OP_POP, 0); break;
     case PUSH_NULL: op(d, AF_OP_GAP, 0); break;
     case COPY: op(d, AF_OP_COPY, arg); break;
@@ -307,10 +310,14 @@ static void decode_common(AfDecoder *d, int opcode, uint32_t arg)
         apply(d, AF_PY_UNBOUND);
         store_cell(d, arg);
         break;
+    /* Code that has these three is used only where its names are its globals. */
+    case LOAD_NAME: load_global(d, arg, false, false); break;
+    case STORE_NAME:
     case STORE_GLOBAL:
         name(d, arg);
         assign(d, AF_PY_SETGLOBAL);
         break;
+    case DELETE_NAME:
     case DELETE_GLOBAL:
         name(d, arg);
         perform(d, AF_PY_DELGLOBAL);
@@ -365,7 +372,9 @@ static void decode_common(AfDecoder *d, int opcode, uint32_t arg)
         break;
     case LOAD_BUILD_CLASS: apply(d, AF_PY_BUILD_CLASS); break;
     case IMPORT_NAME:
-        name(d, PY_MINOR_VERSION <= 14 ? arg : arg >> 2); /* no import in a function is lazy */
+        if (PY_MINOR_VERSION >= 15 && arg & 1)
+            decline(d, "a lazy import");
+        name(d, PY_MINOR_VERSION <= 14 ? arg : arg >> 2);
         apply(d, AF_PY_IMPORT);
         break;
     case IMPORT_FROM:
@@ -389,7 +398,7 @@ static void decode_common(AfDecoder *d, int opcode, uint32_t arg)
     case RETURN_GENERATOR: constant(d, Py_None); break;
     case YIELD_VALUE:
         if (!d->f->is_consumed)
-            decline(d, "malformed bytecode");
+            decline(d, "a yield or an await");
         af_consume_item(d);
         break;
 

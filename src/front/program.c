@@ -1,5 +1,6 @@
 /* program.c - runs the stages of the front end, once for each code object. */
 #include "front/attach.h"
+#include "front/prologue.h"
 #include "front/stages.h"
 #include "ir/text.h"
 
@@ -35,6 +36,8 @@ static void run_stages(void *data)
     AfFront *f = data;
     AfModule *m = f->program->module;
     af_decode(f);
+    if (f->stance)
+        af_cut_loop(f);
     af_find_blocks(f);
     af_analyse_locals(f);
     af_translate(f);
@@ -47,48 +50,53 @@ static void run_stages(void *data)
 
 typedef struct {
     Outcome *outcome;
-    int how;
-    AfContext scratch;
+    AfFront f;
 } Build;
 
 static void build_program(void *data)
 {
     Build *b = data;
-    AfProgram *p = &b->outcome->program;
-    p->module = af_new_module(&b->outcome->cx);
-    AfFront f = {.cx = &b->scratch,
-                 .code = p->code,
-                 .program = p,
-                 .is_consumed = b->how != AS_FUNCTION,
-                 .consumer = b->how};
-    if (!af_try(f.cx, run_stages, &f))
-        af_fail(p->module->cx, f.cx->where, "%s", f.cx->why);
-    b->outcome->suspects = f.suspects;
+    AfFront *f = &b->f;
+    AfModule *m = f->program->module = af_new_module(&b->outcome->cx);
+    if (!af_try(f->cx, run_stages, f))
+        af_fail(m->cx, f->cx->where, "%s", f->cx->why);
+    b->outcome->suspects = f->suspects;
 }
 
-static Outcome *build(PyCodeObject *code, int how)
+/* `f` has only its context and what is asked for. NULL if there is no memory. */
+static Outcome *build(AfFront f)
 {
     Outcome *outcome = PyMem_Calloc(1, sizeof *outcome);
     if (!outcome)
         return NULL;
-    outcome->program.code = code;
-    Build b = {.outcome = outcome, .how = how};
-    if (!af_try(&outcome->cx, build_program, &b)) {
-        Outcome refusal = {.cx.where = outcome->cx.where.code ? outcome->cx.where : af_start_of(code)};
+    f.program = &outcome->program;
+    f.program->code = f.code;
+    if (!af_try(&outcome->cx, build_program, &(Build){outcome, f})) {
+        Outcome refusal = {.cx.where = outcome->cx.where.code ? outcome->cx.where : af_start_of(f.code)};
         memcpy(refusal.cx.why, outcome->cx.why, sizeof refusal.cx.why);
         af_context_clear(&outcome->cx);
         *outcome = refusal;
     }
-    af_context_clear(&b.scratch);
+    return outcome;
+}
+
+static Outcome *attach(Outcome *outcome, PyCodeObject *code, int how)
+{
     outcomes[how].release = release_outcome;
-    return af_attach(&outcomes[how], code, outcome);
+    return outcome ? af_attach(&outcomes[how], code, outcome) : NULL;
 }
 
 static const AfProgram *find_program(PyCodeObject *code, int how, AfLoc *where, const char **why)
 {
     Outcome *outcome = af_attached(&outcomes[how], code);
-    if (!outcome)
-        outcome = build(code, how);
+    if (!outcome && af_original_code(code) != code)
+        return find_program(af_original_code(code), how, where, why);
+    if (!outcome) {
+        AfContext scratch = {0};
+        AfFront f = {.cx = &scratch, .code = code, .is_consumed = how != AS_FUNCTION, .consumer = how};
+        outcome = attach(build(f), code, how);
+        af_context_clear(&scratch);
+    }
     if (!outcome || !outcome->program.module) {
         *where = outcome ? outcome->cx.where : af_start_of(code);
         *why = outcome ? outcome->cx.why : "the compiler ran out of memory";
@@ -114,4 +122,20 @@ const AfProgram *af_consumer_program(PyCodeObject *genexpr, AfConsumer how)
     AfLoc where;
     const char *why;
     return find_program(genexpr, (int)how, &where, &why);
+}
+
+PyCodeObject *af_excerpt_loop(const AfStance *stance)
+{
+    AfContext scratch = {0};
+    Outcome *outcome =
+        build((AfFront){.cx = &scratch, .code = stance->code, .is_lenient = true, .stance = stance});
+    /* A refusal needs a code object to live on, too. */
+    py_auto code = outcome && outcome->program.module
+                       ? Py_NewRef(outcome->program.code)
+                       : PyObject_CallMethod((PyObject *)stance->code, "replace", NULL);
+    af_context_clear(&scratch);
+    if (!code)
+        release_outcome(outcome);
+    return code && attach(outcome, (PyCodeObject *)code, AS_FUNCTION) ? (PyCodeObject *)Py_NewRef(code)
+                                                                      : NULL;
 }

@@ -6,7 +6,7 @@
 #ifndef AF_FRONT_STAGES_H
 #define AF_FRONT_STAGES_H
 
-#include "front/front.h"
+#include "front/excerpt.h"
 
 typedef enum {
     AF_OP_NOTHING,
@@ -31,6 +31,7 @@ typedef enum {
     AF_OP_CALL,      /* takes two slots for the callee and `arg` arguments, the last named by `object` */
     AF_OP_CALL_STAR, /* takes two slots for the callee, an iterable, and a dict or a gap if `arg` is 1 */
     AF_OP_MERGE,     /* pops a mapping into the dict of such a call */
+    AF_OP_FOREIGN, /* only in a lenient decoding: what would have been declined, for the reason in `object` */
 
     /* The rest end a block. Those that jump go to instruction `arg`. */
     AF_OP_JUMP,
@@ -38,12 +39,18 @@ typedef enum {
     AF_OP_JUMP_UNLESS,
     AF_OP_FOR,         /* pushes the next item of the iterator on top, or pops that and jumps */
     AF_OP_LEAVE,       /* ends the call with `prim`, which takes `arg` slots */
+    AF_OP_WAY_OUT,     /* ends the call of an excerpt by way `arg` */
     AF_OP_UNREACHABLE, /* nothing leads here in sound code */
 } AfOp;
 
 static inline bool af_op_jumps(AfOp op)
 {
     return op >= AF_OP_JUMP && op <= AF_OP_FOR;
+}
+
+static inline bool af_op_writes_local(AfOp op)
+{
+    return op == AF_OP_STORE || op == AF_OP_CLEAR || op == AF_OP_HIDE;
 }
 
 /* Where an exception leads. It finds the bottom of the stack there, then gaps, then itself. */
@@ -59,7 +66,11 @@ typedef struct {
     PyObject *object;
     AfLoc loc;
     const AfHandler *handler; /* or NULL; the same throughout a block */
+    int32_t resume;           /* the offset at which CPython would do the same from here on, or -1 */
+    int32_t target;           /* of a jump in the bytecode, as an offset */
 } AfInstr;
+
+typedef AF_VECTOR(AfInstr) AfInstrs;
 
 /* A set of locals, as AfFront.set_words words of bits. */
 typedef uint64_t *AfLocals;
@@ -96,7 +107,10 @@ typedef struct {
     AfProgram *program;
     bool is_consumed; /* the code is that of a generator expression */
     AfConsumer consumer;
-    AF_VECTOR(AfInstr) instrs;
+    bool is_lenient;        /* any code is decoded, with all its handlers, as only a part will be used */
+    const AfStance *stance; /* if that part is a loop */
+    uint32_t head;          /* the instruction at which the stance is */
+    AfInstrs instrs;
     AF_VECTOR(AfHandler *) handlers;
     AF_VECTOR(AfBlock *) blocks; /* those that can run, in the order of the code */
     uint32_t set_words;
@@ -108,11 +122,21 @@ typedef struct {
 enum { AF_MAX_NODES = 500000, AF_MAX_SET_WORDS = 2000000 };
 
 void af_decode(AfFront *f);             /* code -> instrs */
+void af_cut_loop(AfFront *f);           /* instrs -> fewer, and code -> that of an excerpt */
 void af_find_blocks(AfFront *f);        /* instrs -> blocks */
 void af_analyse_locals(AfFront *f);     /* fills their sets, and finds the checks that cannot fail */
 void af_translate(AfFront *f);          /* blocks -> the program's module, and holds */
 void af_find_lifetimes(AfFront *f);     /* fills the program's last_use, released and record */
 void af_refuse_frame_reads(AfFront *f); /* or fills `suspects` */
+
+/* Rewrites the uses of some globals that a loop assigns, and appends their names to the list `locals`. */
+void af_hold_globals_in_locals(AfFront *f, const bool *is_inside, PyObject *locals);
+
+static inline void af_append_name(AfFront *f, PyObject *list, PyObject *name)
+{
+    if (PyList_Append(list, name) < 0)
+        af_own(f->cx, NULL);
+}
 
 static inline bool af_has_local(const uint64_t *set, uint32_t local)
 {
@@ -126,11 +150,6 @@ uint32_t af_next_local(const AfFront *f, const uint64_t *set, uint32_t local);
          local = af_next_local(f, set, local + 1))
 
 AfLocals af_unite_locals(AfFront *f, const uint64_t *a, const uint64_t *b);
-
-static inline AfLoc af_start_of(PyCodeObject *code)
-{
-    return (AfLoc){code, 0, code->co_firstlineno};
-}
 
 static inline uint32_t af_first_free(const PyCodeObject *code)
 {

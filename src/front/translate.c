@@ -372,6 +372,39 @@ static void leave(Translator *t, AfPrim prim, uint32_t nin)
         discard(t);
 }
 
+/* --- The ways out of an excerpt --- */
+
+static void describe_way(Translator *t, AfWayOut *way, AfNodes stack, const uint64_t *live)
+{
+    AF_EACH (x, stack)
+        AF_PUSH(t->m->cx, way->is_gap, !x);
+    AF_EACH_LOCAL(local, t->f, live)
+    AF_PUSH(t->m->cx, way->locals, local);
+}
+
+static void go_out(Translator *t, uint32_t way)
+{
+    AfStart state = {.stack = t->stack, .live = t->block->live};
+    describe_way(t, t->f->program->excerpt->ways.at[way], state.stack, state.live);
+    AfNodes in = operands_for(t, AF_NODES(number(t, way)), &state, t->stack.n);
+    AfNode *values = emit(t, AF_PY_TUPLE, in.n, in.at);
+    emit(t, AF_RETURN, 1, &values);
+}
+
+/* CPython can take over at the head of any loop. The exception is a comprehension among the arguments of a
+ * call on 3.12, whose gap belongs on the other side of the callee. */
+static void add_way_at(Translator *t, const AfBlock *head)
+{
+    AfExcerpt *excerpt = t->f->program->excerpt;
+    for (uint32_t slot = excerpt->depth; PY_MINOR_VERSION == 12 && slot < head->join->stack.n; slot++)
+        if (!head->join->stack.at[slot])
+            return;
+    AfWayOut *way = AF_NEW(t->m->cx, AfWayOut, 1);
+    *way = (AfWayOut){AF_WAY_JUMP, head->first->resume, .head = head->join->graph};
+    describe_way(t, way, head->join->stack, head->live);
+    AF_PUSH(t->m->cx, excerpt->ways, way);
+}
+
 /* --- Handlers --- */
 
 static const AfStart *landing_of(Translator *t, AfBlock *catcher, const AfHandler *handler)
@@ -445,7 +478,9 @@ static void run(Translator *t, const AfBlock *block, const AfInstr *instr)
     case AF_OP_JUMP_UNLESS: branch(t, block, truth(t, pop(t)), false); break;
     case AF_OP_FOR: step_loop(t, block); break;
     case AF_OP_LEAVE: leave(t, instr->prim, arg); break;
+    case AF_OP_WAY_OUT: go_out(t, arg); break;
     case AF_OP_NOTHING:
+    case AF_OP_FOREIGN:
     case AF_OP_JUMP:
     case AF_OP_UNREACHABLE: break;
     }
@@ -517,4 +552,7 @@ void af_translate(AfFront *f)
     fill_entry(&t);
     AF_EACH (start, t.starts)
         fill(&t, start);
+    AF_EACH (block, f->blocks)
+        if (f->stance && block->is_loop)
+            add_way_at(&t, block);
 }

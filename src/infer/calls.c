@@ -187,8 +187,9 @@ static AfValue call_routine(AfInfer *in, AfRoutine *routine, AfValue args)
     AfNode *depth = af_emit(b, AF_DEPTH, AF_I64, 0, NULL),
            *has_stack = af_emit(b, AF_HAS_STACK, AF_BOOL, 0, NULL);
     depth = af_op2k(b, AF_SUB, depth, in->path.frame->scope->depth + 1);
-    af_check(in, af_op2(b, AF_AND, af_op2(b, AF_LT, af_i64(b, 0), depth), has_stack), AF_EXIT_DEPTH,
-             "recursion");
+    af_check(in, af_op2(b, AF_LT, af_i64(b, 0), depth), AF_EXIT_DEPTH, "recursion");
+    af_check(in, has_stack, in->request->profile->outgrows_stack ? AF_EXIT_RAISES : AF_EXIT_DEPTH,
+             "a recursion that has filled the C stack");
     AfNode *checkpoint = af_checkpoint(in), *site = af_site(in, AF_EXIT_POLL, "a global or a cell changed");
     if (!in->path.frame->scope->program->flow.of[in->path.frame->next->graph->id].loop)
         af_emit(b, AF_POLL, AF_VOID, AF_NODES(af_i64(b, 1), checkpoint, site));

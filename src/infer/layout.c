@@ -1,4 +1,4 @@
-/* layout.c - the only file that includes CPython's internal headers. */
+/* layout.c - how CPython lays out dicts and instances, from its internal headers. */
 #define Py_BUILD_CORE_MODULE 1
 #include "infer/layout.h"
 

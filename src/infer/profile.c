@@ -6,6 +6,7 @@ enum { MOST_MISSES = 5 };
 bool af_init_profile(AfProfile *profile)
 {
     profile->types = (AfPyTypes){.cx = &profile->cx, .held = PyList_New(0)};
+    profile->most_nodes = AF_MOST_NODES;
     return profile->types.held;
 }
 

@@ -4,7 +4,9 @@
 
 #include "infer/pytype.h"
 
-enum { AF_MOST_SEEN = 4 };
+enum { AF_MOST_SEEN = 4, AF_MOST_NODES = 4000000 };
+
+#define AF_TOO_LARGE "a function that is too large once its calls are inlined"
 
 /* Which object of an application is meant. The parts of its result that were guarded count up from here. */
 enum { AF_SEEN_OPERAND = -2, AF_SEEN_RESULT, AF_SEEN_PARTS, AF_SEEN_OWN_USE = 1000 };
@@ -23,6 +25,9 @@ typedef struct {
     AfPyTypes types;
     AfMap seen, wrong, changing;
     bool is_warm; /* the interpreter has run a whole call */
+
+    uint32_t most_nodes; /* that the next compilation may make, or else fail with AF_TOO_LARGE */
+    bool outgrows_stack; /* a recursion that fills the C stack moves to the heap, where CPython has its own */
 } AfProfile;
 
 bool af_init_profile(AfProfile *profile);

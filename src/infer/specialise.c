@@ -4,7 +4,7 @@
  * decide. A rule that fails ends its own path with an exit, and the rest of the function stays native. */
 #include "infer/objects.h"
 
-enum { MOST_NODES = 4000000, MOST_PASSES = 48 };
+enum { MOST_PASSES = 48 };
 
 /* Starts the arms of a switch. The path goes on in the first, and the second waits its turn. */
 static void fork_path(AfInfer *in, AfNode *condition, AfFrame *then, AfFrame *otherwise)
@@ -226,7 +226,8 @@ typedef struct {
 static void run_steps(void *data)
 {
     Run *run = data;
-    for (AfInfer *in = run->in; in->path.frame && in->b.module->nnodes < MOST_NODES; step(in)) {
+    for (AfInfer *in = run->in; in->path.frame && in->b.module->nnodes < in->request->profile->most_nodes;
+         step(in)) {
         run->before = (AfArm){in->b, in->path};
         run->last = in->b.graph->last;
     }
@@ -272,7 +273,7 @@ static void run_path(AfInfer *in)
             af_leave(in, in->failure, in->cx->why);
     }
     if (in->path.frame)
-        af_fail(in->cx, in->b.loc, "a function that is too large once its calls are inlined");
+        af_fail(in->cx, in->b.loc, "%s", AF_TOO_LARGE);
 }
 
 static void run_paths(AfInfer *in)

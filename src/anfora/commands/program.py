@@ -9,11 +9,14 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from .._core import Jitted, observe_calls
-from .._jit import jit
+import _anfora_preload as preload
+
 from . import CommandError
+
+if TYPE_CHECKING:
+    from .._core import Jitted
 
 T = TypeVar("T")
 
@@ -34,6 +37,16 @@ def add_program_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def users_code(options: argparse.Namespace) -> list[str]:
+    """The names for the preload hook: the program's own code, and whatever ANFORA_PRELOAD adds."""
+    try:
+        preload.seconds_to_hot()
+    except ValueError as error:
+        raise CommandError(error) from None
+    main = options.program[0].partition(".")[0] if options.is_module else "__main__"
+    return list(dict.fromkeys([preload.OWN_CODE, main, *preload.names_in_environment()]))
+
+
 def run_program(
     options: argparse.Namespace, keep: Callable[[tuple[Any, ...], dict[str, Any]], T]
 ) -> tuple[int, list[Call[T]]]:
@@ -43,14 +56,30 @@ def run_program(
     the first call of any function that may prove to be one, `keep(args, kwargs)` is to copy what it needs of
     the arguments, and must not raise. A program that cannot be found or compiled is a CommandError.
     """
-    calls: list[Call[T]] = []
+    from .._core import Jitted  # `run` shares this module, and does without NumPy
+    from .._jit import jit
+
     start = load_module(options.program) if options.is_module else load_script(options.program)
-    vars(builtins).setdefault("jit", jit)
-    observe_calls(lambda function, args, kwargs: calls.append(Call(function, keep(args, kwargs))))
+    seen: list[tuple[Any, T]] = []
+    preload.start(users_code(options))
+    preload.hook.observe_calls(lambda function, args, kwargs: seen.append((function, keep(args, kwargs))))
     try:
-        return exit_status(start), calls
+        status = exit_status(start)
     finally:
-        observe_calls(None)
+        preload.hook.observe_calls(None)
+        spots = preload.hook.findings()[0]
+        hot = {id(code) for code, _, is_hot, _ in spots if is_hot}
+        twins = {id(twin.__wrapped__): twin for *_, jitted in spots for twin in jitted}
+        preload.hook.stop()
+
+    decorated = {id(function.__wrapped__) for function, _ in seen if isinstance(function, Jitted)}
+    calls = []
+    for function, arguments in seen:
+        if isinstance(function, Jitted):
+            calls.append(Call(function, arguments))
+        elif id(function.__code__) in hot and id(function) not in decorated:
+            calls.append(Call(twins.get(id(function)) or jit(function), arguments))
+    return status, calls
 
 
 def become_main(argv: list[str], folder: str) -> dict[str, Any]:
