@@ -100,7 +100,7 @@ static void judge(AfSpot *spot, AfLoop *loop, AfLoc loc, double seconds, bool wa
 static AfTakeover run_loop(AfSpot *spot, AfLoop *loop, AfLiveFrame *frame)
 {
     py_auto held = Py_NewRef(loop->jit);
-    AfJit *jit = loop->jit;
+    AfJit *jit = (AfJit *)held;
     AfLoc where;
     const char *why;
     const AfProgram *program = af_program((PyCodeObject *)PyFunction_GET_CODE(jit->function), &where, &why);
