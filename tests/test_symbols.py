@@ -55,6 +55,7 @@ def test_perf_gets_a_map_only_if_it_is_wanted(flags, variable):
 
 
 @pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
+@pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="gdb hangs under the sanitizer")
 def test_gdb_names_the_frames_and_finds_their_callers():
     gdb = ["gdb", "-nx", "-batch", "-ex", "run", "-ex", "backtrace 12", "--args"]
     process = subprocess.run([*gdb, sys.executable, "-c", PROGRAM, "stop"], capture_output=True, text=True)
