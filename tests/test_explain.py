@@ -219,6 +219,16 @@ def test_methods_partials_and_callable_objects():
     assert marks(explain(Shifter(), 1)) == {"return x + 1": ["native"]}
 
 
+def test_arguments_are_let_go_however_deep_they_are():
+    cell = a = np.ones(2)
+    for _ in range(5000):
+        cell = (cell, [])
+    count = sys.getrefcount(a), sys.getrefcount(cell)
+    for tool in explain, anfora.graph, anfora.infer:
+        tool(lambda a, cell: a + len(cell), a, cell)
+    assert (sys.getrefcount(a), sys.getrefcount(cell)) == count
+
+
 def test_bad_calls():
     with pytest.raises(TypeError, match="a Python function is needed, not 'builtin_function_or_method'"):
         explain(len, [])
@@ -299,6 +309,27 @@ def test_the_command(tmp_path):
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert (run.returncode, run.stdout) == (3, "[3. 3.] 3 2 []\n")
     assert (page.count("<pre"), "# [red]é &lt;b&gt;" in page, "<b>" in page) == (2, True, False)
+
+
+HOT = """\
+def main():
+    total = 0
+    for i in range(30_000_000):
+        total += i % 3
+    return total
+
+total = main()
+for j in range(30_000_000):
+    total += j & 3
+print(total)
+"""
+
+
+def test_the_command_shows_the_hot_loops_of_an_unedited_program(tmp_path):
+    (tmp_path / "hot.py").write_text(HOT)
+    output = command("hot.py", cwd=tmp_path).stdout
+    assert (output.split()[0], re.findall(r"^(\S+)  .*hot.py:1$", output, re.M)) == ("75000000", ["main", "<module>"])
+    assert re.findall(r"^ +(\d+) +native", output, re.M) == ["3", "4", "8", "9"]
 
 
 @pytest.mark.parametrize(

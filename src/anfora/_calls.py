@@ -56,18 +56,23 @@ def with_hollow_arrays(value: Any) -> Any:
         shape: Any = value.shape
         strides = [value.dtype.itemsize * math.prod(filter(None, shape[i + 1 :])) for i in range(len(shape))]
         return as_strided(np.empty(1, value.dtype), shape, strides)
-    if not has_spec(value, set()):
+    if not has_spec(value):
         return value
     if isinstance(value, dict):
         return {key: with_hollow_arrays(item) for key, item in value.items()}
     return getattr(value, "_make", type(value))(map(with_hollow_arrays, value))
 
 
-def has_spec(value: Any, seen: set[int]) -> bool:
-    if not (type(value) is dict or type(value) is list or isinstance(value, tuple)) or id(value) in seen:
-        return isinstance(value, Spec)
-    seen.add(id(value))
-    return any(has_spec(item, seen) for item in (value.values() if isinstance(value, dict) else value))
+def has_spec(whole: object) -> bool:
+    pending, seen = [whole], set()
+    while pending:
+        value = pending.pop()
+        if isinstance(value, Spec):
+            return True
+        if (type(value) is dict or type(value) is list or isinstance(value, tuple)) and id(value) not in seen:
+            seen.add(id(value))
+            pending += value.values() if isinstance(value, dict) else value
+    return False
 
 
 def at(place: Place) -> str:

@@ -36,9 +36,7 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Expla
 def explain_call(call: Call, of_the_past: bool) -> Explanation:
     code = call.function.__code__
     if refusal := find_refusal(code):
-        lines = {(code, n): Line(["Python"]) for *_, n in code.co_lines() if n and n > code.co_firstlineno}
-        lines[refusal[0]] = Line(["Python"], [reason(refusal[1])])
-        return Explanation(code, [Listing([handed_back(*refusal)], list_source(call.function, lines))], [])
+        return Explanation(code, [list_as_python(call, *refusal)], [])
 
     known = list_versions(call.jitted)
     history = [v for v in known if v["origin"] != "profile"]
@@ -89,8 +87,19 @@ def handed_back(place: Place, why: str) -> Note:
     return Note(f"CPython runs the whole call ({line_at(place)}: {why})")
 
 
+def list_as_python(call: Call, place: Place, why: str) -> Listing:
+    """For a function that the compiler has not got through."""
+    code = call.function.__code__
+    lines = {(code, n): Line(["Python"]) for *_, n in code.co_lines() if n and n > code.co_firstlineno}
+    lines[place] = Line(["Python"], [reason(why)])
+    return Listing([handed_back(place, why)], list_source(call.function, lines))
+
+
 def list_versions_of(call: Call, versions: "list[Facts]", is_provisional: bool = False) -> Listing:
     """The first version has the say. Those that start at loops fill in what it leaves to the interpreter."""
+    refusal = versions[0]["refusal"]
+    if refusal and not versions[0]["lines"]:
+        return list_as_python(call, *refusal)
     lines: dict[Place, Line] = {}
     for version in versions:
         lines |= {place: line for place, line in mark(version, is_provisional).items() if place not in lines}
@@ -99,7 +108,6 @@ def list_versions_of(call: Call, versions: "list[Facts]", is_provisional: bool =
             lines.setdefault(place, Line(["Python" if kind == "leaves" and place in soon else "unknown"]))
 
     remarks = []
-    refusal = versions[0]["refusal"]
     if refusal:
         remarks.append(handed_back(*refusal))
         line = lines.setdefault(refusal[0], Line(["Python"]))

@@ -74,7 +74,7 @@ def nested_in(code: CodeType) -> Iterator[CodeType]:
 
 def list_source(function: FunctionType, lines: dict[Place, Line]) -> list[Source]:
     linecache.lazycache(function.__code__.co_filename, function.__globals__)
-    codes = dict.fromkeys([function.__code__, *(code for code, _ in lines)])
+    codes = dict.fromkeys(code for code, _ in lines)
     inner = {part for code in codes for part in nested_in(code) if part is not code}
     return [source_of(code, lines) for code in codes if code not in inner]
 

@@ -49,7 +49,10 @@ def main(options: argparse.Namespace) -> int:
         return status
 
     first_calls = {call.function: call.arguments for call in calls}
-    explanations = [explain(f, first_calls.get(f)) for f in dict.fromkeys([*first_calls, *compiled])]
+    # What the loops of a function did says more than what a call of it would do.
+    busy = {name_of(f) for f in compiled}
+    functions = [f for f in first_calls if f.stats()["calls"] or name_of(f) not in busy] + compiled
+    explanations = [explain(f, first_calls.get(f)) for f in dict.fromkeys(functions)]
     # A decorator inside a function makes many of a kind.
     found = list({repr(each): each for each in explanations if each}.values())
     if page:
@@ -57,6 +60,11 @@ def main(options: argparse.Namespace) -> int:
     else:
         show(found, output)
     return status
+
+
+def name_of(function: "Jitted[..., Any]") -> tuple[str, str] | None:
+    code = getattr(function, "__code__", None)
+    return (code.co_filename, code.co_qualname) if code else None
 
 
 def keep(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments | None:
