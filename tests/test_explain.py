@@ -328,7 +328,10 @@ print(total)
 def test_the_command_shows_the_hot_loops_of_an_unedited_program(tmp_path):
     (tmp_path / "hot.py").write_text(HOT)
     output = command("hot.py", cwd=tmp_path).stdout
-    assert (output.split()[0], re.findall(r"^(\S+)  .*hot.py:1$", output, re.M)) == ("75000000", ["main", "<module>"])
+    assert (output.split()[0], re.findall(r"^(\S+)  .*hot.py:1$", output, re.M)) == (
+        "75000000",
+        ["main", "<module>"],
+    )
     assert re.findall(r"^ +(\d+) +native", output, re.M) == ["3", "4", "8", "9"]
 
 

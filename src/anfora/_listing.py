@@ -157,7 +157,8 @@ def version_rows(version: Version) -> Iterator[Row]:
         f"{subject}: {condition}" for subject, condition in version.guards.items() if condition != UNCHANGED
     ]
     if same := [subject for subject, condition in version.guards.items() if condition == UNCHANGED]:
-        guards.append(f"{UNCHANGED}: {', '.join(same)}")
+        names = dict.fromkeys(subject.removesuffix(".__code__") for subject in same)
+        guards.append(f"{UNCHANGED}: {', '.join(names)}")
     for index, guard in enumerate(guards):
         yield [("faint", " " * 10 if index else "  guards  "), ("", guard)]
     yield []

@@ -278,8 +278,13 @@ static PyObject *survey_cache(Question *q)
 /* --- The table: each with the least number of its arguments. _core.pyi describes them. --- */
 
 #define QUESTIONS(X) \
-    X(collect_compiled, 1) \
-    X(find_refusal, 1) X(generate, 3) X(list_versions, 1) X(predict, 2) X(rehearse, 2) X(survey_cache, 1)
+    X(collect_compiled, 1) /* list */ \
+    X(find_refusal, 1)     /* code */ \
+    X(generate, 3)         /* graphs as text, name, whether as assembly */ \
+    X(list_versions, 1)    /* jitted function */ \
+    X(predict, 2)          /* function, spec, arguments... */ \
+    X(rehearse, 2)         /* function, jitted function, arguments... */ \
+    X(survey_cache, 1)     /* whether to clear it */
 
 #define DEFINE(name, least) \
     static PyObject *ask_##name(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, \
