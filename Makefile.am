@@ -244,7 +244,16 @@ prelude_files = \
 include $(srcdir)/build-aux/seeing.am
 include $(srcdir)/build-aux/preload.am
 
-command_files = $(seeing_commands) $(preload_commands)
+bench_files = \
+	src/anfora/_bench/__init__.py \
+	src/anfora/_bench/arguments.py \
+	src/anfora/_bench/compare.py \
+	src/anfora/_bench/culprit.py \
+	src/anfora/_bench/report.py \
+	src/anfora/_bench/runs.py \
+	src/anfora/_bench/timing.py
+
+command_files = src/anfora/commands/bench.py $(seeing_commands) $(preload_commands)
 
 libdriver_a_SOURCES = \
 	tests/driver/driver.h \
@@ -286,13 +295,15 @@ package_DATA = $(core)
 dist_package_DATA = $(package_files)
 preludedir = $(packagedir)/prelude
 dist_prelude_DATA = $(prelude_files)
+timerdir = $(packagedir)/_bench
+dist_timer_DATA = $(bench_files)
 commanddir = $(packagedir)/commands
 dist_command_DATA = $(command_files)
 noinst_DATA = $(driver)
 
 # Links, not copies, so that an edit to the Python source needs no make.
 all-local: $(core)
-	@for file in $(package_files) src/anfora/commands src/anfora/prelude; do ln -sfn "$(abs_srcdir)/$$file" python/$${file#src/}; done
+	@for file in $(package_files) src/anfora/_bench src/anfora/commands src/anfora/prelude; do ln -sfn "$(abs_srcdir)/$$file" python/$${file#src/}; done
 
 clean-local:
 	rm -rf python

@@ -8,16 +8,23 @@ from ._core import FallbackError
 from ._jit import jit
 from ._overload import overload
 
-__all__ = ["FallbackError", "explain", "graph", "infer", "jit", "overload", "spec"]
+__all__ = ["FallbackError", "bench", "explain", "graph", "infer", "jit", "overload", "spec"]
 
 if TYPE_CHECKING:
+    from ._bench import bench
     from ._calls import spec
     from ._explain import explain
     from ._graph import graph
     from ._infer import infer
 else:
     # Most programs use none of these, so each is imported when it is first asked for.
-    _HOMES = {"explain": "._explain", "graph": "._graph", "infer": "._infer", "spec": "._calls"}
+    _HOMES = {
+        "bench": "._bench",
+        "explain": "._explain",
+        "graph": "._graph",
+        "infer": "._infer",
+        "spec": "._calls",
+    }
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:

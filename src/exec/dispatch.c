@@ -12,6 +12,7 @@ enum {
     HOT = 10 * 1000 * 1000, /* of work, which is about as many nanoseconds */
 };
 
+AfMode af_mode_limit;
 double af_seconds_compiling;
 Py_tracefunc af_own_tracer;
 
@@ -264,7 +265,7 @@ static PyObject *profile(AfJit *jit, const AfProgram *program, PyObject *const *
 /* Returns false if the call is for CPython. */
 static bool call_with(AfJit *jit, const AfProgram *program, PyObject *const *params, PyObject **result)
 {
-    if (jit->mode == AF_MODE_GRAPH) {
+    if (Py_MAX(jit->mode, af_mode_limit) == AF_MODE_GRAPH) {
         *result = af_run_graph(jit->function, program, params);
         return true;
     }
@@ -366,7 +367,7 @@ PyObject *af_dispatch(PyObject *self, PyObject *const *at, size_t nargsf, PyObje
         return PyErr_Format(PyExc_RecursionError, "maximum recursion depth exceeded");
     PyObject *result;
     bool is_traced = !jit->is_strict && af_is_traced(PyThreadState_Get());
-    if (jit->mode != AF_MODE_EAGER && !is_traced && PyFunction_Check(jit->function) &&
+    if (Py_MAX(jit->mode, af_mode_limit) != AF_MODE_EAGER && !is_traced && PyFunction_Check(jit->function) &&
         af_try_call(jit, &args, &result))
         return result;
     jit->stats.fallbacks++;

@@ -103,6 +103,8 @@ extern PyObject *af_fallback_error, *af_overloads;
 
 /* --- dispatch.c --- */
 
+extern AfMode af_mode_limit; /* no function runs in a faster mode. Benchmarks set it */
+
 PyObject *af_dispatch(PyObject *self, PyObject *const *args, size_t nargsf, PyObject *kwnames);
 
 /* As in a vectorcall. If they are bound, they are the parameters in the order of co_varnames. */

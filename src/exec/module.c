@@ -12,7 +12,17 @@ static PyObject *memory_usage(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(i
     return Py_BuildValue("nn", (Py_ssize_t)now, (Py_ssize_t)peak);
 }
 
+static PyObject *limit_mode(PyObject *Py_UNUSED(module), PyObject *number)
+{
+    long mode = PyLong_AsLong(number);
+    if (PyErr_Occurred())
+        return NULL;
+    af_mode_limit = (AfMode)mode;
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef functions[] = {
+    {"limit_mode", limit_mode, METH_O, "Let no function run in a faster mode than this one."},
     {"memory_usage", memory_usage, METH_NOARGS,
      "Return the bytes in native buffers now, and the most since the last call."},
     {0},
