@@ -49,6 +49,12 @@ static size_t capacity_for(size_t bytes)
     return round_up(bytes, top_bit / 8);
 }
 
+/* Temporaries that shrink from step to step would need new pages for each size, if they took none larger. */
+static size_t largest_for(size_t capacity)
+{
+    return capacity < STAGGERED_FROM ? capacity : capacity + capacity / 2;
+}
+
 /* --- Memory from the system --- */
 
 /* Large allocations all start at one offset in a page, so a loop over several would crowd into the same
@@ -173,16 +179,21 @@ static void shrink_pool(int blocks, size_t bytes)
     }
 }
 
-/* Prefers the block freed last, which is the likeliest to be in a cache still. */
-static Header *reuse_block(size_t capacity)
+/* Prefers the closest fit, and then the block freed last, which is the likeliest to be in a cache still. */
+static Header *reuse_block(size_t capacity, size_t largest)
 {
-    Header *header = NULL;
+    int best = -1;
     lock_pool();
-    for (int i = pool.spares - 1; i >= 0 && !header; i--)
-        if (pool.spare[i]->buffer.capacity == capacity)
-            header = remove_spare(i);
+    for (int i = pool.spares - 1; i >= 0 && largest >= capacity; i--) {
+        size_t spare = pool.spare[i]->buffer.capacity;
+        if (spare >= capacity && spare <= largest) {
+            best = i;
+            largest = spare - 1;
+        }
+    }
+    Header *header = best < 0 ? NULL : remove_spare(best);
     if (header)
-        count_as_used(capacity);
+        count_as_used(header->buffer.capacity);
     unlock_pool();
     return header;
 }
@@ -206,17 +217,22 @@ static Header *add_block(size_t capacity, bool zeroed)
 
 /* --- Blocks --- */
 
-void *af_block_new(size_t bytes, bool zeroed)
+static void *new_block(size_t bytes, bool zeroed, bool may_be_larger)
 {
     if (bytes > MOST_BYTES)
         return NULL;
     size_t capacity = capacity_for(bytes);
-    Header *header = reuse_block(capacity);
+    Header *header = reuse_block(capacity, may_be_larger ? largest_for(capacity) : capacity);
     if (!header)
         header = add_block(capacity, zeroed);
     else if (zeroed)
         memset(header->buffer.data, 0, bytes);
     return header ? header->buffer.data : NULL;
+}
+
+void *af_block_new(size_t bytes, bool zeroed)
+{
+    return new_block(bytes, zeroed, false);
 }
 
 /* Like realloc, it takes NULL for no block, and leaves the old block alone when it fails. */
@@ -288,7 +304,7 @@ static void *find_memory(AfCall *call, size_t bytes, bool zeroed)
 {
     size_t capacity = capacity_for(bytes);
     for (AfBuffer **link = &call->spares, *spare; (spare = *link); link = &spare->next) {
-        if (spare->capacity != capacity)
+        if (spare->capacity < capacity || spare->capacity > largest_for(capacity))
             continue;
         *link = spare->next;
         call->nspares--;
@@ -298,13 +314,14 @@ static void *find_memory(AfCall *call, size_t bytes, bool zeroed)
         }
         return spare->data;
     }
+    bool has_temporaries = call->spares;
     for (AfBuffer **link = &call->spares; *link && capacity >= STAGGERED_FROM;) {
         if ((*link)->capacity >= LARGE_SPARE)
             drop_spare(call, link);
         else
             link = &(*link)->next;
     }
-    return af_block_new(bytes, zeroed);
+    return new_block(bytes, zeroed, has_temporaries);
 }
 
 AfBuffer *af_buffer_new(AfCall *call, int64_t bytes, int64_t zeroed)
