@@ -11,11 +11,12 @@
 #include "loop/nest.h"
 
 enum {
-    STORING_COST = 16,  /* of a trip through memory, in the cycles of af_body_cost */
-    TRIVIAL = 3,        /* the cost at which it does not matter how often an element is computed */
-    LONG_AXIS = 1000,   /* stands for an extent that is not known */
-    MOST_PLACES = 16,   /* at which one temporary is read */
-    MOST_SOURCES = 36,  /* of a kernel: beyond it, registers run out and compiling is slow */
+    STORING_COST = 16, /* of a trip through memory, in the cycles of af_body_cost */
+    TRIVIAL = 3,       /* the cost at which it does not matter how often an element is computed */
+    LONG_AXIS = 1000,  /* stands for an extent that is not known */
+    MOST_PLACES = 16,  /* at which one temporary is read */
+    MOST_SOURCES = 36, /* of a kernel: beyond it, registers run out and compiling is slow */
+    DEEPEST_MASK = 4,
     LARGEST_BODY = 600, /* nodes */
 };
 
@@ -159,19 +160,36 @@ static bool suits(const AfNode *map, const AfNode *reader, int64_t cost)
     return true;
 }
 
-/* For each point, from the arrays that are not broadcast. Neighbours in one array count once. */
-static int64_t bytes_read(const Temporary *t)
+static const AfNode *map_that_fills(const AfNode *owner)
 {
+    for (const AfNode *n = af_is(owner, AF_ALLOCATE) ? owner->next : NULL; n; n = n->next)
+        if (n->prim == AF_MAP && af_owner_behind(n->in[AF_MAP_TARGET]) == owner)
+            return af_fills_buffer(n) ? n : NULL;
+    return NULL;
+}
+
+/* For each point, from the arrays that are not broadcast. Neighbours in one array count once. A mask counts
+ * as what it is made from, so that of `(x > a) & (x < b)` it is the last that is stored, not the first two.
+ */
+static int64_t bytes_read(const AfNode *map, int patience)
+{
+    AfView filled = af_read_view(map->in[AF_MAP_TARGET]);
     int64_t bytes = 0;
-    for (uint32_t i = AF_MAP_SOURCES; i < t->map->nin; i++) {
-        AfView view = af_read_view(t->map->in[i]);
-        bool counts = view.prim == AF_VIEW && view.rank == t->filled.rank;
+    for (uint32_t i = AF_MAP_SOURCES; i < map->nin; i++) {
+        AfView view = af_read_view(map->in[i]);
+        bool counts = view.prim == AF_VIEW && view.rank == filled.rank;
         for (uint32_t axis = 0; counts && axis < view.rank; axis++)
             counts = !(af_equals(view.extents[axis], 1) || af_equals(view.strides[axis], 0)) ||
-                     af_equals(t->filled.extents[axis], 1);
+                     af_equals(filled.extents[axis], 1);
         for (uint32_t k = AF_MAP_SOURCES; k < i; k++)
-            counts &= af_owner_behind(t->map->in[k]) != view.owner;
-        bytes += counts ? view.item_bytes->integer : 0;
+            counts &= af_owner_behind(map->in[k]) != view.owner;
+        bool is_mask = af_map_body(map)->params.at[i - AF_MAP_SOURCES]->type == AF_BOOL;
+        const AfNode *maker =
+            is_mask && patience && map->nin > AF_MAP_SOURCES + 1 && view.owner->graph == map->graph
+                ? map_that_fills(view.owner)
+                : NULL;
+        if (counts)
+            bytes += maker ? bytes_read(maker, patience - 1) : view.item_bytes->integer;
     }
     return bytes;
 }
@@ -196,8 +214,13 @@ static bool pays(const Temporary *t)
     /* An element that nobody reads may lose an overflow, but no other error. */
     if (whole_times < 0.999 && af_notes_in(body) > (t->n ? AF_OVERFLOWS : AF_NO_NOTES))
         return false;
+    /* A scatter works an element at a time, so what it shares with another reader is better ready made. */
+    for (const Place *p = t->places; p < t->places + t->n; p++)
+        if (readers > 1 && sources > 1 && p->reader->in[AF_MAP_TARGET]->prim == AF_SCATTER)
+            return false;
     /* Each reader would fetch the sources anew. */
-    if (t->n > 1 && (readers - 1) * bytes_read(t) > (readers + 2) * t->filled.item_bytes->integer)
+    if (t->n > 1 &&
+        (readers - 1) * bytes_read(t->map, DEEPEST_MASK) > (readers + 2) * t->filled.item_bytes->integer)
         return false;
     if (cost <= TRIVIAL && sources <= 1)
         return true;

@@ -50,11 +50,16 @@ def even_edges(x: Array, count: int, limits: Any) -> Array:
     return edges
 
 
-def even_bins(x: Array, edges: Array) -> Array:
+def even_bins(x: Array, edges: Array, limits: Any) -> Array:
     """Work out the bins, and then mend those that rounding has put off by one."""
     count, low, high = len(edges) - 1, edges[0], edges[-1]
     guess = np.fmin(np.fmax((x - low) / (high - low) * count, 0), count - 1).astype(np.intp)
-    return np.minimum(guess - (x < edges[guess]) + (x >= edges[guess + 1]), count - 1)
+    if edges.dtype == np.float64 and (limits is None or common_dtype(*limits, 0.0) == np.float64):
+        step = (high - low) / count  # as in linspace, and quicker than to look the edges up
+        left, right = guess * step + low, (guess + 1) * step + low
+    else:
+        left, right = edges[guess], edges[guess + 1]
+    return np.minimum(guess - (x < left) + (x >= right), count - 1)
 
 
 @overload(np.histogram)
@@ -72,7 +77,7 @@ def histogram(
         found = np.searchsorted(edges[1:-1], x, "right")
     else:
         edges = even_edges(x, index(bins), range)
-        found = quietly(even_bins, x, edges)
+        found = quietly(even_bins, x, edges, range)
     # What is out of range goes into one more bin.
     count = len(edges) - 1
     found = np.where((x >= edges[0]) & (x <= edges[-1]), found, count)

@@ -169,6 +169,8 @@ def pad(array: Operand, pad_width: Any, mode: str = "constant", *, constant_valu
 
 
 def padded(a: Array, widths: Any, mode: str, values: Any, order: Any) -> Array:
+    if a.ndim > 1 and mode != "constant":
+        return padded_in_place(a, widths, mode, order)
     result = a
     for axis in range(a.ndim):
         before, after = width_of(widths[axis][0]), width_of(widths[axis][1])
@@ -178,6 +180,24 @@ def padded(a: Array, widths: Any, mode: str, values: Any, order: Any) -> Array:
         pieces = first, result, margin(result, axis, after, mode, values[axis][1], True)
         shape = replaced(result.shape, axis, before + a.shape[axis] + after)
         result = join(np.empty(shape, a.dtype, order), pieces, axis)
+    return result
+
+
+def padded_in_place(a: Array, widths: Any, mode: str, order: Any) -> Array:
+    """These margins are read from what is padded so far, so joins would store that once for each axis."""
+    shape: Shape = ()
+    middle: tuple[slice, ...] = ()
+    for extent, (before, after) in zip(a.shape, widths):
+        shape += (width_of(before) + extent + width_of(after),)
+        middle += (slice(width_of(before), width_of(before) + extent),)
+    result = np.empty(shape, a.dtype, order)
+    result[middle] = a
+    for axis in range(a.ndim):
+        line = result[(slice(None),) * (axis + 1) + middle[axis + 1 :]]
+        before, after = width_of(widths[axis][0]), width_of(widths[axis][1])
+        known_part, end = line[along(axis, middle[axis])], before + a.shape[axis]
+        line[along(axis, slice(before))] = margin(known_part, axis, before, mode, None, False)
+        line[along(axis, slice(end, None))] = margin(known_part, axis, after, mode, None, True)
     return result
 
 
