@@ -178,7 +178,8 @@ libcodegen_a_SOURCES = \
 	src/codegen/scalars.c \
 	src/codegen/tiles.c \
 	src/codegen/twofold.h \
-	src/codegen/watches.c
+	src/codegen/watches.c \
+	src/codegen/watches.h
 
 # The part of src/exec that needs no LLVM.
 libinterpret_a_SOURCES = \

@@ -134,7 +134,7 @@ static int64_t submit_from(AfCall *call, const AfJob *job, const int64_t *const 
 }
 
 static __attribute__((noinline)) int64_t submit(AfCall *call, const AfKernelPlan *plan, AfTileBody *body,
-                                                int64_t *block, int64_t cost, int64_t work)
+                                                int64_t *block, int64_t cost, int64_t work, bool may_wait)
 {
     int64_t room[plan->nwords + 1];
     AfUse uses[plan->narrays + 1];
@@ -144,7 +144,7 @@ static __attribute__((noinline)) int64_t submit(AfCall *call, const AfKernelPlan
         arrays[i] = array;
     }
     AfJob job = {body, block, plan->block_words, plan->rank,    plan->divisible,
-                 cost, work,  plan->may_wait,    plan->narrays, uses};
+                 cost, work,  may_wait,          plan->narrays, uses};
     return submit_from(call, &job, arrays, af_least(1, plan->narrays));
 }
 
@@ -176,8 +176,8 @@ static bool suspects_come_near(const AfKernelPlan *plan, const int64_t *block)
 
 int64_t af_launch(AfCall *call, const AfKernelPlan *plan, AfTileBody *body, int64_t *block)
 {
-    int64_t points = 1;
-    for (int64_t axis = 0; axis < plan->rank; axis++)
+    int64_t points = af_greatest(block[AF_BLOCK_BOUNDS + 2 * plan->rank - 1], plan->least_row);
+    for (int64_t axis = 0; axis + 1 < plan->rank; axis++)
         points = af_saturating_product(points, block[AF_BLOCK_BOUNDS + 2 * axis + 1]);
     int64_t cost = plan->cost;
     for (uint64_t words = plan->loose_strides; words; words &= words - 1)
@@ -191,7 +191,7 @@ int64_t af_launch(AfCall *call, const AfKernelPlan *plan, AfTileBody *body, int6
     }
     if (!is_small || call->is_pending || block[AF_BLOCK_PARTS] > 1 ||
         (plan->nsuspects && suspects_come_near(plan, block)))
-        return submit(call, plan, body, block, cost, work);
+        return submit(call, plan, body, block, cost, work, plan->may_wait && (!is_small || call->is_pending));
     body(block, 0, block + AF_BLOCK_BOUNDS);
     return 1;
 }

@@ -124,6 +124,7 @@ static void run_strips(AfCall *call, AfQueue *q)
     q->grid = !q->parts && length >= LINE * LINE ? LINE : 1;
     if (!q->parts) {
         q->parts = af_least(af_tiles_for(q->work), q->widest ? af_threads() : 4 * af_threads());
+        q->parts = af_least(q->parts, af_greatest(af_threads(), length / FEW_ROWS));
         q->parts = af_greatest(af_least(q->parts, length / (q->widest + q->grid)), 1);
     }
     int64_t row = bytes_of_row(q);

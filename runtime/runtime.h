@@ -116,6 +116,7 @@ enum {
  * constant k, and 2k + 1 for the k-th word of the block. */
 typedef struct {
     int64_t rank, divisible, cost; /* as for af_run_tiles */
+    int64_t least_row;             /* a shorter row costs as much as this many points */
     uint64_t loose_strides; /* the words that hold one along the last axis. If it is large, so is the cost */
     int64_t block_words, may_wait, nsuspects, narrays, nwords;
     int64_t words[];

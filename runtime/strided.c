@@ -150,11 +150,17 @@ static bool cross_in_step(const AfStrided *a, const AfStrided *b)
     return true;
 }
 
+static bool is_dense_line(const AfStrided *array)
+{
+    return array->rank == 1 && llabs(array->axes->stride) == array->item_bytes;
+}
+
 int64_t af_conflicts(const AfStrided *target, const AfStrided *source)
 {
     return af_spans_meet(af_span_of(target, -1), af_span_of(source, -1)) &&
-           !are_fields_of_records(target, source) && af_overlaps(target, source) &&
-           !(target->rank == 1 && cross_in_step(target, source));
+           !are_fields_of_records(target, source) &&
+           ((is_dense_line(target) && is_dense_line(source) && target->axes->extent > 1) ||
+            (af_overlaps(target, source) && !(target->rank == 1 && cross_in_step(target, source))));
 }
 
 /* --- The layout of results --- */

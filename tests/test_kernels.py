@@ -246,3 +246,35 @@ def test_products_overflow_only_where_they_do_in_order(shape, axis):
 def test_results_follow_an_operand_in_fortran_order(shape):
     x = np.asfortranarray(RNG.random(shape))
     check(["(x - x.max(axis=-1, keepdims=True)) * w + x[:, :1]"], x=x, w=RNG.random(4))
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int8, np.float32, np.complex128])
+@pytest.mark.parametrize("shape", [(1, 1), (5, 7), (3, 64), (70, 131)])
+def test_rolls_fuse_at_any_shift(dtype, shape):
+    snippets = lines("""
+        np.roll(a, k, 0) + np.roll(a, -k, 1) ;; np.roll(a, (k, 1), (1, 0))
+        np.roll(a, k, 1)[:, 1:] * a[:, :-1] ;; np.roll(a[:, ::-1], k, 1) + a
+        np.concatenate((a[:, -k:], a, a[:, :k]), 1) ;; np.roll(a.T, k, 0) + a.T
+    """)
+    for k in 0, 1, 16, 65:
+        check(snippets, a=RNG.integers(0, 3, shape).astype(dtype), k=k)
+
+
+@pytest.mark.parametrize("share", [0, 0.001, 0.5])
+def test_packing_few_elements_or_many(share):
+    x = RNG.random(10_007)
+    check(lines("x[m] ;; (x * 1j)[m] ;; np.nonzero(m) ;; np.log(x - x.min())[m]"), ulps=1, x=x, m=x < share)
+
+
+@pytest.mark.parametrize("mode", ["edge", "wrap", "reflect", "symmetric"])
+def test_padding_several_axes(mode):
+    snippets = [f"np.pad(a, {widths}, '{mode}')" for widths in ("k", "((0, 1), (k, 0), (2, k))")]
+    for a in RNG.random((4, 5, 6)), RNG.random((4, 5, 6)).T:
+        check(snippets, a=a, k=3)
+
+
+def test_histograms_of_values_at_their_edges():
+    for low, high, bins in (0.1, 0.7, 6), (-1e-3, 1e5, 997), (np.float32(0.1), np.float32(0.7), 60):
+        edges = np.linspace(low, high, bins + 1, dtype=float)
+        x = np.concatenate((edges, np.nextafter(edges, -np.inf), np.nextafter(edges, np.inf)))
+        check(["np.histogram(x, n, (low, high))", "np.histogram(x, n)"], x=x, n=bins, low=low, high=high)

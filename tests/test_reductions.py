@@ -98,3 +98,44 @@ def test_arguments():
         native=False,
         a=np.ones((2, 2)),
     )
+
+
+@pytest.mark.parametrize("n", [1, 2047, 2049, 700_001])
+def test_searches_stop_at_the_first_find(n):
+    snippets = lines("""
+        m.argmax() ;; (~m).argmin() ;; m.argmin() ;; m.any() ;; (~m).all() ;; m[::-1].argmax() ;; x.argmax()
+        (x > 0).argmax(keepdims=True) ;; (-x).argmin() ;; np.stack((m, m), 1)[::2].any() ;; m[None].argmax(1)
+    """)
+    for places in [], [0], [n - 1], [n // 2, n - 1], list(range(n // 3, n, 1000)):
+        m = np.zeros(n, bool)
+        m[places] = True
+        check(snippets, m=m, x=m.astype(np.float32))
+
+
+def test_a_search_still_gives_the_warnings_of_later_elements():
+    x = np.ones(100_000)
+    x[-1] = 0
+    check(["(1 / x > 0).any()", "(np.log(x) == 0).argmax()"], x=x)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float32, np.float64])
+def test_windows_of_any_width(dtype):
+    snippets = [f"a[:, :, 1:k, 2 : k + 1].{name}((2, 3))" for name in ("max", "min", "sum", "any")]
+    for k in 2, 4, 9, 10, 40:
+        check(snippets, a=whole_numbers((3, 70, 41, 43), dtype), k=k)
+
+
+@pytest.mark.parametrize("rows", [0, 1, 3, 4, 9, 150])
+def test_rows_that_share_a_factor_keep_numpys_order(rows):
+    rng = np.random.default_rng(5)
+    a, w = rng.random((rows, 5, 70), np.float32), rng.random((5, 70, 19), np.float32)
+    check(["(a[..., None] * w).sum((1, 2))", "(a[:, 0, :, None] + w[0]).min(1)"], a=a, w=w)
+
+
+@pytest.mark.parametrize("place", [0, 17, 300, 998])
+def test_an_error_anywhere_in_a_long_sum_is_reported(place):
+    snippets = lines("(a * a).sum() ;; (a * b).sum(1) ;; (a[:, :, None] * b.T).sum(1) ;; (a - b).sum(0)")
+    for value in 1e200, np.inf, np.nan:
+        a = np.ones((5, 1000))
+        a[3, place] = value
+        check(snippets, a=a, b=a.copy())

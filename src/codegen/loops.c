@@ -1,5 +1,5 @@
 /* loops.c - counted loops, and loops over vectors. */
-#include "codegen/emit.h"
+#include "codegen/watches.h"
 
 enum { BODY, START, STOP, INITIAL };
 
@@ -152,6 +152,37 @@ static LlValue emit_loop(AfEmitter *e, const AfNode *n, LlValue start, LlValue s
     return index;
 }
 
+static void switch_watches(AfEmitter *e, const AfGraph *body, bool are_on)
+{
+    AF_EACH_NODE (n, body)
+        if (n->prim == AF_WATCH)
+            e->is_hot[n->id] = are_on;
+}
+
+/* Runs the whole steps of a loop with no watches. If its totals then show an error, they are dropped, and the
+ * index that is returned is the first, so that the loop that follows starts afresh. */
+static LlValue try_unwatched(AfEmitter *e, const AfNode *n, LlValue start, LlValue stop, LlValue *carried)
+{
+    const AfGraph *body = n->in[BODY]->callee;
+    uint32_t count = n->nin - INITIAL;
+    LlValue *totals = memcpy(AF_NEW(e->cx, LlValue, count), carried, count * sizeof(LlValue));
+    switch_watches(e, body, false);
+    LlValue reached = emit_loop(e, n, start, stop, totals, false), is_clean = ll_int(e->i1, 1);
+    switch_watches(e, body, true);
+    for (uint32_t i = 0; i < count; i++)
+        is_clean = LLVMBuildAnd(e->b, is_clean,
+                                LLVMBuildNot(e->b, ll_any(e, af_is_not_finite(e, totals[i])), ""), "");
+    LlRarely rarely = ll_open_rarely(e, LLVMBuildNot(e->b, is_clean, ""));
+    LlBlock blocks[] = {rarely.before, LLVMGetInsertBlock(e->b)};
+    reached = ll_rejoin(e, rarely, reached, start);
+    for (uint32_t i = 0; i < count; i++) {
+        LlValue either[] = {totals[i], carried[i]};
+        carried[i] = LLVMBuildPhi(e->b, LLVMTypeOf(totals[i]), "");
+        LLVMAddIncoming(carried[i], either, blocks, 2);
+    }
+    return reached;
+}
+
 LlValue af_lower_loop(AfEmitter *e, const AfNode *n)
 {
     const AfGraph *body = n->in[BODY]->callee;
@@ -163,10 +194,11 @@ LlValue af_lower_loop(AfEmitter *e, const AfNode *n)
     take_census(e, body, &census);
     /* Only the widest instruction set masks for free. */
     bool is_light = (!census.calls && census.nodes <= LIGHT) || e->target->vector_bytes < 64;
-    if (n->prim == AF_FOR || is_light)
+    if (is_light && census.nodes && af_totals_show_errors(e, body))
+        start = try_unwatched(e, n, start, stop, carried);
+    else if (is_light && n->prim == AF_VECTOR)
         start = emit_loop(e, n, start, stop, carried, false);
-    if (n->prim == AF_VECTOR)
-        emit_loop(e, n, start, stop, carried, true);
+    emit_loop(e, n, start, stop, carried, n->prim == AF_VECTOR);
     return NULL;
 }
 

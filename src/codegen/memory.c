@@ -1,5 +1,5 @@
 /* memory.c - buffers, and loads and stores of one element or of one for each lane. */
-#include "codegen/emit.h"
+#include "codegen/watches.h"
 
 #include <llvm/Config/llvm-config.h>
 
@@ -230,19 +230,8 @@ static LlValue first_address(AfEmitter *e, const AfNode *address, const AfNode *
     return base ? LLVMBuildGEP2(e->b, e->i8, base, &offset, 1, "") : NULL;
 }
 
-static LlValue access_at(AfEmitter *e, Access a, const AfNode *address)
+static LlValue access_evenly(AfEmitter *e, Access a, LlValue first, const AfNode *step)
 {
-    if (!e->varies[address->id]) {
-        /* Only a loop of one point stores lanes to one place. */
-        if (a.value && ll_lanes(a.value))
-            return access_dense(e, a, af_get(e, address));
-        return access_one(e, a, ll_type(e, a.type, false), af_get(e, address));
-    }
-    const AfNode *step = NULL;
-    LlValue first = first_address(e, address, &step);
-    if (!first)
-        return access_scattered(e, a, af_get(e, address));
-
     int64_t bytes = af_types[a.type].bytes;
     if (step->kind == AF_PARAM || af_is(step, AF_SELECT) || af_is(step, AF_RESULT_STRIDE) ||
         af_is(step, AF_RESHAPED_STRIDE))
@@ -258,10 +247,26 @@ static LlValue access_at(AfEmitter *e, Access a, const AfNode *address)
     return access_by_stride(e, a, first, af_get(e, step));
 }
 
-/* Where no lane is to be touched, one address is swapped for that of a spare slot. */
-static LlValue access_if(AfEmitter *e, Access a, const AfNode *address, const AfNode *condition)
+static LlValue access_at(AfEmitter *e, Access a, const AfNode *address)
 {
-    LlValue outer = e->f.mask, holds = af_get(e, condition);
+    if (!e->varies[address->id]) {
+        /* Only a loop of one point stores lanes to one place. */
+        if (a.value && ll_lanes(a.value))
+            return access_dense(e, a, af_get(e, address));
+        return access_one(e, a, ll_type(e, a.type, false), af_get(e, address));
+    }
+    const AfNode *step = NULL;
+    LlValue first = first_address(e, address, &step);
+    if (!first)
+        return access_scattered(e, a, af_get(e, address));
+
+    return access_evenly(e, a, first, step);
+}
+
+/* Where no lane is to be touched, one address is swapped for that of a spare slot. */
+static LlValue access_if(AfEmitter *e, Access a, const AfNode *address, LlValue holds)
+{
+    LlValue outer = e->f.mask;
     if (!e->varies[address->id] && !(a.value && ll_lanes(a.value))) {
         LlValue pointer = LLVMBuildSelect(e->b, ll_any(e, holds), af_get(e, address), ll_slot(e, 16), "");
         LlValue x = access_one(e, a, ll_type(e, a.type, false), pointer);
@@ -274,6 +279,63 @@ static LlValue access_if(AfEmitter *e, Access a, const AfNode *address, const Af
     e->f.may_be_idle = false;
     e->f.mask = outer;
     return result;
+}
+
+/* The address that a choice gives the first lane, or NULL if it is not between evenly spaced ones, by bounds
+ * on the index. `differ` comes to hold if a bound lies among the lanes. */
+static LlValue choose_first_address(AfEmitter *e, const AfNode *address, const AfNode **step, LlValue *differ)
+{
+    if (!af_is(address, AF_SELECT)) {
+        const AfNode *own = NULL, *other = *step;
+        LlValue first = first_address(e, address, &own);
+        *step = own;
+        return own && (!other || own == other) ? first : NULL;
+    }
+    const AfNode *condition = address->in[0];
+    LlValue before = af_lanes_before(e, condition), holds = af_get(e, condition);
+    if (before) {
+        LlValue last_before = LLVMBuildSub(e->b, before, ll_i64(e, 1), "");
+        *differ = LLVMBuildOr(
+            e->b, *differ, LLVMBuildICmp(e->b, LLVMIntULT, last_before, ll_i64(e, e->f.lanes - 1), ""), "");
+        holds = LLVMBuildIsNull(e->b, before, "");
+    }
+    LlValue then = ll_lanes(holds) ? NULL : choose_first_address(e, address->in[1], step, differ);
+    LlValue otherwise = then ? choose_first_address(e, address->in[2], step, differ) : NULL;
+    return otherwise ? LLVMBuildSelect(e->b, holds, then, otherwise, "") : NULL;
+}
+
+/* Loads from each of the addresses that a choice is between, in the lanes that it is chosen for. */
+static LlValue load_each_choice(AfEmitter *e, Access a, const AfNode *address, LlValue wanted)
+{
+    if (!af_is(address, AF_SELECT))
+        return access_if(e, a, address, wanted);
+    LlValue holds = af_get_as(e, address->in[0], true);
+    LlValue then = load_each_choice(e, a, address->in[1], LLVMBuildAnd(e->b, wanted, holds, ""));
+    wanted = LLVMBuildAnd(e->b, wanted, LLVMBuildNot(e->b, holds, ""), "");
+    return ll_select(e, holds, then, load_each_choice(e, a, address->in[2], wanted));
+}
+
+static LlValue load_chosen(AfEmitter *e, Access a, const AfNode *address)
+{
+    const AfNode *step = NULL;
+    LlValue differ = ll_int(e->i1, 0), every_lane = ll_int(ll_type(e, AF_BOOL, true), 1);
+    LlValue first = choose_first_address(e, address, &step, &differ);
+    if (!first)
+        return load_each_choice(e, a, address, every_lane);
+    LlBlock blocks[] = {ll_block(e, "alike"), ll_block(e, "seam")}, after = ll_block(e, "");
+    LlValue results[2];
+    ll_branch_likely(e, LLVMBuildNot(e->b, differ, ""), blocks[0], blocks[1]);
+    for (int is_seam = 0; is_seam < 2; is_seam++) {
+        ll_move(e, blocks[is_seam]);
+        results[is_seam] =
+            is_seam ? load_each_choice(e, a, address, every_lane) : access_evenly(e, a, first, step);
+        blocks[is_seam] = LLVMGetInsertBlock(e->b);
+        LLVMBuildBr(e->b, after);
+    }
+    ll_move(e, after);
+    LlValue phi = LLVMBuildPhi(e->b, LLVMTypeOf(results[0]), "");
+    LLVMAddIncoming(phi, results, blocks, 2);
+    return phi;
 }
 
 static LLVMMetadataRef describe_kind(AfEmitter *e, const char *kind, const char *parent)
@@ -325,8 +387,10 @@ static LlValue set_apart(AfEmitter *e, LlValue access, const AfNode *owner, AfTy
 LlValue af_lower_load(AfEmitter *e, const AfNode *n)
 {
     Access a = {n->type == AF_BOOL ? AF_U8 : n->type, NULL};
-    LlValue value = n->prim == AF_LOAD_IF ? access_if(e, a, n->in[1], n->in[2])
-                                          : set_apart(e, access_at(e, a, n->in[1]), n->in[0], a.type);
+    LlValue value = n->prim == AF_LOAD_IF ? access_if(e, a, n->in[1], af_get(e, n->in[2]))
+                    : af_is(n->in[1], AF_SELECT) && e->varies[n->id]
+                        ? load_chosen(e, a, n->in[1])
+                        : set_apart(e, access_at(e, a, n->in[1]), n->in[0], a.type);
     return n->type == AF_BOOL ? LLVMBuildIsNotNull(e->b, value, "") : value;
 }
 
@@ -368,7 +432,7 @@ LlValue af_lower_store(AfEmitter *e, const AfNode *n)
     if (a.type == AF_BOOL)
         a = (Access){AF_U8, LLVMBuildZExt(e->b, a.value, ll_type(e, AF_U8, e->varies[n->id]), "")};
     if (n->prim == AF_STORE_IF)
-        access_if(e, a, n->in[1], n->in[3]);
+        access_if(e, a, n->in[1], af_get(e, n->in[3]));
     else if (n->prim == AF_STORE_PAST && !e->f.mask)
         store_past_cache(e, a, n->in[1], n->in[3]);
     else
@@ -396,6 +460,14 @@ LlValue af_lower_packing(AfEmitter *e, const AfNode *n)
     mask = e->f.mask ? LLVMBuildAnd(b, mask, e->f.mask, "") : mask;
     LlValue bits = LLVMBuildZExt(b, LLVMBuildBitCast(b, mask, LLVMIntTypeInContext(e->llvm, e->f.lanes), ""),
                                  e->i64, "");
+    LlBlock done = n->prim == AF_COMPRESS ? ll_block(e, "") : NULL;
+    if (done) {
+        /* Where a branch would be easy to predict, the values are not even loaded unless one is kept. */
+        LlBlock some = ll_block(e, "some");
+        LlValue is_dense = LLVMBuildZExt(b, LLVMBuildNot(b, af_get(e, n->in[4]), ""), e->i64, "");
+        LLVMBuildCondBr(b, LLVMBuildIsNull(b, LLVMBuildOr(b, bits, is_dense, ""), ""), done, some);
+        ll_move(e, some);
+    }
     LlValue bytes =
         LLVMBuildMul(b, ll_intrinsic1(e, "llvm.ctpop", 1, &bits), ll_i64(e, af_types[type].bytes), "");
     LlValue after = LLVMBuildGEP2(b, e->i8, next, &bytes, 1, "");
@@ -411,5 +483,8 @@ LlValue af_lower_packing(AfEmitter *e, const AfNode *n)
     }
     LlValue x = af_in(e, n, 3);
     x = af_is_complex(type) ? put_together(e, x) : LLVMBuildZExtOrBitCast(b, x, all, "");
-    return ll_intrinsic(e, "llvm.masked.compressstore", 1, &all, LL_VALUES(x, next, mask));
+    ll_intrinsic(e, "llvm.masked.compressstore", 1, &all, LL_VALUES(x, next, mask));
+    LLVMBuildBr(b, done);
+    ll_move(e, done);
+    return NULL;
 }

@@ -1,5 +1,5 @@
 /* scalars.c - arithmetic. Each function serves one value and a vector of them alike. */
-#include "codegen/emit.h"
+#include "codegen/watches.h"
 
 typedef struct {
     LlValue x, y;
@@ -42,18 +42,24 @@ LlValue af_lower_arithmetic(AfEmitter *e, const AfNode *n)
     return af_combine(e, n->prim, o.type, o.x, o.y);
 }
 
+LlValue af_lanes_before(AfEmitter *e, const AfNode *condition)
+{
+    if (!af_is(condition, AF_LE) || e->varies[condition->in[0]->id] ||
+        !af_counts_lanes(e, condition->in[1], e->f.index))
+        return NULL;
+    const AfNode *counter = condition->in[1];
+    LlValue first = e->values[e->f.index->id];
+    if (counter != e->f.index)
+        first = LLVMBuildAdd(e->b, first, af_get(e, counter->in[0]), "");
+    return LLVMBuildSub(e->b, af_combine(e, AF_MAX, AF_I64, af_get(e, condition->in[0]), first), first, "");
+}
+
 LlValue af_lower_comparison(AfEmitter *e, const AfNode *n)
 {
     /* This needs no vector of 64-bit numbers, which would be several registers wide. */
-    if (n->prim == AF_LE && !e->varies[n->in[0]->id] && af_counts_lanes(e, n->in[1], e->f.index)) {
-        const AfNode *counter = n->in[1];
-        LlValue first = e->values[e->f.index->id];
-        if (counter != e->f.index)
-            first = LLVMBuildAdd(e->b, first, af_get(e, counter->in[0]), "");
-        LlValue before =
-            LLVMBuildSub(e->b, af_combine(e, AF_MAX, AF_I64, af_get(e, n->in[0]), first), first, "");
+    LlValue before = af_lanes_before(e, n);
+    if (before)
         return LLVMBuildNot(e->b, ll_first_lanes(e, before), "");
-    }
     Operands o = operands_of(e, n);
     return compare(e, n->prim, o.type, o.x, o.y);
 }

@@ -5,6 +5,11 @@
 enum { BODY, DIVISIBLE, COST, PARTS, BOX, USES };
 enum { VIEW_DATA = 1, VIEW_ITEM_BYTES, VIEW_AXES };
 
+enum {
+    LEAST_ROW = 32,
+    FEW_LANES = 8,
+};
+
 typedef struct {
     const AfNode *value;
     const AfNode *name; /* under which the tile knows it, or NULL */
@@ -86,11 +91,31 @@ static void describe_array(Launch *l, const AfNode *view, int64_t role)
         add_reference(l, view->in[i], role & AF_MOVABLE && (i - VIEW_AXES) % 2);
 }
 
+/* Whether a kernel has to finish each of its rows, of a length that is not known, before the next. */
+static bool works_by_rows(const AfNode *n)
+{
+    uint32_t last = n->in[BOX]->nin - 1;
+    int64_t divisible = n->in[DIVISIBLE]->integer;
+    return divisible && !(divisible >> last) && af_equals(n->in[PARTS], 0) &&
+           n->in[BOX]->in[last]->kind != AF_CONST;
+}
+
+/* Whether it also takes several rows of one array together, which are then likely to be a small window. */
+static bool works_by_windows(const AfNode *n)
+{
+    uint32_t rank = n->in[BOX]->nin;
+    return works_by_rows(n) && n->nin <= USES + 2 && !(n->in[DIVISIBLE]->integer >> (rank - 2));
+}
+
 static LlValue emit_plan(Launch *l, const AfNode *n)
 {
     AfEmitter *e = l->e;
-    AfKernelPlan head = {n->in[BOX]->nin, n->in[DIVISIBLE]->integer, n->in[COST]->integer,
-                         .may_wait = n->type == AF_VOID, .narrays = n->nin - USES};
+    AfKernelPlan head = {n->in[BOX]->nin,
+                         n->in[DIVISIBLE]->integer,
+                         n->in[COST]->integer,
+                         works_by_rows(n) ? LEAST_ROW : 0,
+                         .may_wait = n->type == AF_VOID,
+                         .narrays = n->nin - USES};
     for (uint32_t i = USES; i < n->nin; i++) {
         describe_array(l, n->in[i]->in[0], n->in[i]->in[1]->integer);
         int64_t role = n->in[i]->in[1]->integer;
@@ -110,7 +135,7 @@ static LlValue emit_plan(Launch *l, const AfNode *n)
 
 /* --- The code --- */
 
-static LlValue emit_tile(const Launch *l, uint32_t rank)
+static LlValue emit_tile(const Launch *l, uint32_t rank, uint32_t lanes)
 {
     AfEmitter *e = l->e;
     LlType type =
@@ -120,7 +145,7 @@ static LlValue emit_tile(const Launch *l, uint32_t rank)
     LlBlock here = LLVMGetInsertBlock(e->b);
     LLVMSetLinkage(function, LLVMInternalLinkage);
     AfFunction outer = af_open_function(e, function);
-    e->f.lanes = af_choose_lanes(e, l->tile);
+    e->f.lanes = lanes;
     e->f.call = ll_load(e, e->ptr, block, 8 * (int64_t)AF_BLOCK_CALL);
     AF_EACH (slot, l->slots) {
         if (!slot.name)
@@ -176,7 +201,14 @@ LlValue af_lower_tiles(AfEmitter *e, const AfNode *n)
     }
     af_forget_cold_nodes(e, 0);
     bool has_suspects = n->nin > USES + 1 && n->in[USES + 1]->in[1]->integer & AF_SUSPECT;
-    LlValue body = emit_tile(&l, box->nin);
+    uint32_t lanes = af_choose_lanes(e, l.tile);
+    LlValue body = emit_tile(&l, box->nin, lanes);
+    if (works_by_windows(n) && lanes > FEW_LANES) {
+        LlValue is_narrow =
+            LLVMBuildICmp(e->b, LLVMIntSLE, af_get(e, box->in[box->nin - 1]), ll_i64(e, FEW_LANES), "");
+        af_forget_cold_nodes(e, 0);
+        body = LLVMBuildSelect(e->b, is_narrow, emit_tile(&l, box->nin, FEW_LANES), body, "");
+    }
     return call_runtime(e, "af_launch", has_suspects, LL_VALUES(e->f.call, plan, body, block));
 }
 

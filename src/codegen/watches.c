@@ -3,7 +3,7 @@
  * Most operations hand a NaN or an infinity on, so one test of an expression's last result covers the ones
  * before it. Only if that test fails is each operation asked whether it made the value or merely passed it
  * on. */
-#include "codegen/emit.h"
+#include "codegen/watches.h"
 
 enum { WHEN, SITE, POLE, RESULT, OPERANDS, MOST_OPERANDS = 3, DEEPEST_COVER = 24 };
 
@@ -138,11 +138,31 @@ static uint32_t vouches_for(const AfNode *n)
 
 static void cover(AfEmitter *e, AfMap *covered, const AfNode *n, int patience)
 {
-    if (n->kind != AF_APPLY || !patience || af_map_get(covered, n->id))
+    if (n->kind == AF_CONST || !patience || af_map_get(covered, n->id))
         return;
     af_map_add(e->cx, covered, n->id, covered);
-    for (uint32_t i = 0; i < vouches_for(n); i++)
+    for (uint32_t i = 0; n->kind == AF_APPLY && i < vouches_for(n); i++)
         cover(e, covered, n->in[i], patience - 1);
+}
+
+bool af_totals_show_errors(AfEmitter *e, const AfGraph *body)
+{
+    AfMap covered = {0};
+    for (uint32_t i = 0; i < body->last->nin; i++) {
+        const AfNode *total = body->params.at[1 + i];
+        bool was_covered = af_map_get(&covered, total->id);
+        cover(e, &covered, body->last->in[i], DEEPEST_COVER);
+        if (was_covered || !af_map_get(&covered, total->id) || !af_is_float(total->type))
+            return false;
+    }
+    bool has_watches = false;
+    AF_EACH_NODE (n, body) {
+        has_watches |= n->prim == AF_WATCH;
+        if (n->prim == AF_WATCH ? !af_map_get(&covered, n->in[RESULT]->id)
+                                : af_prims[n->prim].effect == AF_WRITES && n->prim != AF_PREFETCH)
+            return false;
+    }
+    return has_watches;
 }
 
 typedef struct {

@@ -44,7 +44,14 @@ AfValue af_is_contiguous(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     return af_scalar(in, AF_FORM_BOOL, af_is_dense(in, &a));
 }
 
-/* (target, pieces, axis). Each piece is placed in the target's space, and read only where it lies. */
+static AfNode *read_piece(AfInfer *in, const AfArray *piece, AfNode *address, AfNode *is_here, AfType type)
+{
+    AfNode *x = af_emit(&in->b, AF_LOAD_IF, piece->type.element, AF_NODES(piece->owner, address, is_here));
+    return af_cast_element(&(AfElement){in, .name = "cast"}, x, type);
+}
+
+/* (target, pieces, axis). Each piece is placed in the target's space, and read only where it lies. Among
+ * slices of one array, as in a roll, it is the address that is chosen. */
 AfValue af_join_arrays(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
     AfBuilder *b = &in->b;
@@ -60,18 +67,22 @@ AfValue af_join_arrays(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
         placed[i].data = af_offset(b, placed[i].data, af_op1(b, AF_NEG, starts[i]), placed[i].strides[axis]);
         starts[i + 1] = af_op2(b, AF_ADD, starts[i], pieces[i].shape.extents[axis]);
     }
+    bool are_alike = n > 1;
+    for (uint32_t i = 1; i < n; i++)
+        are_alike &= pieces[i].owner == pieces->owner && pieces[i].type.element == pieces->type.element &&
+                     !memcmp(pieces[i].strides, pieces->strides, target.shape.rank * sizeof(AfNode *));
     AfKernel k = af_open_kernel(in, &target.shape);
     AfNode *at = af_kernel_index(in, &k, &target.shape, axis), *element = NULL, *has_begun = af_bool(b, true);
     for (uint32_t i = 0; i < n; i++) {
         AfNode *has_ended = i + 1 < n ? af_op2(b, AF_LE, starts[i + 1], at) : af_bool(b, false);
         AfNode *is_here = af_op2(b, AF_AND, has_begun, af_op1(b, AF_NOT, has_ended));
         AfNode *address = af_kernel_addresses(in, &k, &placed[i], &pieces[i]);
-        AfNode *x =
-            af_emit(b, AF_LOAD_IF, pieces[i].type.element, AF_NODES(pieces[i].owner, address, is_here));
-        x = af_cast_element(&(AfElement){in, .name = "cast"}, x, target.type.element);
+        AfNode *x = are_alike ? address : read_piece(in, &pieces[i], address, is_here, target.type.element);
         element = element ? af_select(b, has_begun, x, element) : x;
         has_begun = has_ended;
     }
+    if (are_alike)
+        element = read_piece(in, pieces, element, af_bool(b, true), target.type.element);
     af_close_kernel_into(in, &k, args[0], element);
     return args[0];
 }

@@ -25,6 +25,7 @@ typedef struct {
     const AfGraph *body;
     AfPrim combine;
     AfNode *site;
+    bool is_rare; /* so it had better be short than fast */
 } AfNest;
 
 AfNest af_nest_of(AfBuilder *b, const AfNode *map);

@@ -93,7 +93,7 @@ void af_lower_scatter(AfBuilder *b, AfNest *nest)
 /* --- Packing --- */
 
 typedef struct {
-    AfNode *cursor, *end;
+    AfNode *cursor, *end, *is_sparse;
 } Packer;
 
 static void pack_element(AfBuilder *b, const AfTile *tile, void *data)
@@ -102,7 +102,7 @@ static void pack_element(AfBuilder *b, const AfTile *tile, void *data)
     const AfStream *target = tile->nest->streams;
     AfNode **results = af_elements(b, tile);
     if (tile->nest->kind == AF_PACKED) {
-        af_emit(b, AF_COMPRESS, AF_VOID, AF_NODES(p->cursor, p->end, results[1], results[0]));
+        af_emit(b, AF_COMPRESS, AF_VOID, AF_NODES(p->cursor, p->end, results[1], results[0], p->is_sparse));
         return;
     }
     AfNode *x = af_emit(b, AF_EXPAND, target->type, AF_NODES(p->cursor, p->end, results[0]));
@@ -111,10 +111,15 @@ static void pack_element(AfBuilder *b, const AfTile *tile, void *data)
 
 void af_lower_packed(AfBuilder *b, AfNest *nest)
 {
+    enum { SPARSE = 64 }; /* points for each that is kept */
     AfView table = af_read_view(nest->streams->table);
     AfNode *end = af_offset(b, table.data, table.extents[0], table.item_bytes);
+    AfNode *points = af_i64(b, 1);
+    for (uint32_t axis = 0; axis < nest->rank; axis++)
+        points = af_op2(b, AF_MUL, points, nest->extents[axis]);
+    AfNode *is_sparse = af_op2(b, AF_LT, table.extents[0], af_op2k(b, AF_FLOORDIV, points, SPARSE));
     AfTile tile = af_open_tile(b, nest, 0, NULL);
-    Packer packer = {af_emit(b, AF_SCRATCH, AF_PTR, AF_NODES(af_i64(b, 8))), end};
+    Packer packer = {af_emit(b, AF_SCRATCH, AF_PTR, AF_NODES(af_i64(b, 8))), end, is_sparse};
     af_emit(b, AF_STORE, AF_VOID, AF_NODES(af_integer(b->module, AF_REF, 0), packer.cursor, table.data));
     af_coalesce(b, &tile, nest->rank - 1);
     af_each_point(b, &tile, 0, nest->rank, pack_element, &packer);

@@ -86,7 +86,7 @@ static AfNode *value_of(AfBuilder *b, const AfNest *nest, const Total *total, ui
 static uint32_t rows_abreast(const AfNest *nest)
 {
     int64_t cost = af_body_cost(nest->body);
-    if (cost > LIGHT || af_is_complex(type_of(nest)))
+    if (cost > LIGHT || nest->is_rare || af_is_complex(type_of(nest)))
         return 1;
     return cost <= 1 && nest->combine == AF_FMA ? MOST_ABREAST : ABREAST;
 }
@@ -168,22 +168,6 @@ static bool rows_share(const AfNest *nest, uint32_t axis)
     return false;
 }
 
-/* Where too few rows are left, the last is done several times. */
-static void reduce_abreast(AfBuilder *b, const AfTile *tile, void *Py_UNUSED(data))
-{
-    uint32_t axis = (uint32_t)__builtin_ctz(tile->nest->ordered) - 1;
-    AfNode *last = af_op2k(b, AF_SUB, tile->nest->extents[axis], 1);
-    Points points = {.n = rows_abreast(tile->nest)};
-    AfLoop loop = af_open_loop(b, AF_FOR, af_i64(b, 0),
-                               af_op2k(b, AF_ADD, af_op2k(b, AF_FLOORDIV, last, points.n), 1), 0, NULL);
-    for (uint32_t k = 0; k < points.n; k++)
-        points.at[k] =
-            af_step(b, tile, axis,
-                    af_op2(b, AF_MIN, af_op2k(b, AF_ADD, af_op2k(b, AF_MUL, loop.index, points.n), k), last));
-    reduce_points(b, points);
-    af_close_loop(b, &loop);
-}
-
 /* --- The innermost axis is kept --- */
 
 /* Some rows that are added to the target together, with the total in a register meanwhile. */
@@ -205,38 +189,40 @@ static void prefetch_rows(AfBuilder *b, const AfTile *point)
     }
 }
 
-static void add_rows(AfBuilder *b, const AfTile *tile, void *data)
+static void add_rows(AfBuilder *b, Points points, Rows rows)
 {
-    const Rows *rows = data;
-    const AfNest *nest = tile->nest;
-    AfNode *total =
-        af_select(b, rows->is_first, af_identity(b, nest->combine, type_of(nest)), af_load_element(b, tile));
-    AfNode *start = rows->start;
-    for (int64_t abreast = rows_abreast(nest); abreast; abreast = abreast > 1) {
-        AfNode *count = af_op2k(b, AF_FLOORDIV, af_op2(b, AF_SUB, rows->stop, start), abreast);
-        AfLoop loop = af_open_loop(b, AF_FOR, af_i64(b, 0), count, 1, &total);
+    const AfNest *nest = points.at->nest;
+    AfNode *totals[MOST_ABREAST], *start = rows.start;
+    for (uint32_t i = 0; i < points.n; i++)
+        totals[i] = af_select(b, rows.is_first, af_identity(b, nest->combine, type_of(nest)),
+                              af_load_element(b, &points.at[i]));
+    for (int64_t abreast = points.n > 1 ? 1 : rows_abreast(nest); abreast; abreast = abreast > 1) {
+        AfNode *count = af_op2k(b, AF_FLOORDIV, af_op2(b, AF_SUB, rows.stop, start), abreast);
+        AfLoop loop = af_open_loop(b, AF_FOR, af_i64(b, 0), count, points.n, totals);
         AfNode *first = af_op2(b, AF_ADD, start, af_op2k(b, AF_MUL, loop.index, abreast));
         for (int64_t k = 0; k < abreast; k++) {
-            AfTile point = af_step(b, tile, nest->rank - 2, af_op2k(b, AF_ADD, first, k));
-            total = af_combine_elements(b, nest, total, af_elements(b, &point)[0]);
+            Points row = step_all(b, points, nest->rank - 2, af_op2k(b, AF_ADD, first, k));
+            for (uint32_t i = 0; i < points.n; i++)
+                totals[i] = af_combine_elements(b, nest, totals[i], af_elements(b, &row.at[i])[0]);
             if (abreast > 1 && nest->combine != AF_FMA)
-                prefetch_rows(b, &point);
+                prefetch_rows(b, row.at);
         }
         af_close_loop(b, &loop);
         start = af_op2(b, AF_ADD, start, af_op2k(b, AF_MUL, count, abreast));
     }
-    af_store_element(b, tile, total);
+    for (uint32_t i = 0; i < points.n; i++)
+        af_store_element(b, &points.at[i], totals[i]);
 }
 
 /* Each loop runs at least once, as even a reduction of nothing has to fill its target. */
-static void add_all_rows(AfBuilder *b, const AfTile *tile, uint32_t axis, AfNode *is_first, AfNode *is_empty)
+static void add_all_rows(AfBuilder *b, Points points, uint32_t axis, AfNode *is_first, AfNode *is_empty)
 {
     enum {
         NARROW = 512,
         FEW_ROWS = MOST_ABREAST,
         MANY_ROWS = 64
     }; /* long rows are each a stream for the prefetcher */
-    const AfNest *nest = tile->nest;
+    const AfNest *nest = points.at->nest;
     AfNode *extent = nest->extents[axis], *zero = af_i64(b, 0), *count = extent, *step = NULL;
     is_empty = af_op2(b, AF_OR, is_empty, af_op2k(b, AF_EQ, extent, 0));
     if (axis + 2 == nest->rank) {
@@ -251,11 +237,12 @@ static void add_all_rows(AfBuilder *b, const AfTile *tile, uint32_t axis, AfNode
     is_first = af_op2(b, AF_AND, is_first, af_op2k(b, AF_EQ, loop.index, 0));
     if (step) {
         AfNode *stop = af_op2(b, AF_MIN, af_op2(b, AF_SHL, af_op2k(b, AF_ADD, loop.index, 1), step), extent);
-        af_each_point(b, tile, axis + 1, nest->rank, add_rows,
-                      &(Rows){af_op2(b, AF_SHL, loop.index, step), stop, is_first});
+        Rows rows = {af_op2(b, AF_SHL, loop.index, step), stop, is_first};
+        AfLoop lanes = af_open_loop(b, AF_VECTOR, zero, nest->extents[axis + 1], 0, NULL);
+        add_rows(b, step_all(b, points, axis + 1, lanes.index), rows);
+        af_close_loop(b, &lanes);
     } else {
-        AfTile inner = af_step(b, tile, axis, loop.index);
-        add_all_rows(b, &inner, axis + 1, is_first, is_empty);
+        add_all_rows(b, step_all(b, points, axis, loop.index), axis + 1, is_first, is_empty);
     }
     af_close_loop(b, &loop);
 }
@@ -267,13 +254,88 @@ static bool reduces_innermost(const AfNest *nest)
     return af_is_ordered(nest, nest->rank - 1);
 }
 
+static void reduce_together(AfBuilder *b, Points points)
+{
+    const AfNest *nest = points.at->nest;
+    if (reduces_innermost(nest))
+        reduce_points(b, points);
+    else
+        add_all_rows(b, points, (uint32_t)__builtin_ctz(nest->ordered), af_bool(b, true), af_bool(b, false));
+}
+
 static void reduce_at(AfBuilder *b, const AfTile *tile, void *Py_UNUSED(data))
 {
-    uint32_t axis = (uint32_t)__builtin_ctz(tile->nest->ordered);
-    if (reduces_innermost(tile->nest))
-        reduce_points(b, (Points){1, {*tile}});
-    else
-        add_all_rows(b, tile, axis, af_bool(b, true), af_bool(b, false));
+    reduce_together(b, (Points){1, {*tile}});
+}
+
+/* Where too few rows are left, the last is done several times. */
+static void reduce_abreast(AfBuilder *b, const AfTile *tile, void *Py_UNUSED(data))
+{
+    const AfNest *nest = tile->nest;
+    uint32_t axis = (uint32_t)__builtin_ctz(nest->ordered) - 1;
+    AfNode *last = af_op2k(b, AF_SUB, nest->extents[axis], 1);
+    Points points = {.n = reduces_innermost(nest) ? rows_abreast(nest) : ABREAST};
+    AfLoop loop = af_open_loop(b, AF_FOR, af_i64(b, 0),
+                               af_op2k(b, AF_ADD, af_op2k(b, AF_FLOORDIV, last, points.n), 1), 0, NULL);
+    for (uint32_t k = 0; k < points.n; k++)
+        points.at[k] =
+            af_step(b, tile, axis,
+                    af_op2(b, AF_MIN, af_op2k(b, AF_ADD, af_op2k(b, AF_MUL, loop.index, points.n), k), last));
+    reduce_together(b, points);
+    af_close_loop(b, &loop);
+}
+
+/* Whether the first element that differs from the identity settles a reduction: any, all, or the least of
+ * some places. The others need not be looked at, unless they could have errors to report. */
+static bool is_search(const AfNest *nest)
+{
+    const AfNode *x = nest->body->last->in[0];
+    if (af_notes_in(nest->body) || (nest->extents[nest->rank - 1]->kind == AF_CONST))
+        return false;
+    if (x->type == AF_BOOL)
+        return nest->combine == AF_OR || nest->combine == AF_AND;
+    if (nest->rank > 1 || nest->combine != AF_MIN || x->type != AF_I64 || !af_is(x, AF_SELECT) ||
+        x->in[2]->kind != AF_CONST || x->in[2]->integer != INT64_MAX)
+        return false;
+    AF_EACH (param, nest->body->params)
+        if (param == x->in[1])
+            return af_equals(nest->streams[1 + param_index].data, 0) &&
+                   nest->streams[1 + param_index].data->type == AF_I64 &&
+                   af_equals(nest->streams[1 + param_index].strides[0], 1);
+    return false;
+}
+
+/* `finder` points to the number of some tile that has found what is sought. That one and those after it skip
+ * the blocks that they have left. Threads may see it late, which only costs time. */
+static void search_from(AfBuilder *b, const AfTile *tile, uint32_t axis, AfNode *finder, AfNode **found)
+{
+    enum { STEP = 8 * BLOCK };
+    const AfNest *nest = tile->nest;
+    bool is_last = axis + 1 == nest->rank;
+    AfNode *nobody = af_integer(b->module, AF_REF, 0), *extent = nest->extents[axis];
+    AfNode *count = is_last ? af_op2k(b, AF_FLOORDIV, af_op2k(b, AF_ADD, extent, STEP - 1), STEP) : extent;
+    AfLoop loop = af_open_loop(b, AF_FOR, af_i64(b, 0), count, 1, found);
+    AfLoop unless_found = af_open_if(
+        b, af_op2(b, AF_LT, tile->number, af_emit(b, AF_LOAD, AF_I64, AF_NODES(nobody, finder))), 1, found);
+    if (is_last) {
+        AfNode *first = af_op2k(b, AF_MUL, loop.index, STEP);
+        Total block = empty_total(b, nest, 1, false);
+        AfNode *nothing = block.at[0];
+        absorb_run(b, (Points){1, {*tile}}, first, af_op2(b, AF_MIN, af_op2k(b, AF_ADD, first, STEP), extent),
+                   &block);
+        AfNode *best =
+            af_emit(b, AF_ACROSS, nothing->type, AF_NODES(block.at[0], af_i64(b, nest->combine), nest->site));
+        *found = af_combine_elements(b, nest, *found, best);
+        AfLoop if_found = af_open_if(b, af_op2(b, AF_NE, best, nothing), 0, NULL);
+        af_emit(b, AF_STORE, AF_VOID,
+                AF_NODES(nobody, finder, nothing->type == AF_BOOL ? af_i64(b, 0) : tile->number));
+        af_close_loop(b, &if_found);
+    } else {
+        AfTile inner = af_step(b, tile, axis, loop.index);
+        search_from(b, &inner, axis + 1, finder, found);
+    }
+    af_close_loop(b, &unless_found);
+    af_close_loop(b, &loop);
 }
 
 /* With no axis kept, each tile leaves a partial result. If there are several, they are reduced in their turn.
@@ -283,10 +345,15 @@ static void reduce_to_scalar(AfBuilder *b, AfNest *nest)
     AfStream target = nest->streams[0];
     AfNode *bytes = af_i64(b, af_types[target.type].bytes), *nobody = af_integer(b->module, AF_REF, 0);
     AfNode *partials = af_emit(b, AF_SCRATCH, AF_PTR, AF_NODES(af_op2k(b, AF_MUL, bytes, AF_MAX_TILES)));
+    AfNode *finder = is_search(nest) ? af_emit(b, AF_SCRATCH, AF_PTR, AF_NODES(af_i64(b, 8))) : NULL;
+    if (finder)
+        af_emit(b, AF_STORE, AF_VOID, AF_NODES(nobody, finder, af_i64(b, AF_MAX_TILES)));
     nest->streams[0].owner = nobody;
     AfTile tile = af_open_tile(b, nest, is_float_product(nest) ? 0 : af_every_axis(nest), NULL);
     af_coalesce(b, &tile, nest->rank - 1);
-    Total own = reduce_in_lanes(b, (Points){1, {tile}}, 0);
+    Total own = finder ? empty_total(b, nest, 1, false) : reduce_in_lanes(b, (Points){1, {tile}}, 0);
+    if (finder)
+        search_from(b, &tile, 0, finder, own.at);
     AfNode *partial = value_of(b, nest, &own, 0);
     af_emit(b, AF_STORE, AF_VOID, AF_NODES(nobody, af_offset(b, partials, tile.number, bytes), partial));
     AfNode *count = af_close_tile(b, &tile, AF_I64);
@@ -347,7 +414,7 @@ static void reduce_in_parts(AfBuilder *b, AfNest *nest)
     nest->streams[0] = totals;
     AfTile tile = af_open_tile(b, nest, 1, parts);
     tile.addresses[0] = af_offset(b, tile.addresses[0], tile.number, row);
-    add_all_rows(b, &tile, 0, af_bool(b, false), af_bool(b, false));
+    add_all_rows(b, (Points){1, {tile}}, 0, af_bool(b, false), af_bool(b, false));
     af_close_tile(b, &tile, AF_VOID);
     reduce_nest(b, &last);
     af_emit(b, AF_RELEASE, AF_VOID, 1, &owner);
@@ -375,7 +442,7 @@ static void reduce_nest(AfBuilder *b, AfNest *nest)
     AfTile tile = af_open_tile(b, nest, af_every_axis(nest) & ~nest->ordered, NULL);
     af_coalesce(b, &tile, nest->rank - 1 - keeps_innermost);
     uint32_t kept = (uint32_t)__builtin_ctz(nest->ordered);
-    if (!keeps_innermost && rows_share(nest, kept - 1))
+    if (kept && rows_share(nest, kept - 1))
         af_each_point(b, &tile, 0, kept - 1, reduce_abreast, NULL);
     else
         af_each_point(b, &tile, 0, kept, reduce_at, NULL);
@@ -409,6 +476,7 @@ void af_lower_fold(AfBuilder *b, AfNest *nest)
     AfNest column = af_copy_nest(b->module->cx, nest);
     AfNode *is_column = af_op2k(b, AF_EQ, nest->extents[inner], 1);
     column.rank--;
+    column.is_rare = true;
     AfLoop once = af_open_if(b, is_column, 0, NULL);
     reduce_nest(b, &column);
     af_close_loop(b, &once);

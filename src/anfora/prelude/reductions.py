@@ -10,6 +10,7 @@ from .primitives import Array, Operand
 from .views import as_line, in_c_order, place
 
 COUNT = type(np.count_nonzero(0))  # int before NumPy 2.3
+NOWHERE = 2**63 - 1
 
 
 @overload(np.sum)
@@ -59,14 +60,18 @@ def place_of(extreme: Any, a: Operand, axis: int | None, keepdims: bool) -> Any:
     """Where the first NaN is, or else the first of the extremes."""
     a = np.asarray(a)
     x, at = with_axis(a, axis)
-    is_best = x == extreme(x, at, keepdims=x.ndim > 1)
+    if x.dtype == np.bool:
+        is_best = x if extreme is np.max else ~x
+    else:
+        is_best = x == extreme(x, at, keepdims=x.ndim > 1)
     if is_inexact(x):
         is_best = is_best | np.isnan(x)
-    length = x.shape[at]
-    places = np.where(is_best, place(np.arange(length), at, x.ndim), length)
-    if axis is None and known(keepdims):
-        return np.full((1,) * a.ndim, places.min())[()]
+    places = np.where(is_best, place(np.arange(x.shape[at]), at, x.ndim), NOWHERE)
     first = places.min(at, keepdims=keepdims)
+    if x.dtype == np.bool:
+        first = first * (first != NOWHERE)
+    if axis is None and known(keepdims):
+        return first.reshape((1,) * a.ndim)[()]
     return in_c_order(first) if first.ndim else first
 
 
