@@ -33,7 +33,7 @@ MUST_PASS = ("plain", "anfora")
 
 def child_environment(cache: str) -> dict[str, str]:
     kept = {name: value for name, value in os.environ.items() if name not in UNSET}
-    return kept | {"ANFORA_CACHE_DIR": cache, "TORCHINDUCTOR_CACHE_DIR": cache}
+    return kept | {"ANFORA_CACHE_DIR": cache}
 
 
 def run_child(case: list[str], contenders: list[str], options: argparse.Namespace) -> Results:
@@ -43,7 +43,7 @@ def run_child(case: list[str], contenders: list[str], options: argparse.Namespac
         limits = [str(options.seconds), str(options.patience)]
         child = subprocess.Popen(
             [sys.executable, str(script), *case, *limits, str(output), *contenders],
-            env=child_environment(os.path.join(folder, "cache")) | {"TMPDIR": folder},
+            env=child_environment(os.path.join(folder, "cache")) | {"TMPDIR": options.scratch},
             stdout=sys.stderr if options.verbose else subprocess.DEVNULL,
             stderr=subprocess.STDOUT,
             process_group=0,
@@ -130,6 +130,12 @@ def parse_options(argv: list[str]) -> argparse.Namespace:
 
 def main(argv: list[str]) -> int:
     options = parse_options(argv)
+    # The children share it, so that torch.compile probes the processor and compiles its headers only once.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as options.scratch:
+        return run_all(options)
+
+
+def run_all(options: argparse.Namespace) -> int:
     table = Table(options.contenders)
     records: list[dict[str, Any]] = []
 

@@ -266,7 +266,7 @@ def test_packing_few_elements_or_many(share):
     check(lines("x[m] ;; (x * 1j)[m] ;; np.nonzero(m) ;; np.log(x - x.min())[m]"), ulps=1, x=x, m=x < share)
 
 
-@pytest.mark.parametrize("mode", ["edge", "wrap", "reflect", "symmetric"])
+@pytest.mark.parametrize("mode", ["constant", "edge", "wrap", "reflect", "symmetric"])
 def test_padding_several_axes(mode):
     snippets = [f"np.pad(a, {widths}, '{mode}')" for widths in ("k", "((0, 1), (k, 0), (2, k))")]
     for a in RNG.random((4, 5, 6)), RNG.random((4, 5, 6)).T:

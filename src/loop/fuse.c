@@ -14,7 +14,7 @@ enum {
     STORING_COST = 16, /* of a trip through memory, in the cycles of af_body_cost */
     TRIVIAL = 3,       /* the cost at which it does not matter how often an element is computed */
     LONG_AXIS = 1000,  /* stands for an extent that is not known */
-    MOST_PLACES = 16,  /* at which one temporary is read */
+    MOST_PLACES = 32,  /* at which one temporary is read */
     MOST_SOURCES = 36, /* of a kernel: beyond it, registers run out and compiling is slow */
     DEEPEST_MASK = 4,
     LARGEST_BODY = 600, /* nodes */
@@ -207,7 +207,10 @@ static bool pays(const Temporary *t)
         whole_times += is_partial ? 0 : share;
         in_reader = p > t->places && p[-1].reader == p->reader ? in_reader + 1 : 1;
         readers += in_reader == 1;
-        if (!suits(t->map, p->reader, cost) || p->reader->nin + in_reader * (sources - 1) > MOST_SOURCES ||
+        /* The pieces of a reduction that was written out are worth more, as they would be a vast temporary.
+         */
+        int64_t most_sources = times < 1.001 && t->n > 1 ? 2 * MOST_SOURCES : MOST_SOURCES;
+        if (!suits(t->map, p->reader, cost) || p->reader->nin + in_reader * (sources - 1) > most_sources ||
             count_nodes(af_map_body(p->reader)) + in_reader * count_nodes(body) > LARGEST_BODY)
             return false;
     }

@@ -163,28 +163,16 @@ def pad(array: Operand, pad_width: Any, mode: str = "constant", *, constant_valu
         raise NotImplementedError
     widths = pairs(pad_width, a.ndim)
     values = pairs(constant_values if is_given(constant_values) else 0, a.ndim)
+    if a.ndim == 1:  # a join can be fused, which over several axes costs more than it saves
+        before, after, (first, last) = width_of(widths[0][0]), width_of(widths[0][1]), values[0]
+        pieces = margin(a, 0, before, mode, first, False), a, margin(a, 0, after, mode, last, True)
+        return join(np.empty(before + len(a) + after, a.dtype), pieces, 0)
     if is_fortran(a):
         return padded(a, widths, mode, values, "F")
     return padded(a, widths, mode, values, "C")
 
 
 def padded(a: Array, widths: Any, mode: str, values: Any, order: Any) -> Array:
-    if a.ndim > 1 and mode != "constant":
-        return padded_in_place(a, widths, mode, order)
-    result = a
-    for axis in range(a.ndim):
-        before, after = width_of(widths[axis][0]), width_of(widths[axis][1])
-        if axis < a.ndim - 1 and is_known(before + after) and before + after == 0:
-            continue
-        first = margin(result, axis, before, mode, values[axis][0], False)
-        pieces = first, result, margin(result, axis, after, mode, values[axis][1], True)
-        shape = replaced(result.shape, axis, before + a.shape[axis] + after)
-        result = join(np.empty(shape, a.dtype, order), pieces, axis)
-    return result
-
-
-def padded_in_place(a: Array, widths: Any, mode: str, order: Any) -> Array:
-    """These margins are read from what is padded so far, so joins would store that once for each axis."""
     shape: Shape = ()
     middle: tuple[slice, ...] = ()
     for extent, (before, after) in zip(a.shape, widths):
@@ -196,8 +184,8 @@ def padded_in_place(a: Array, widths: Any, mode: str, order: Any) -> Array:
         line = result[(slice(None),) * (axis + 1) + middle[axis + 1 :]]
         before, after = width_of(widths[axis][0]), width_of(widths[axis][1])
         known_part, end = line[along(axis, middle[axis])], before + a.shape[axis]
-        line[along(axis, slice(before))] = margin(known_part, axis, before, mode, None, False)
-        line[along(axis, slice(end, None))] = margin(known_part, axis, after, mode, None, True)
+        line[along(axis, slice(before))] = margin(known_part, axis, before, mode, values[axis][0], False)
+        line[along(axis, slice(end, None))] = margin(known_part, axis, after, mode, values[axis][1], True)
     return result
 
 
