@@ -278,3 +278,18 @@ def test_histograms_of_values_at_their_edges():
         edges = np.linspace(low, high, bins + 1, dtype=float)
         x = np.concatenate((edges, np.nextafter(edges, -np.inf), np.nextafter(edges, np.inf)))
         check(["np.histogram(x, n, (low, high))", "np.histogram(x, n)"], x=x, n=bins, low=low, high=high)
+
+
+def test_windows_that_slide():
+    x, k = RNG.integers(0, 9, (40, 150)).astype(float), RNG.integers(0, 9, (5, 3)).astype(float)
+    windows = "np.lib.stride_tricks.sliding_window_view(x, k.shape)"
+    uses = "np.einsum('ijkl,kl->ij', {}, k)", "({} * k).sum((2, 3))", "{}.max((2, 3))", "{}.argmin(3)"
+    check([use.format(windows) for use in uses], x=x, k=k)
+    check([use.format(windows) for use in uses], native=False, x=x.T, k=k)
+    check(
+        ["np.einsum('ijk,k->ij', a[::2, :, ::-1].swapaxes(0, s), k[0])"],
+        native=False,
+        a=x.reshape(40, 50, 3),
+        k=k,
+        s=1,
+    )

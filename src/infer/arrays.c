@@ -100,7 +100,7 @@ AfShape af_shape_argument(AfInfer *in, AfValue shape)
     AfArray a = {0};
     for (uint32_t i = 0; i < (af_is_sequence(shape) ? shape.type->nitems : 1); i++) {
         af_check_not(in, af_has_form(in, extents[i], AF_FORM_BOOL), AF_EXIT_RAISES, "a bool as an extent");
-        af_add_axis(in, &a, af_as_index(in, extents[i]), NULL);
+        af_add_axis(in, &a, af_if_short(in, af_as_index(in, extents[i])), NULL);
     }
     return a.shape;
 }

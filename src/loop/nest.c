@@ -34,6 +34,20 @@ static bool is_everywhere(const AfNest *nest, const AfStream *s)
     return true;
 }
 
+/* Whether a fold's window slides along a kept axis. Its positions then go side by side, as there are many,
+ * unless it is a sum that has to be as accurate as a pairwise one. */
+static bool slides(const AfNest *nest, uint32_t kept)
+{
+    if (af_is_inexact(nest->streams->type) && nest->combine == AF_ADD)
+        return false;
+    for (const AfStream *s = nest->streams + 1; s < nest->streams + nest->nstreams; s++)
+        for (uint32_t axis = 0; axis < nest->rank && af_equals(s->strides[kept], af_types[s->type].bytes);
+             axis++)
+            if (af_is_ordered(nest, axis) && s->strides[axis] == s->strides[kept] && s->data->type == AF_PTR)
+                return true;
+    return false;
+}
+
 /* The innermost axis is the one along which most streams are dense, the target counting for more. */
 static void order_axes(AfNest *nest)
 {
@@ -51,6 +65,7 @@ static void order_axes(AfNest *nest)
                 (af_equals(s->strides[axis], bytes) || af_equals(s->strides[axis], -bytes)))
                 votes += 2 + !i + 16 * (is_fold && is_everywhere(nest, s));
         }
+        votes += is_fold && !af_is_ordered(nest, axis) && slides(nest, axis) ? 64 : 0;
         if (votes > most) {
             best = axis;
             most = votes;

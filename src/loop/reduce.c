@@ -112,27 +112,54 @@ static void absorb_run(AfBuilder *b, Points points, AfNode *start, AfNode *stop,
     af_close_loop(b, &lanes);
 }
 
-static void absorb_blocks(AfBuilder *b, Points points, AfNode *length, Total *total)
+/* Each block runs down a number of rows, if that is given. */
+static void absorb_blocks(AfBuilder *b, Points points, AfNode *rows, Total *total)
 {
     const AfNest *nest = points.at->nest;
+    AfNode *length = nest->extents[nest->rank - 1];
     AfNode *count = af_op2k(b, AF_FLOORDIV, af_op2k(b, AF_ADD, length, BLOCK - 1), BLOCK);
-    AfLoop blocks = af_open_loop(b, AF_FOR, af_i64(b, 0), count, total->n, total->at);
+    AfLoop blocks = af_open_loop(b, AF_FOR, af_i64(b, 0), count, total->n, total->at), down;
     AfNode *first = af_op2k(b, AF_MUL, blocks.index, BLOCK);
     Total block = empty_total(b, nest, points.n, false);
+    if (rows) {
+        down = af_open_loop(b, AF_FOR, af_i64(b, 0), rows, block.n, block.at);
+        points = step_all(b, points, nest->rank - 2, down.index);
+    }
     absorb_run(b, points, first, af_op2(b, AF_MIN, af_op2k(b, AF_ADD, first, BLOCK), length), &block);
+    if (rows)
+        af_close_loop(b, &down);
     absorb_exactly(b, nest, total, &block);
     af_close_loop(b, &blocks);
+}
+
+/* Short rows share a block. */
+static void absorb_rows(AfBuilder *b, Points points, Total *total)
+{
+    enum { SHORT = 16, LOG_ROWS = 3 };
+    const AfNest *nest = points.at->nest;
+    AfNode *extent = nest->extents[nest->rank - 2], *zero = af_i64(b, 0);
+    AfNode *shift =
+        af_select(b, af_op2k(b, AF_LE, nest->extents[nest->rank - 1], SHORT), af_i64(b, LOG_ROWS), zero);
+    AfNode *count = af_op2k(b, AF_ADD, af_op2(b, AF_SHR, af_op2k(b, AF_SUB, extent, 1), shift), 1);
+    AfLoop loop = af_open_loop(b, AF_FOR, zero, count, total->n, total->at);
+    AfNode *first = af_op2(b, AF_SHL, loop.index, shift);
+    AfNode *rows =
+        af_op2(b, AF_MIN, af_op2(b, AF_SUB, extent, first), af_op2(b, AF_SHL, af_i64(b, 1), shift));
+    absorb_blocks(b, step_all(b, points, nest->rank - 2, first), rows, total);
+    af_close_loop(b, &loop);
 }
 
 static void absorb_from(AfBuilder *b, Points points, uint32_t axis, Total *total)
 {
     const AfNest *nest = points.at->nest;
-    if (axis + 1 < nest->rank) {
+    if (axis + 2 == nest->rank && is_float_sum(nest)) {
+        absorb_rows(b, points, total);
+    } else if (axis + 1 < nest->rank) {
         AfLoop loop = af_open_loop(b, AF_FOR, af_i64(b, 0), nest->extents[axis], total->n, total->at);
         absorb_from(b, step_all(b, points, axis, loop.index), axis + 1, total);
         af_close_loop(b, &loop);
     } else if (is_float_sum(nest)) {
-        absorb_blocks(b, points, nest->extents[axis], total);
+        absorb_blocks(b, points, NULL, total);
     } else {
         absorb_run(b, points, af_i64(b, 0), nest->extents[axis], total);
     }

@@ -19,10 +19,11 @@ def spell(term: str, ndim: int) -> list[str]:
     return [*before, *map(str, range(len(before + after) - ndim, 0)), *after]
 
 
-def plan(subscripts: str, operands: tuple[Description, ...]) -> tuple[tuple[Shape, ...], Shape, int]:
-    """Return the labels of each operand and of the result, and how many there are.
+def plan(subscripts: str, operands: tuple[Description, ...]) -> tuple[tuple[Shape, ...], Shape, int, bool]:
+    """Return the labels of each operand and of the result, how many there are, and whether they are a guess.
 
-    Those of the result come first, in the order in which NumPy lays them out, as a trial of it shows.
+    Those of the result come first, in the order in which NumPy lays them out, as a trial of it shows. If the
+    operands' own order is not known, the guess is C order.
     """
     samples = [np.zeros((2,) * ndim, order="F" if order == "F" else "C") for ndim, order in operands]
     trial = np.einsum(subscripts, *samples)
@@ -34,12 +35,14 @@ def plan(subscripts: str, operands: tuple[Description, ...]) -> tuple[tuple[Shap
     labels = sorted(output, key=lambda label: -trial.strides[output.index(label)])
     labels += dict.fromkeys(label for term in terms for label in term if label not in output)
     is_view = len(terms) == 1 and len(labels) == len(output)
-    if trial.ndim > 1 and not is_view and any(order == "K" for _, order in operands):
-        raise NotImplementedError
+    is_guess = trial.ndim > 1 and not is_view and any(order == "K" for _, order in operands)
+    if is_guess:
+        labels[: len(output)] = output
     return (
         tuple(tuple(map(labels.index, term)) for term in terms),
         tuple(map(labels.index, output)),
         len(labels),
+        is_guess,
     )
 
 
@@ -88,6 +91,14 @@ def spread(a: Array, term: Shape, count: int) -> Array:
     return a.transpose(axes)[key]
 
 
+def insists_on_c_order(strides: Shape) -> bool:
+    """One operand that moves along all axes of the result, in ever smaller steps, decides their order."""
+    insists = strides[-1] != 0
+    for axis in range(1, len(strides)):
+        insists &= abs(strides[axis - 1]) > abs(strides[axis])
+    return insists
+
+
 @overload(np.einsum)
 def einsum(subscripts: str, /, *operands: Operand, out: Array | None = None) -> Any:
     if not isinstance(subscripts, str):
@@ -96,7 +107,16 @@ def einsum(subscripts: str, /, *operands: Operand, out: Array | None = None) -> 
     descriptions: tuple[Description, ...] = ()
     for a in arrays:
         descriptions += ((a.ndim, order_of(a)),)
-    terms, output, count = evaluate(plan, subscripts, descriptions)
+    terms, output, count, is_guess = evaluate(plan, subscripts, descriptions)
+    if is_guess:
+        is_right = False
+        for a, term in zip(arrays, terms):
+            factor = spread(a, term, count)
+            is_right |= (min(factor.shape[: len(output)]) > 1) & insists_on_c_order(
+                factor.strides[: len(output)]
+            )
+        if not is_right:
+            raise NotImplementedError
     if groups := evaluate(plan_product, terms, len(output)):
         result = quietly(multiply_matrices, *arrays, *groups)
     else:

@@ -21,7 +21,7 @@ from .arguments import (
     replaced,
     with_axis,
 )
-from .primitives import Array, Operand, Shape, is_known, join, order_of, result_for
+from .primitives import Array, Operand, Shape, join, order_of, result_for
 from .views import as_line, as_matrix, as_volume, each_of, is_fortran, lift
 
 MOST_FUSED_PIECES = 8
