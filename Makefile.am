@@ -161,6 +161,7 @@ libloop_a_SOURCES = \
 
 libcodegen_a_CPPFLAGS = $(AM_CPPFLAGS) $(LLVM_CPPFLAGS)
 libcodegen_a_SOURCES = \
+	src/codegen/announce.c \
 	src/codegen/codegen.h \
 	src/codegen/emit.h \
 	src/codegen/exits.c \
@@ -169,6 +170,8 @@ libcodegen_a_SOURCES = \
 	src/codegen/halves.c \
 	src/codegen/jit.c \
 	src/codegen/library.c \
+	src/codegen/link.c \
+	src/codegen/link.h \
 	src/codegen/ll.c \
 	src/codegen/loops.c \
 	src/codegen/memory.c \
@@ -178,8 +181,8 @@ libcodegen_a_SOURCES = \
 	src/codegen/scalars.c \
 	src/codegen/tiles.c \
 	src/codegen/twofold.h \
-	src/codegen/watches.c \
-	src/codegen/watches.h
+	src/codegen/unit.c \
+	src/codegen/watches.c
 
 # The part of src/exec that needs no LLVM.
 libinterpret_a_SOURCES = \
@@ -196,22 +199,35 @@ libinterpret_a_SOURCES = \
 libexec_a_SOURCES = \
 	src/exec/arguments.c \
 	src/exec/box.c \
+	src/exec/cache.c \
+	src/exec/cache.h \
 	src/exec/compile.c \
+	src/exec/describe.c \
 	src/exec/dispatch.c \
 	src/exec/errors.c \
+	src/exec/inspect.c \
 	src/exec/jit.c \
 	src/exec/jit.h \
+	src/exec/journal.c \
+	src/exec/journal.h \
 	src/exec/loops.c \
 	src/exec/module.c \
 	src/exec/native.c \
+	src/exec/predict.c \
 	src/exec/run.h \
 	src/exec/services.c \
 	src/exec/support.c
 
 package_files = \
 	src/anfora/__init__.py \
+	src/anfora/_calls.py \
 	src/anfora/_core.pyi \
+	src/anfora/_cures.py \
+	src/anfora/_explain.py \
+	src/anfora/_graph.py \
+	src/anfora/_infer.py \
 	src/anfora/_jit.py \
+	src/anfora/_listing.py \
 	src/anfora/_overload.py \
 	src/anfora/_pickling.py \
 	src/anfora/py.typed
@@ -242,7 +258,6 @@ prelude_files = \
 	src/anfora/prelude/ufuncs.py \
 	src/anfora/prelude/views.py
 
-include $(srcdir)/build-aux/seeing.am
 include $(srcdir)/build-aux/preload.am
 
 bench_files = \
@@ -254,7 +269,11 @@ bench_files = \
 	src/anfora/_bench/runs.py \
 	src/anfora/_bench/timing.py
 
-command_files = src/anfora/commands/bench.py $(seeing_commands) $(preload_commands)
+command_files = \
+	$(preload_commands) \
+	src/anfora/commands/bench.py \
+	src/anfora/commands/cache.py \
+	src/anfora/commands/explain.py
 
 libdriver_a_SOURCES = \
 	tests/driver/driver.h \
@@ -280,9 +299,10 @@ noinst_LIBRARIES = $(without_llvm) libcodegen.a libexec.a libdriver.a
 core = python/anfora/_core$(PYTHON_EXT_SUFFIX)
 driver = python/_driver$(PYTHON_EXT_SUFFIX)
 
-# Exports nothing but PyInit_*, so that our LLVM cannot meet another one in the process.
+# Exports only PyInit_* and what gdb looks for, so that our LLVM cannot meet another one in the process.
+# The build ID is a part of the cache's keys.
 link_module = $(MKDIR_P) $(@D) && $(CC) $(AM_CFLAGS) $(CFLAGS) $(LDFLAGS) -shared -o $@ \
-	-Wl,--gc-sections,--version-script=$(srcdir)/build-aux/exports.map \
+	-Wl,--build-id,--gc-sections,--version-script=$(srcdir)/build-aux/exports.map \
 	-Wl,--whole-archive $(without_llvm)
 
 $(core): $(without_llvm) libcodegen.a libexec.a

@@ -133,3 +133,17 @@ def test_other_threads_run_during_a_c_call():
     flags = []
     threading.Timer(0.1, flags.append, (7,)).start()
     assert wait(flags) == 7
+
+
+def test_a_loop_after_calls_of_unknown_type_is_native():
+    @anfora.jit
+    def f(a, n):
+        print(end="")
+        y = np.i0(a)
+        s = 0.0
+        for i in range(n):
+            s += y[i % 3]
+        return s
+
+    assert [f(np.zeros(3), 1000) for _ in range(3)] == [1000] * 3
+    assert f.stats()["fallbacks"] == 0 < f.stats()["compiles"]

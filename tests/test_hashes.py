@@ -137,3 +137,8 @@ def test_ints_of_128_bits_are_read_from_objects_wherever_the_stack_lies(padding)
 
     arguments = [2**100], *range(padding)
     assert anfora.jit(f)(*arguments) == f(*arguments)
+
+
+def test_a_wide_int_has_no_axes():
+    compare = anfora.jit(lambda a, k: ((a < k).tolist(), (a == k * k).tolist(), np.ndim(k)))
+    assert compare(np.arange(2), 2**70) == ([True, True], [False, False], 0)

@@ -1,8 +1,8 @@
 from collections.abc import Callable
-from typing import Any, Generic, ParamSpec, TypeVar
+from types import CodeType, FunctionType
+from typing import Any, Generic, Literal, ParamSpec, TypeAlias, TypedDict, TypeVar
 
 from ._core_preload import *  # noqa: F403
-from ._core_seeing import *  # noqa: F403
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -23,3 +23,55 @@ class Jitted(Generic[P, R]):
 
 def limit_mode(mode: int, /) -> None: ...
 def memory_usage() -> tuple[int, int]: ...
+
+# --- What explain, graph, infer and the cache's command are made from ---
+
+Place: TypeAlias = tuple[CodeType, int]
+Refusal: TypeAlias = tuple[Place, str]
+
+# Its kind, why, the stack from the innermost call, its exits so far, and the lines that the interpreter may
+# then run before and from its first loop. The kinds are:
+#   python, quiet            CPython carries out an operation, which may run Python code or runs none
+#   leaves, learns, raises   an exit that is certain
+#   left, taught             one that has been taken, and one that has retired the version
+Site: TypeAlias = tuple[str, str, list[Place], int, list[Place], list[Place]]
+
+class Facts(TypedDict):
+    """About one version."""
+
+    start: Place
+    is_loop: bool
+    origin: Literal["compiler", "cache", "profile", "failed"]
+    is_hot: bool
+    is_retired: bool
+    runs: int
+    refusal: Refusal | None
+    guards: list[tuple[str, str, str, int]]  # subject, aspect, condition, identity
+    lines: list[tuple[Place, str]]
+    sites: list[Site]
+
+# The optimised graphs, the places of their applications, and the lowered graphs.
+Graphs: TypeAlias = tuple[tuple[str, list[Place | None]], str]
+
+def collect_compiled(into: list[Any] | None, /) -> None:
+    """Have each jitted function added to a list when it gets its first version."""
+
+def find_refusal(code: CodeType, /) -> Refusal | None:
+    """Return why code always runs in CPython, if it does."""
+
+def list_versions(jitted: object, /) -> list[Facts]:
+    """Oldest first."""
+
+def rehearse(
+    function: FunctionType, jitted: object, /, *args: Any, **kwargs: Any
+) -> tuple[Facts, bool, Graphs | None]:
+    """Compile a call without running it, with what `jitted` has learnt. Also say if types were missing."""
+
+def generate(lowered: str, name: str, as_assembly: bool, /) -> str: ...
+def predict(
+    function: FunctionType, spec: Callable[..., object], /, *args: Any, **kwargs: Any
+) -> tuple[Facts, list[tuple[Literal["returns", "raises", "leaves"], Place, Any]] | None]:
+    """Return the ways in which a call may end, each with a result or a reason."""
+
+def survey_cache(clears: bool, /) -> tuple[bytes | None, str | None, int, int, int]:
+    """Return the folder, why it is not used, the entries and bytes that are left, and the limit."""

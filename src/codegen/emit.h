@@ -151,11 +151,16 @@ LlValue af_narrow_to_half(AfEmitter *e, LlValue x);
 void af_test_watches(AfEmitter *e);
 void af_watch_lanes(AfEmitter *e, int64_t site, LlValue lanes, LlValue total);
 LlValue af_is_not_finite(AfEmitter *e, LlValue x);
+/* Whether a loop body only adds to its totals, and any error in it leaves one of them a NaN or an infinity.
+ */
+bool af_totals_show_errors(AfEmitter *e, const AfGraph *body);
 AfLowering af_lower_note, af_lower_noted, af_lower_watch;
 
 /* --- scalars.c and library.c --- */
 
 LlValue af_combine(AfEmitter *e, AfPrim prim, AfType type, LlValue x, LlValue y);
+/* If a condition is that a bound is at most the index, how many lanes come before those that meet it. */
+LlValue af_lanes_before(AfEmitter *e, const AfNode *condition);
 AfLowering af_lower_address, af_lower_arithmetic, af_lower_assumption, af_lower_classification,
     af_lower_comparison, af_lower_conversion, af_lower_division, af_lower_leading_zeros, af_lower_magnitude,
     af_lower_negation, af_lower_overflow, af_lower_pair, af_lower_part, af_lower_selection, af_lower_shift;

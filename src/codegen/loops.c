@@ -1,5 +1,5 @@
 /* loops.c - counted loops, and loops over vectors. */
-#include "codegen/watches.h"
+#include "codegen/emit.h"
 
 enum { BODY, START, STOP, INITIAL };
 

@@ -1,5 +1,5 @@
 /* memory.c - buffers, and loads and stores of one element or of one for each lane. */
-#include "codegen/watches.h"
+#include "codegen/emit.h"
 
 #include <llvm/Config/llvm-config.h>
 

@@ -1,5 +1,5 @@
 /* scalars.c - arithmetic. Each function serves one value and a vector of them alike. */
-#include "codegen/watches.h"
+#include "codegen/emit.h"
 
 typedef struct {
     LlValue x, y;

@@ -3,7 +3,7 @@
  * Most operations hand a NaN or an infinity on, so one test of an expression's last result covers the ones
  * before it. Only if that test fails is each operation asked whether it made the value or merely passed it
  * on. */
-#include "codegen/watches.h"
+#include "codegen/emit.h"
 
 enum { WHEN, SITE, POLE, RESULT, OPERANDS, MOST_OPERANDS = 3, DEEPEST_COVER = 24 };
 

@@ -251,7 +251,7 @@ static PyObject *box_instance(AfBoxer *boxer, const AfPyType *t, PyObject *items
 {
     if (!boxer->instances && !(boxer->instances = PyDict_New()))
         return NULL;
-    py_auto number = PyLong_FromLong(t->rank);
+    py_auto number = PyLong_FromLong(t->number);
     py_auto nothing = PyTuple_New(0);
     PyObject *known = number ? PyDict_GetItem(boxer->instances, number) : NULL;
     py_auto instance =

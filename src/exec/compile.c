@@ -115,13 +115,15 @@ static bool is_worth_compiling(const Compilation *c, const AfModule *m)
 {
     AfVersion *v = c->version;
     const AfSite *reason = c->request.is_strict ? NULL : reason_to_hand_back(&v->plan);
-    if (reason) {
+    /* The interpreter finds all the types that are missing in one run, where native code would find one. A
+     * loop that lies beyond them may yet outweigh a reason to hand the function back. */
+    v->wants_profile = !c->request.is_strict && !c->request.profile->is_warm && lacks_types(m, &v->plan) &&
+                       (!reason || first_site(&v->plan, AF_EXIT_LEARN, true));
+    if (reason && !v->wants_profile) {
         v->where = reason->node->loc;
         v->why = reason->why;
         return false;
     }
-    /* The interpreter finds all the types that are missing in one run, where native code would find one. */
-    v->wants_profile = !c->request.is_strict && !c->request.profile->is_warm && lacks_types(m, &v->plan);
     return !v->wants_profile && (!c->request.specialises || v->plan.is_specialised);
 }
 

@@ -73,7 +73,7 @@ static PyObject *spell_type(AfContext *cx, const AfPyType *t)
         return af_phrase(cx, "%u-D %S array%s%s%s", t->rank, af_dtype_of(t->element),
                          t->rank > 1 ? orders[t->order] : "", t->rank && !t->unit_stride ? ", strided" : "",
                          t->writable ? "" : ", read-only");
-    case AF_SORT_WIDE: return af_phrase(cx, "int of up to %u bits", t->rank);
+    case AF_SORT_WIDE: return af_phrase(cx, "int of up to %u bits", t->number);
     case AF_SORT_TUPLE: return af_phrase(cx, "tuple of %u", t->nitems);
     default:
         if (class == &PyLong_Type && t->sort == AF_SORT_OBJECT)

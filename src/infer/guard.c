@@ -342,7 +342,7 @@ static bool unbox_at(const AfPyType *t, PyObject *object, AfUnboxer *out, int de
         uint32_t bits = unbox_wide(object, words);
         memcpy(out->word, words, 8 * (size_t)af_words(t->element));
         out->word += af_words(t->element);
-        return bits == t->rank;
+        return bits == t->number;
     }
     case AF_SORT_CONSTANT: return object == t->object;
     case AF_SORT_OBJECT: *out->word++ = (uintptr_t)object; return is_such_an_object(t, object, depth);

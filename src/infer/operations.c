@@ -34,7 +34,7 @@ static AfNode *identical(AfInfer *in, AfValue x, AfValue y)
 {
     AfBuilder *b = &in->b;
     if (af_is_sort(x, AF_SORT_INSTANCE) || af_is_sort(y, AF_SORT_INSTANCE))
-        return af_bool(b, x.type->sort == y.type->sort && x.type->rank == y.type->rank);
+        return af_bool(b, x.type->sort == y.type->sort && x.type->number == y.type->number);
     if (af_is_object(x) || af_is_object(y)) {
         AfNode *ours = af_handle_of(in, x);
         return af_op2(b, AF_EQ, ours, af_handle_of(in, y));

@@ -10,10 +10,10 @@ void af_hold(AfPyTypes *types, PyObject *object)
 static bool same_type(const AfPyType *a, const AfPyType *b)
 {
     return a->sort == b->sort && a->element == b->element && a->forms == b->forms && a->rank == b->rank &&
-           a->order == b->order && a->writable == b->writable && a->is_private == b->is_private &&
-           a->unit_stride == b->unit_stride && a->object == b->object && a->class == b->class &&
-           a->is_certain == b->is_certain && a->runs == b->runs && a->globals == b->globals &&
-           a->inner == b->inner && a->hint == b->hint && a->nitems == b->nitems &&
+           a->number == b->number && a->order == b->order && a->writable == b->writable &&
+           a->is_private == b->is_private && a->unit_stride == b->unit_stride && a->object == b->object &&
+           a->class == b->class && a->is_certain == b->is_certain && a->runs == b->runs &&
+           a->globals == b->globals && a->inner == b->inner && a->hint == b->hint && a->nitems == b->nitems &&
            (!a->nitems || !memcmp(a->items, b->items, a->nitems * sizeof(AfPyType *)));
 }
 
@@ -33,7 +33,7 @@ static uint32_t own_leaves(const AfPyType *t)
 
 const AfPyType *af_intern(AfPyTypes *types, AfPyType like)
 {
-    uint64_t key = af_hash(af_hash(like.sort, (uintptr_t)like.object), like.forms + like.rank);
+    uint64_t key = af_hash(af_hash(like.sort, (uintptr_t)like.object), like.forms + like.rank + like.number);
     key = af_hash(af_hash(key, (uintptr_t)like.class + (uintptr_t)like.inner), (uintptr_t)like.hint);
     for (uint32_t i = 0; i < like.nitems; i++)
         key = af_hash(key, (uintptr_t)like.items[i]);
@@ -85,7 +85,7 @@ const AfPyType *af_scalar_type(AfPyTypes *types, AfForm form)
 const AfPyType *af_wide_type(AfPyTypes *types, uint32_t bits, bool is_natural)
 {
     return af_intern(types, (AfPyType){AF_SORT_WIDE, bits == 64 && is_natural ? AF_U64 : AF_I256,
-                                       .rank = bits, .is_certain = is_natural});
+                                       .number = bits, .is_certain = is_natural});
 }
 
 AfType *af_leaf_types(const AfPyType *t, AfType *out)

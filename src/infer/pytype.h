@@ -27,14 +27,14 @@ typedef enum {
     AF_SORT_CONSTANT,  /* one particular object: a module, a function, a dtype, a string, ... */
     AF_SORT_OBJECT,    /* leaf: a handle. It may be anything, even what has another sort */
     AF_SORT_PENDING,   /* the same, about to be taken apart as `inner` says */
-    AF_SORT_WIDE,      /* leaf: an int of `rank` bits, which is natural if it `is_certain`. See wide.c */
+    AF_SORT_WIDE,      /* leaf: an int of `number` bits, which is natural if it `is_certain`. See wide.c */
     AF_SORT_CHARACTER, /* leaf: the code of a string's one character */
     AF_SORT_TUPLE,     /* its items, then one leaf: the object that it came from, or None */
     AF_SORT_SLICE,     /* items: start, stop, step */
     AF_SORT_RANGE,     /* items: start, stop, step */
     AF_SORT_METHOD,    /* items: self, and a function or the name of a row of the library */
 
-    AF_SORT_INSTANCE, /* items: name, value, ...; the rank is its number. See virtual.c */
+    AF_SORT_INSTANCE, /* items: name, value, ...; it has a `number`. See virtual.c */
     AF_SORT_SUPER,    /* items: class, self */
 
     /* From here on, objects have state. One becomes a real object as soon as it is used twice. */
@@ -43,7 +43,7 @@ typedef enum {
     AF_SORT_ENUMERATE, /* items: sequence, start */
     AF_SORT_ZIP,       /* items: sequences */
     AF_SORT_REVERSED,  /* items: sequence */
-    AF_SORT_ITERATOR,  /* items: sequence, items given so far, length. If unrolled, its rank is 1 + the second
+    AF_SORT_ITERATOR,  /* items: sequence, items given so far, length. If unrolled, `number` is 1 + the second
                         */
 } AfSort;
 
@@ -61,7 +61,8 @@ typedef struct AfPyType {
      * that `s = 0; s += a[i]` is one machine value and a tag. AF_VOID if no form is a number. */
     AfType element;
     uint32_t forms; /* a set of bits */
-    uint32_t rank;
+    uint32_t rank;  /* 0 for all but arrays */
+    uint32_t number;
     AfOrder order;
     bool writable;
     bool is_private;  /* made by the overload that is running */

@@ -9,12 +9,12 @@ enum { LONGEST_IN_OVERLOAD = 32, LONGEST = 9, MOST_ROUNDS = 81 };
 
 static bool is_unrolled(const AfPyType *t)
 {
-    return t->sort == AF_SORT_ITERATOR && t->rank;
+    return t->sort == AF_SORT_ITERATOR && t->number;
 }
 
 uint64_t af_rounds_in(const AfPyType *t)
 {
-    uint64_t key = is_unrolled(t) ? t->rank : 0;
+    uint64_t key = is_unrolled(t) ? t->number : 0;
     for (uint32_t i = 0; t->has_state && i < t->nitems; i++) {
         uint64_t inner = af_rounds_in(t->items[i]);
         key = inner ? 67 * key + inner : key;
@@ -25,7 +25,7 @@ uint64_t af_rounds_in(const AfPyType *t)
 static AfValue in_round(AfInfer *in, AfValue it, uint32_t round, AfHint *loop)
 {
     AfPyType type = *it.type;
-    type.rank = round;
+    type.number = round;
     type.hint = loop;
     return (AfValue){af_intern(&in->plan->types, type), it.leaves};
 }
@@ -56,7 +56,7 @@ AfValue af_try_to_unroll(AfInfer *in, AfValue it, const AfNode *length)
 
 AfValue af_next_round(AfInfer *in, AfValue it, AfValue next)
 {
-    return is_unrolled(it.type) ? in_round(in, next, it.type->rank + 1, it.type->hint) : next;
+    return is_unrolled(it.type) ? in_round(in, next, it.type->number + 1, it.type->hint) : next;
 }
 
 void af_roll_up(AfInfer *in)

@@ -190,8 +190,8 @@ const AfPyType *af_join_types(AfInfer *in, AfValue a, AfValue b)
         if (s->class != t->class)
             return NULL;
     }
-    if (s->sort != t->sort || s->nitems != t->nitems || s->rank != t->rank || s->sort == AF_SORT_CONSTANT ||
-        s->is_pending || t->is_pending)
+    if (s->sort != t->sort || s->nitems != t->nitems || s->rank != t->rank || s->number != t->number ||
+        s->sort == AF_SORT_CONSTANT || s->is_pending || t->is_pending)
         return NULL;
     if (s->sort == AF_SORT_SCALAR) {
         joined.forms |= t->forms;

@@ -20,14 +20,14 @@ static AfValue instance_of(AfInfer *in, PyTypeObject *class, uint32_t number, ui
     AfValue v = af_compound(in, AF_SORT_INSTANCE, n, items);
     AfPyType type = *v.type;
     type.class = class;
-    type.rank = number;
+    type.number = number;
     return (AfValue){af_intern(&in->plan->types, type), v.leaves};
 }
 
 static AfValue with_items(AfInfer *in, AfValue like, const AfValue *items)
 {
     if (af_is_sort(like, AF_SORT_INSTANCE))
-        return instance_of(in, like.type->class, like.type->rank, like.type->nitems, items);
+        return instance_of(in, like.type->class, like.type->number, like.type->nitems, items);
     return af_compound(in, like.type->sort, like.type->nitems, items);
 }
 
@@ -48,7 +48,7 @@ AfValue af_latest(AfInfer *in, AfValue v)
     if (!v.type->has_instances)
         return v;
     const AfLatest *latest = af_is_sort(v, AF_SORT_INSTANCE) ? in->path.latest : NULL;
-    while (latest && latest->number != v.type->rank)
+    while (latest && latest->number != v.type->number)
         latest = latest->older;
     v = latest ? latest->value : v;
     AfValue *items = af_items(in, v);
@@ -65,10 +65,10 @@ static AfValue renumber(AfInfer *in, AfValue v, Numbers *seen)
         return v;
     bool is_instance = af_is_sort(v, AF_SORT_INSTANCE);
     uint32_t place = 0;
-    while (is_instance && place < seen->n && seen->at[place] != v.type->rank)
+    while (is_instance && place < seen->n && seen->at[place] != v.type->number)
         place++;
     if (is_instance && place == seen->n)
-        AF_PUSH(in->cx, *seen, v.type->rank);
+        AF_PUSH(in->cx, *seen, v.type->number);
     AfValue *items = af_items(in, v);
     for (uint32_t i = 0; i < v.type->nitems; i++)
         items[i] = renumber(in, items[i], seen);
@@ -100,13 +100,13 @@ static int depth_of(const AfPyType *t, uint32_t number)
         int depth = depth_of(t->items[i], number);
         deepest = Py_MAX(deepest, depth);
     }
-    return t->sort != AF_SORT_INSTANCE ? deepest : t->rank == number ? DEEPEST : deepest + 1;
+    return t->sort != AF_SORT_INSTANCE ? deepest : t->number == number ? DEEPEST : deepest + 1;
 }
 
 bool af_set_virtual_attribute(AfInfer *in, AfValue instance, PyObject *name, AfValue value)
 {
     value = af_latest(in, af_settle_state(in, value));
-    if (depth_of(value.type, instance.type->rank) >= DEEPEST - 1)
+    if (depth_of(value.type, instance.type->number) >= DEEPEST - 1)
         value = af_settle(in, value);
     instance = af_latest(in, instance);
     if (af_is_object(instance) || instance.type->nitems == 2 * MOST_ATTRIBUTES)
@@ -118,8 +118,8 @@ bool af_set_virtual_attribute(AfInfer *in, AfValue instance, PyObject *name, AfV
         at += 2;
     items[at] = af_constant(in, name);
     items[at + 1] = value;
-    record(in, instance.type->rank,
-           instance_of(in, instance.type->class, instance.type->rank, Py_MAX(n, at + 2), items));
+    record(in, instance.type->number,
+           instance_of(in, instance.type->class, instance.type->number, Py_MAX(n, at + 2), items));
     return true;
 }
 
@@ -134,7 +134,7 @@ AfValue af_make_real(AfInfer *in, AfValue instance)
                                 AF_NODES(af_constant_handle(in, (PyObject *)class)));
     AfValue object = af_object_value(in, af_object_type(in, class, NULL), handle),
             *items = af_items(in, instance);
-    record(in, instance.type->rank, object);
+    record(in, instance.type->number, object);
     bool wrote = in->wrote;
     for (uint32_t i = 0; i < instance.type->nitems; i += 2)
         af_fill_attribute(in, object, class, items[i].type->object, af_settle(in, items[i + 1]));

@@ -21,7 +21,7 @@ static bool is_int(AfValue v)
 static Wide widen(AfInfer *in, AfValue v)
 {
     if (af_is_sort(v, AF_SORT_WIDE))
-        return (Wide){af_cast(&in->b, v.leaves[0], AF_I256), v.type->rank, v.type->is_certain};
+        return (Wide){af_cast(&in->b, v.leaves[0], AF_I256), v.type->number, v.type->is_certain};
     AfNode *x = af_number_in(in, v);
     bool is_small = x->kind == AF_CONST && x->integer >= 0;
     return (Wide){af_cast(&in->b, x, AF_I256),
