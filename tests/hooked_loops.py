@@ -211,7 +211,7 @@ def native_signal():
     signal.setitimer(signal.ITIMER_VIRTUAL, 0.2)
     turns = 0
     try:
-        while turns >= 0:
+        for _ in range(10**15):
             turns = turns % 1000 + 1
     except KeyboardInterrupt:
         return turns > 0

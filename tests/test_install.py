@@ -44,6 +44,8 @@ def check_install(requirement):
     run(sys.executable, "-m", "venv", "venv")
     run("venv/bin/pip", "install", "--no-compile", requirement)
     run("venv/bin/python", "-c", PROGRAM)
+    Path("script.py").write_text("assert jit(abs)(-1) == 1")
+    run("venv/bin/anfora", "run", "script.py")
 
 
 def call_backend(hook):
@@ -82,7 +84,7 @@ def test_source_archive_gives_a_valid_wheel():
         record = f"{name}-{version}.dist-info/RECORD"
         rows = {file: rest for file, *rest in csv.reader(wheel.read(record).decode().splitlines())}
         assert sorted(rows) == sorted(wheel.namelist())
-        assert "anfora/py.typed" in rows
+        assert {"anfora/py.typed", "anfora.pth", "_anfora_preload.py"} <= rows.keys()
         assert rows.pop(record) == ["", ""]
         for file, row in rows.items():
             data = wheel.read(file)

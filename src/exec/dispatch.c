@@ -356,19 +356,19 @@ bool af_try_call(AfJit *jit, const AfArgs *args, PyObject **result)
     return ran;
 }
 
-PyObject *af_dispatch(PyObject *self, PyObject *const *at, size_t nargsf, PyObject *kwnames)
+PyObject *af_dispatch(PyObject *self, PyObject *const *args, size_t nargsf, PyObject *kwnames)
 {
     AfJit *jit = (AfJit *)self;
-    AfArgs args = {at, PyVectorcall_NARGS(nargsf), .kwnames = kwnames};
-    if (!jit->stats.calls++ && af_observer && !af_show_call(self, &args))
+    AfArgs given = {args, PyVectorcall_NARGS(nargsf), .kwnames = kwnames};
+    if (!jit->stats.calls++ && af_observer && !af_show_call(self, &given))
         return NULL;
     if (af_stack_is_short())
         return PyErr_Format(PyExc_RecursionError, "maximum recursion depth exceeded");
     PyObject *result;
     bool is_traced = !jit->is_strict && af_is_traced(PyThreadState_Get());
     if (jit->mode != AF_MODE_EAGER && !is_traced && PyFunction_Check(jit->function) &&
-        af_try_call(jit, &args, &result))
+        af_try_call(jit, &given, &result))
         return result;
     jit->stats.fallbacks++;
-    return PyObject_Vectorcall(jit->function, at, nargsf, kwnames);
+    return PyObject_Vectorcall(jit->function, args, nargsf, kwnames);
 }

@@ -94,11 +94,12 @@ static int resume_after_fork(void *forker)
     return 0;
 }
 
+/* On 3.11 nothing counts them, and a traced frame would never get past a call that stays pending. */
 static PyObject *after_fork_in_parent(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
 {
     PyThreadState *thread = PyThreadState_Get();
-    bool is_alone = !thread->prev && !thread->next;
-    if (!is_alone || Py_AddPendingCall(resume_after_fork, *af_top_frame(thread)) < 0)
+    bool must_wait = PY_MINOR_VERSION >= 12 && !thread->prev && !thread->next;
+    if (!must_wait || Py_AddPendingCall(resume_after_fork, *af_top_frame(thread)) < 0)
         resume_after_fork(NULL);
     Py_RETURN_NONE;
 }

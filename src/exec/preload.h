@@ -66,12 +66,14 @@ AfJit *af_twin_of(const AfSpot *spot, const PyObject *function); /* borrowed, or
 bool af_is_plain_function(const PyCodeObject *code);
 double af_heat_to_try(void);
 void af_hand_back(AfJit *jit, AfLoc where, const char *why);
+void af_take_back(AfJit *jit);
 
 /* Whether a spot's code may run natively now. If not, an exception may be set. */
 bool af_get_ready(AfSpot *spot, AfJit *jit);
 
 /* --- sampler.c --- */
 
+double af_sampling_pause(void);
 void af_start_sampler(void);
 void af_stop_sampler(void);
 void af_forget_sampler(void); /* in the child of a fork */
@@ -84,6 +86,7 @@ void af_hand_function_back(AfSpot *spot, AfJit *jit, AfLoc where, const char *wh
 
 /* --- trial.c --- */
 
+bool af_has_short_calls(const AfJit *jit);
 bool af_is_on_trial(AfJit *jit, const AfArgs *args);
 bool af_race(AfSpot *spot, AfJit *jit, const AfArgs *args, PyObject **result); /* as af_try_call */
 bool af_appeal(AfSpot *spot, AfJit *jit); /* returns whether calls are redirected again */

@@ -22,6 +22,12 @@ static void judge(AfSpot *spot, AfJit *jit)
         jit->refusals >= REFUSALS_TO_JUDGE && 2 * jit->refusals > jit->stats.calls + jit->work / 16;
     if (is_refused || af_is_losing(jit))
         af_hand_function_back(spot, jit, jit->where, jit->why);
+    /* Until it can be compiled again, each call would try all the old guards in vain. */
+    if (!jit->is_handed_back && jit->is_postponed && af_has_short_calls(jit)) {
+        spot->next_trial = 2 * spot->heat;
+        af_hand_function_back(spot, jit, af_start_of(spot->code),
+                              "more compiling than its time has paid for");
+    }
 }
 
 /* Returns false if the call is for CPython. */

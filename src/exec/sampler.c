@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <signal.h>
 
-static const double SHORTEST_PAUSE = 0.002, LONGEST_PAUSE = 0.02, IDLE_PAUSE = 0.1;
+static const double SHORTEST_PAUSE = 0.002, LONGEST_PAUSE = 0.04, IDLE_PAUSE = 0.1;
 
 static struct {
     pthread_t thread;
@@ -14,7 +14,7 @@ static struct {
     pthread_cond_t wake;
     bool exists;      /* under the GIL */
     bool is_stopping; /* under the lock as well */
-    double age;       /* in seconds of CPU */
+    double age;       /* in seconds */
     double compiling; /* as of the last round */
     PyObject *clocks; /* a dict from the id of each thread to its seconds of CPU */
 } sampler;
@@ -57,6 +57,11 @@ static void sample_threads(PyThreadState *self, double elapsed)
         PyGC_Enable();
 }
 
+double af_sampling_pause(void)
+{
+    return Py_MIN(SHORTEST_PAUSE + sampler.age / 200, LONGEST_PAUSE);
+}
+
 /* Returns false if the thread is to end. */
 static bool pause_for(double seconds)
 {
@@ -82,10 +87,10 @@ static void *run_sampler(void *Py_UNUSED(nothing))
             PyEval_RestoreThread(self);
             double now = af_read_clock(CLOCK_MONOTONIC);
             sample_threads(self, now - time);
-            PyEval_SaveThread();
             sampler.age += now - time;
             time = now;
-            pause = Py_MIN(SHORTEST_PAUSE + sampler.age / 100, LONGEST_PAUSE);
+            pause = af_sampling_pause();
+            PyEval_SaveThread();
         }
         cpu = af_read_clock(CLOCK_PROCESS_CPUTIME_ID);
     }

@@ -6,7 +6,7 @@
 #include "front/attach.h"
 #include "front/prologue.h"
 
-static const double NUMPY_FACTOR = 4, WASTE_FACTOR = 4, IDLE = 1;
+static const double NUMPY_FACTOR = 4, WASTE_FACTOR = 4, FEWEST_SAMPLES = 4, IDLE = 1;
 
 AfSpot *af_spots;
 PyObject *af_past_rows;
@@ -97,7 +97,8 @@ static bool has_numpy(void)
 
 double af_heat_to_try(void)
 {
-    return af_hot ? af_hot * (has_numpy() ? 1 : NUMPY_FACTOR) + WASTE_FACTOR * hook.waste : 0;
+    double least = Py_MAX(af_hot * (has_numpy() ? 1 : NUMPY_FACTOR), FEWEST_SAMPLES * af_sampling_pause());
+    return af_hot ? least + WASTE_FACTOR * hook.waste : 0;
 }
 
 static bool is_comprehension(const PyCodeObject *code)
@@ -219,6 +220,14 @@ void af_hand_back(AfJit *jit, AfLoc where, const char *why)
     af_note_trouble(jit, where, why);
 }
 
+void af_take_back(AfJit *jit)
+{
+    hook.waste -= jit->seconds_wasted;
+    jit->seconds_wasted = 0;
+    jit->is_handed_back = false;
+    af_note_trouble(jit, AF_NOWHERE, NULL);
+}
+
 static void load_compiler(void)
 {
     hook.state = LOADING;
@@ -229,6 +238,15 @@ static void load_compiler(void)
         hook.state = !is_loaded ? UNLOADED : is_loaded == Py_True && af_overloads ? LOADED : CLOSED;
 }
 
+/* Short calls gain little if they gain at all, so after a few attempts they get a small share of their time.
+ */
+static double allowance(const AfSpot *spot, const AfJit *jit)
+{
+    static const double FEW_ATTEMPTS = 0.15, SHARE = 0.05;
+    bool is_doubtful = !jit->home && af_has_short_calls(jit);
+    return af_hot + (is_doubtful ? Py_MIN(spot->heat, FEW_ATTEMPTS + SHARE * spot->heat) : spot->heat);
+}
+
 bool af_get_ready(AfSpot *spot, AfJit *jit)
 {
     PyThreadState *thread = PyThreadState_Get();
@@ -237,7 +255,7 @@ bool af_get_ready(AfSpot *spot, AfJit *jit)
     if (hook.state == UNLOADED)
         load_compiler();
     spot->is_hot = true;
-    jit->allowance = af_hot ? spot->heat + af_hot : 1;
+    jit->allowance = af_hot ? allowance(spot, jit) : 1;
     return hook.state == LOADED;
 }
 
@@ -257,7 +275,7 @@ static void let_go(AfSpot *spot, Py_ssize_t i)
 static int sweep(void *Py_UNUSED(nothing))
 {
     for (AfSpot *spot = af_spots; spot; spot = spot->older) {
-        for (Py_ssize_t i = PyList_GET_SIZE(spot->jits); i-- && i < PyList_GET_SIZE(spot->jits);) {
+        for (Py_ssize_t i = PyList_GET_SIZE(spot->jits) - 1; i >= 0 && i < PyList_GET_SIZE(spot->jits); i--) {
             AfJit *jit = (AfJit *)PyList_GET_ITEM(spot->jits, i);
             bool is_idle = !jit->running.depth && jit->stats.calls + 1 == jit->calls_at_sweep;
             jit->calls_at_sweep = jit->stats.calls + 1;

@@ -9,6 +9,11 @@ enum { CALLS_TO_SETTLE = 64, LAPS = 128, SHORT_WORK = 64 };
 /* In seconds: what redirection costs beyond what is timed, and the longest call that is mostly overhead. */
 static const double REDIRECTION = 60e-9, SMALL = 500e-9;
 
+bool af_has_short_calls(const AfJit *jit)
+{
+    return jit->work <= SHORT_WORK * (jit->stats.calls - jit->stats.fallbacks);
+}
+
 bool af_is_on_trial(AfJit *jit, const AfArgs *args)
 {
     AfTrial *trial = &jit->trial;
@@ -17,8 +22,8 @@ bool af_is_on_trial(AfJit *jit, const AfArgs *args)
     if (trial->is_over || ++trial->calls < CALLS_TO_SETTLE || !af_hot)
         return false;
     const PyCodeObject *code = (PyCodeObject *)PyFunction_GET_CODE(jit->function);
-    trial->is_over = jit->work > SHORT_WORK * jit->stats.calls ||
-                     (args->are_bound && af_count_params(code) != (uint32_t)code->co_argcount);
+    trial->is_over =
+        !af_has_short_calls(jit) || (args->are_bound && af_count_params(code) != (uint32_t)code->co_argcount);
     return !trial->is_over;
 }
 
@@ -62,13 +67,14 @@ static void decide(AfSpot *spot, AfJit *jit)
                                          : "native code that was timed, and was no faster");
 }
 
-/* A function with a loop may have been given longer ones since. */
+/* Since then it may have been given longer loops, or have earned another compilation. */
 bool af_appeal(AfSpot *spot, AfJit *jit)
 {
     spot->next_trial = 0;
-    spot->is_handed_back = spot->is_small = jit->is_handed_back = false;
+    spot->is_handed_back = spot->is_small = false;
     jit->trial = (AfTrial){0};
-    af_note_trouble(jit, AF_NOWHERE, NULL);
+    jit->is_postponed = false;
+    af_take_back(jit);
     return af_redirect(jit->function);
 }
 

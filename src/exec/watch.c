@@ -26,7 +26,8 @@ static void keep_window_open(double seconds)
 
 static bool has_window_closed(void)
 {
-    bool has_closed = af_hot && ++window.events > FEWEST_EVENTS && window.events % 64 == 0 &&
+    window.events++;
+    bool has_closed = af_hot && window.events > FEWEST_EVENTS && window.events % 64 == 0 &&
                       af_read_clock(CLOCK_MONOTONIC) > window.end;
     window.number += has_closed;
     return has_closed;

@@ -396,8 +396,8 @@ static void go_out(Translator *t, uint32_t way)
 static void add_way_at(Translator *t, const AfBlock *head)
 {
     AfExcerpt *excerpt = t->f->program->excerpt;
-    for (uint32_t slot = excerpt->depth; PY_MINOR_VERSION == 12 && slot < head->join->stack.n; slot++)
-        if (!head->join->stack.at[slot])
+    for (uint32_t slot = excerpt->depth; slot < head->join->stack.n; slot++)
+        if (PY_MINOR_VERSION == 12 && !head->join->stack.at[slot])
             return;
     AfWayOut *way = AF_NEW(t->m->cx, AfWayOut, 1);
     *way = (AfWayOut){AF_WAY_JUMP, head->first->resume, .head = head->join->graph};

@@ -7,9 +7,8 @@ import os
 import runpy
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import _anfora_preload as preload
 
@@ -21,8 +20,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-@dataclass
-class Call(Generic[T]):
+class Call(NamedTuple, Generic[T]):
     """The first call of a function. `function` is the one that ran, so it has its versions and its counts."""
 
     function: "Jitted[..., Any]"
