@@ -65,12 +65,17 @@ libfront_a_SOURCES = \
 	src/front/consume.c \
 	src/front/decode.c \
 	src/front/decoder.h \
+	src/front/excerpt.c \
+	src/front/excerpt.h \
 	src/front/frames.c \
 	src/front/front.h \
+	src/front/globals.c \
 	src/front/lifetimes.c \
 	src/front/locals.c \
 	src/front/opcodes.c \
 	src/front/program.c \
+	src/front/prologue.c \
+	src/front/prologue.h \
 	src/front/stages.h \
 	src/front/translate.c
 
@@ -210,16 +215,28 @@ libexec_a_SOURCES = \
 	src/exec/jit.h \
 	src/exec/journal.c \
 	src/exec/journal.h \
+	src/exec/live.c \
+	src/exec/live.h \
 	src/exec/loops.c \
 	src/exec/module.c \
 	src/exec/native.c \
+	src/exec/observe.c \
 	src/exec/predict.c \
+	src/exec/preload.c \
+	src/exec/preload.h \
+	src/exec/redirect.c \
 	src/exec/run.h \
+	src/exec/sampler.c \
 	src/exec/services.c \
-	src/exec/support.c
+	src/exec/spots.c \
+	src/exec/support.c \
+	src/exec/takeover.c \
+	src/exec/trial.c \
+	src/exec/watch.c
 
 package_files = \
 	src/anfora/__init__.py \
+	src/anfora/__main__.py \
 	src/anfora/_calls.py \
 	src/anfora/_core.pyi \
 	src/anfora/_cures.py \
@@ -230,6 +247,7 @@ package_files = \
 	src/anfora/_listing.py \
 	src/anfora/_overload.py \
 	src/anfora/_pickling.py \
+	src/anfora/_report.py \
 	src/anfora/py.typed
 
 prelude_files = \
@@ -258,7 +276,6 @@ prelude_files = \
 	src/anfora/prelude/ufuncs.py \
 	src/anfora/prelude/views.py
 
-include $(srcdir)/build-aux/preload.am
 
 bench_files = \
 	src/anfora/_bench/__init__.py \
@@ -270,10 +287,12 @@ bench_files = \
 	src/anfora/_bench/timing.py
 
 command_files = \
-	$(preload_commands) \
+	src/anfora/commands/__init__.py \
 	src/anfora/commands/bench.py \
 	src/anfora/commands/cache.py \
-	src/anfora/commands/explain.py
+	src/anfora/commands/explain.py \
+	src/anfora/commands/program.py \
+	src/anfora/commands/run.py
 
 libdriver_a_SOURCES = \
 	tests/driver/driver.h \
@@ -321,6 +340,13 @@ dist_timer_DATA = $(bench_files)
 commanddir = $(packagedir)/commands
 dist_command_DATA = $(command_files)
 noinst_DATA = $(driver)
+
+# The preload hook lies beside the package, because importing that loads NumPy.
+dist_pyexec_DATA = src/_anfora_preload.py src/anfora.pth
+noinst_SCRIPTS = python/_anfora_preload.py
+
+python/_anfora_preload.py:
+	$(AM_V_at)$(MKDIR_P) $(@D) && ln -sfn "$(abs_srcdir)/src/$(@F)" $@
 
 # Links, not copies, so that an edit to the Python source needs no make.
 all-local: $(core)

@@ -2,8 +2,6 @@ from collections.abc import Callable
 from types import CodeType, FunctionType
 from typing import Any, Generic, Literal, ParamSpec, TypeAlias, TypedDict, TypeVar
 
-from ._core_preload import *  # noqa: F403
-
 P = ParamSpec("P")
 R = TypeVar("R")
 
