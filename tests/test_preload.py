@@ -227,6 +227,15 @@ def test_a_script_that_can_reach_its_globals_keeps_them_there(install):
     assert run_both_ways(install, write("peek.py", script)).stdout == "499500\n"
 
 
+def test_a_module_that_imports_the_script_sees_its_variables_change(install):
+    write("monitor.py", "import __main__\ndef look(): return __main__.step")
+    write(
+        "main.py",
+        "import monitor\nstep = total = 0\nfor step in range(5000):\n    total += monitor.look()\nprint(total)",
+    )
+    assert output(install.anfora("run", "main.py", **EAGERLY)) == f"{sum(range(5000))}\n"
+
+
 def test_files_are_flushed_at_exit(install):
     script = """
         log = open("log.txt", "w")

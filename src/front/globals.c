@@ -1,7 +1,7 @@
 /* globals.c - turns the variables of a loop at the top level of a module into locals, for as long as it runs.
  * That is done for a name that the loop assigns, that has a value, and that no function or class of the file
  * uses as a global. Like frames.c this goes by names, and gives up if the file mentions a way to reach its
- * globals as a whole. */
+ * globals as a whole, or if another module has imported it. */
 #include "front/stages.h"
 
 static const struct {
@@ -68,6 +68,19 @@ static bool is_whole_file(const AfFront *f)
     return file && PyUnicode_Check(file) && !PyUnicode_Compare(file, f->code->co_filename);
 }
 
+/* Whether another module has imported the one with these globals, and so could read them from inside the
+ * loop. */
+static bool is_imported(const PyObject *globals)
+{
+    PyObject *module, *value;
+    for (Py_ssize_t i = 0; PyDict_Next(PyImport_GetModuleDict(), &i, NULL, &module);)
+        for (Py_ssize_t k = 0;
+             PyModule_Check(module) && PyDict_Next(PyModule_GetDict(module), &k, NULL, &value);)
+            if (value == globals || (PyModule_Check(value) && PyModule_GetDict(value) == globals))
+                return true;
+    return false;
+}
+
 /* Returns the local that stands for a global, or -1. */
 static Py_ssize_t find_local(const AfFront *f, PyObject *locals, PyObject *name)
 {
@@ -88,7 +101,7 @@ static void replace(AfInstr *first, const AfInstr *last, AfOp op, Py_ssize_t loc
 void af_hold_globals_in_locals(AfFront *f, const bool *is_inside, PyObject *locals)
 {
     PyObject *shared = af_own(f->cx, PySet_New(NULL));
-    if (!is_whole_file(f) || !find_shared(f, true, shared))
+    if (!is_whole_file(f) || is_imported(f->stance->globals) || !find_shared(f, true, shared))
         return;
     for (uint32_t i = 0; i < f->instrs.n; i++) {
         PyObject *name = is_inside[i] ? name_for(&f->instrs.at[i], AF_PY_SETGLOBAL) : NULL;
