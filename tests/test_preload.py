@@ -229,10 +229,8 @@ def test_a_script_that_can_reach_its_globals_keeps_them_there(install):
 
 def test_a_module_that_imports_the_script_sees_its_variables_change(install):
     write("monitor.py", "import __main__\ndef look(): return __main__.step")
-    write(
-        "main.py",
-        "import monitor\nstep = total = 0\nfor step in range(5000):\n    total += monitor.look()\nprint(total)",
-    )
+    loop = "for step in range(5000):\n    total += monitor.look()\n"
+    write("main.py", f"import monitor\nstep = total = 0\n{loop}print(total)")
     assert output(install.anfora("run", "main.py", **EAGERLY)) == f"{sum(range(5000))}\n"
 
 

@@ -8,7 +8,7 @@
 
 enum {
     UNLOCK_AFTER = 1000 * 1000, /* nanoseconds */
-    YIELD_EVERY = 5 * 1000 * 1000,
+    YIELD_EVERY = 7 * 1000 * 1000,
     LOOK_EVERY = 40 * 1000 * 1000,
     STACK_MARGIN = 256 * 1024,
 };
