@@ -371,7 +371,7 @@ if !HAVE_CHECK
 	@echo "cannot find Check: install the Debian packages check and pkg-config, and configure again" >&2; exit 1
 endif
 	./unit-tests
-	$(pytest)
+	$(pytest) --numprocesses=auto --dist=worksteal
 
 bless: all
 	export ANFORA_BLESS=1; $(pytest) -k golden
