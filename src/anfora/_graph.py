@@ -1,6 +1,5 @@
 """`anfora.graph`: the typed graphs of a call, as text, as DOT, and as the code that they become."""
 
-import linecache
 import re
 from collections.abc import Callable, Iterator
 from typing import Any, Generic, ParamSpec, TypeVar
@@ -8,6 +7,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 from ._calls import Call, Place, needs_python
 from ._core import generate, rehearse
 from ._jit import jit
+from ._listing import lines_of
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -87,7 +87,7 @@ def source_at(place: Place | None) -> str:
     if not place:
         return ""
     code, line = place
-    return f"{code.co_qualname}:{line}: {linecache.getline(code.co_filename, line).strip()}"
+    return f"{code.co_qualname}:{line}: {''.join(lines_of(code.co_filename)[line - 1 : line]).strip()}"
 
 
 def quoted(text: str) -> str:

@@ -72,6 +72,11 @@ def nested_in(code: CodeType) -> Iterator[CodeType]:
             yield from nested_in(constant)
 
 
+def lines_of(file: str) -> list[str]:
+    """CPython 3.13 keeps the text of `python -c` under the name that code from `exec` has too."""
+    return [] if file == "<string>" else linecache.getlines(file)
+
+
 def list_source(function: FunctionType, lines: dict[Place, Line]) -> list[Source]:
     linecache.lazycache(function.__code__.co_filename, function.__globals__)
     codes = dict.fromkeys(code for code, _ in lines)
@@ -85,7 +90,7 @@ def source_of(code: CodeType, lines: dict[Place, Line]) -> Source:
     for (part, number), line in lines.items():
         if part in parts and number > 0:
             marked[number] = merge(marked[number], line) if number in marked else line
-    text = linecache.getlines(code.co_filename)
+    text = lines_of(code.co_filename)
     span = [*marked]
     if code.co_name != "<module>":
         span += [code.co_firstlineno, *(end for _, end, _, _ in code.co_positions() if end)]
