@@ -293,3 +293,16 @@ def test_windows_that_slide():
         k=k,
         s=1,
     )
+
+
+def test_a_wrong_guess_at_the_order_of_an_einsum_is_made_once():
+    def f(p, w):
+        for _ in range(50):
+            p += np.einsum("ij,ijk->ik", w, p[None] - p[:, None])
+        return p
+
+    jitted, w = anfora.jit(f), np.full((20, 20), 1 / 512)
+    for _ in range(3):
+        p = RNG.random((3, 20)).T
+        assert np.allclose(jitted(p.copy("F"), w), f(p, w))
+    assert jitted.stats()["exits"] <= 5

@@ -327,7 +327,7 @@ bool af_fall_back_on_overload(AfInfer *in, AfValue callee, AfArguments args);
 
 void af_refuse_overload(AfInfer *in, const char *why);
 AfValue af_publish(AfInfer *in, AfValue result); /* with no private array */
-AfRule af_call_now, af_call_quietly, af_is_known;
+AfRule af_call_now, af_call_quietly, af_guess, af_is_known;
 
 /* --- operations.c --- */
 

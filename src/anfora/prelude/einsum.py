@@ -6,7 +6,7 @@ import numpy as np
 
 from .._overload import overload
 from .arguments import as_arrays, common_dtype, deliver, picked, replaced
-from .primitives import Array, Operand, Shape, contract, evaluate, order_of, quietly
+from .primitives import Array, Operand, Shape, contract, evaluate, guess, order_of, quietly
 from .products import grouped, product
 from .views import diagonal_of
 
@@ -115,8 +115,7 @@ def einsum(subscripts: str, /, *operands: Operand, out: Array | None = None) -> 
             is_right |= (min(factor.shape[: len(output)]) > 1) & insists_on_c_order(
                 factor.strides[: len(output)]
             )
-        if not is_right:
-            raise NotImplementedError
+        guess(is_right)
     if groups := evaluate(plan_product, terms, len(output)):
         result = quietly(multiply_matrices, *arrays, *groups)
     else:

@@ -25,6 +25,11 @@ def is_known(number: int) -> bool:
     raise NotImplementedError
 
 
+def guess(condition: bool) -> None:
+    """Go on as if something held. Once it has not, the original function is called from then on."""
+    raise NotImplementedError
+
+
 def quietly(function: Callable[..., T], *arguments: Any) -> T:
     """Call a function of the prelude, and report none of its floating-point errors."""
     raise NotImplementedError
