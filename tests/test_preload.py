@@ -227,8 +227,9 @@ def test_a_script_that_can_reach_its_globals_keeps_them_there(install):
     assert run_both_ways(install, write("peek.py", script)).stdout == "499500\n"
 
 
-def test_a_module_that_imports_the_script_sees_its_variables_change(install):
-    write("monitor.py", "import __main__\ndef look(): return __main__.step")
+@pytest.mark.parametrize("monitor", ["import __main__\ndef look():", "def look():\n    import __main__"])
+def test_a_module_that_imports_the_script_sees_its_variables_change(install, monitor):
+    write("monitor.py", f"{monitor}\n    return __main__.step")
     loop = "for step in range(5000):\n    total += monitor.look()\n"
     write("main.py", f"import monitor\nstep = total = 0\n{loop}print(total)")
     assert output(install.anfora("run", "main.py", **EAGERLY)) == f"{sum(range(5000))}\n"

@@ -1,7 +1,7 @@
 /* globals.c - turns the variables of a loop at the top level of a module into locals, for as long as it runs.
  * That is done for a name that the loop assigns, that has a value, and that no function or class of the file
  * uses as a global. Like frames.c this goes by names, and gives up if the file mentions a way to reach its
- * globals as a whole, or if another module has imported it. */
+ * globals as a whole, or if another module could. */
 #include "front/stages.h"
 
 static const struct {
@@ -68,16 +68,32 @@ static bool is_whole_file(const AfFront *f)
     return file && PyUnicode_Check(file) && !PyUnicode_Compare(file, f->code->co_filename);
 }
 
-/* Whether another module has imported the one with these globals, and so could read them from inside the
- * loop. */
-static bool is_imported(const PyObject *globals)
+static const char *file_of(PyObject *globals)
 {
+    PyObject *file = PyDict_GetItemString(globals, "__file__");
+    const char *path = file && PyUnicode_Check(file) ? PyUnicode_AsUTF8(file) : NULL;
+    PyErr_Clear();
+    return path ? path : "";
+}
+
+/* Whether another module could read these globals from inside the loop: one that has imported theirs, or one
+ * of the same program, which may do so at any time. */
+static bool has_readers(PyObject *globals)
+{
+    const char *own = file_of(globals), *slash = strrchr(own, '/');
+    size_t folder = slash ? (size_t)(slash + 1 - own) : 0;
     PyObject *module, *value;
-    for (Py_ssize_t i = 0; PyDict_Next(PyImport_GetModuleDict(), &i, NULL, &module);)
-        for (Py_ssize_t k = 0;
-             PyModule_Check(module) && PyDict_Next(PyModule_GetDict(module), &k, NULL, &value);)
+    for (Py_ssize_t i = 0; PyDict_Next(PyImport_GetModuleDict(), &i, NULL, &module);) {
+        PyObject *names = PyModule_Check(module) ? PyModule_GetDict(module) : globals;
+        if (names == globals)
+            continue;
+        const char *file = file_of(names);
+        if (*file && !strncmp(file, own, folder) && !strstr(file + folder, "/lib/python"))
+            return true;
+        for (Py_ssize_t k = 0; PyDict_Next(names, &k, NULL, &value);)
             if (value == globals || (PyModule_Check(value) && PyModule_GetDict(value) == globals))
                 return true;
+    }
     return false;
 }
 
@@ -101,7 +117,7 @@ static void replace(AfInstr *first, const AfInstr *last, AfOp op, Py_ssize_t loc
 void af_hold_globals_in_locals(AfFront *f, const bool *is_inside, PyObject *locals)
 {
     PyObject *shared = af_own(f->cx, PySet_New(NULL));
-    if (!is_whole_file(f) || is_imported(f->stance->globals) || !find_shared(f, true, shared))
+    if (!is_whole_file(f) || has_readers(f->stance->globals) || !find_shared(f, true, shared))
         return;
     for (uint32_t i = 0; i < f->instrs.n; i++) {
         PyObject *name = is_inside[i] ? name_for(&f->instrs.at[i], AF_PY_SETGLOBAL) : NULL;
