@@ -148,6 +148,7 @@ libopt_a_SOURCES = \
 	src/opt/stress.c
 
 libloop_a_SOURCES = \
+	src/loop/carry.c \
 	src/loop/fuse.c \
 	src/loop/loop.h \
 	src/loop/lower.c \

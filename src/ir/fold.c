@@ -146,6 +146,9 @@ static AfNode *fold_select(AfBuilder *b, AfNode *condition, AfNode *x, AfNode *y
         return af_equals(condition, false) ? y : x;
     if (af_is(condition, AF_NOT))
         return af_select(b, condition->in[0], y, x);
+    if (af_is(condition, AF_LT) && af_is_signed(x->type) && x == condition->in[y == condition->in[0]] &&
+        y == condition->in[x == condition->in[0]])
+        return af_op2(b, x == condition->in[0] ? AF_MIN : AF_MAX, x, y);
     if (x->type == AF_BOOL && af_equals(x, true))
         return af_op2(b, AF_OR, condition, y);
     if (x->type == AF_BOOL && af_equals(y, false))

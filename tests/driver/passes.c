@@ -20,6 +20,7 @@ static const struct {
 } passes[] = {
     {"lose_first_node", lose_first_node},
     {"break_list", break_list},
+    {"carry", af_carry},
     {"dce", af_dce},
     {"fuse", af_fuse},
     {"hoist", af_hoist},
