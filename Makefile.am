@@ -1,7 +1,7 @@
 # `make` leaves the package, ready to import, in the folder python/ of the build tree.
 # To add a file, give it a line in the list of its layer.
 
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir)/runtime $(PYTHON_CPPFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir)/runtime -I$(srcdir)/include $(PYTHON_CPPFLAGS)
 AM_CFLAGS = -std=c11 -fPIC -pthread -fvisibility=hidden -ffp-contract=off $(warnings) $(SANITIZE_CFLAGS)
 warnings = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wundef $(WERROR)
 ARFLAGS = cr
@@ -15,6 +15,8 @@ libruntime_a_SOURCES = \
 	runtime/buffers.c \
 	runtime/copy.c \
 	runtime/cpus.c \
+	runtime/exports.c \
+	runtime/exports.h \
 	runtime/inner.c \
 	runtime/integers.c \
 	runtime/job.h \
@@ -23,10 +25,17 @@ libruntime_a_SOURCES = \
 	runtime/queue.c \
 	runtime/random.c \
 	runtime/runtime.h \
+	runtime/stack.c \
 	runtime/strided.c \
 	runtime/threads.c \
 	runtime/threads.h \
 	runtime/tiles.c
+
+# What only the outputs of `anfora build` need.
+libloops_a_SOURCES = \
+	runtime/loops.h \
+	runtime/products.c \
+	runtime/sorts.c
 
 libbase_a_SOURCES = \
 	src/base/context.c \
@@ -128,6 +137,7 @@ libinfer_a_SOURCES = \
 	src/infer/rules.h \
 	src/infer/sequences.c \
 	src/infer/specialise.c \
+	src/infer/standalone.c \
 	src/infer/state.h \
 	src/infer/text.c \
 	src/infer/ufuncs.c \
@@ -157,6 +167,7 @@ libloop_a_SOURCES = \
 	src/loop/nest.c \
 	src/loop/nest.h \
 	src/loop/ordered.c \
+	src/loop/pipeline.c \
 	src/loop/reduce.c \
 	src/loop/repeats.c \
 	src/loop/reuse.c \
@@ -190,6 +201,16 @@ libcodegen_a_SOURCES = \
 	src/codegen/unit.c \
 	src/codegen/watches.c
 
+libaot_a_SOURCES = \
+	src/aot/aot.h \
+	src/aot/describe.c \
+	src/aot/guesses.c \
+	src/aot/refusals.c \
+	src/aot/statuses.c \
+	src/aot/tables.c \
+	src/aot/variants.c \
+	src/aot/writes.c
+
 # The part of src/exec that needs no LLVM.
 libinterpret_a_SOURCES = \
 	src/exec/evaluate.c \
@@ -205,6 +226,8 @@ libinterpret_a_SOURCES = \
 libexec_a_SOURCES = \
 	src/exec/arguments.c \
 	src/exec/box.c \
+	src/exec/build.c \
+	src/exec/build.h \
 	src/exec/cache.c \
 	src/exec/cache.h \
 	src/exec/compile.c \
@@ -287,9 +310,18 @@ bench_files = \
 	src/anfora/_bench/runs.py \
 	src/anfora/_bench/timing.py
 
+builder_files = \
+	src/anfora/_build/__init__.py \
+	src/anfora/_build/exports.py \
+	src/anfora/_build/interface.py \
+	src/anfora/_build/link.py \
+	src/anfora/_build/manifest.py \
+	src/anfora/_build/signature.py
+
 command_files = \
 	src/anfora/commands/__init__.py \
 	src/anfora/commands/bench.py \
+	src/anfora/commands/build.py \
 	src/anfora/commands/cache.py \
 	src/anfora/commands/explain.py \
 	src/anfora/commands/program.py \
@@ -314,7 +346,7 @@ unit_tests_SOURCES = \
 # --- The package, and the module _driver through which tests reach single passes ---
 
 without_llvm = libruntime.a libbase.a libir.a libfront.a libinfer.a libopt.a libloop.a libinterpret.a
-noinst_LIBRARIES = $(without_llvm) libcodegen.a libexec.a libdriver.a
+noinst_LIBRARIES = $(without_llvm) libcodegen.a libaot.a libexec.a libdriver.a libloops.a
 
 core = python/anfora/_core$(PYTHON_EXT_SUFFIX)
 driver = python/_driver$(PYTHON_EXT_SUFFIX)
@@ -325,8 +357,8 @@ link_module = $(MKDIR_P) $(@D) && $(CC) $(AM_CFLAGS) $(CFLAGS) $(LDFLAGS) -share
 	-Wl,--build-id,--gc-sections,--version-script=$(srcdir)/build-aux/exports.map \
 	-Wl,--whole-archive $(without_llvm)
 
-$(core): $(without_llvm) libcodegen.a libexec.a
-	$(AM_V_GEN)$(link_module) libcodegen.a libexec.a -Wl,--no-whole-archive $(math_libs) $(LLVM_LIBS)
+$(core): $(without_llvm) libcodegen.a libaot.a libexec.a
+	$(AM_V_GEN)$(link_module) libcodegen.a libaot.a libexec.a -Wl,--no-whole-archive $(math_libs) $(LLVM_LIBS)
 
 $(driver): $(without_llvm) libdriver.a
 	$(AM_V_GEN)$(link_module) libdriver.a -Wl,--no-whole-archive $(math_libs)
@@ -340,7 +372,14 @@ timerdir = $(packagedir)/_bench
 dist_timer_DATA = $(bench_files)
 commanddir = $(packagedir)/commands
 dist_command_DATA = $(command_files)
+builderdir = $(packagedir)/_build
+dist_builder_DATA = $(builder_files)
 noinst_DATA = $(driver)
+
+# What `anfora build` compiles and links its outputs with.
+kitdir = $(packagedir)/kit
+kit_DATA = libloops.a libruntime.a
+dist_kit_DATA = include/anfora.h runtime/exports.h runtime/runtime.h
 
 # The preload hook lies beside the package, because importing that loads NumPy.
 dist_pyexec_DATA = src/_anfora_preload.py src/anfora.pth
@@ -351,7 +390,10 @@ python/_anfora_preload.py:
 
 # Links, not copies, so that an edit to the Python source needs no make.
 all-local: $(core)
-	@for file in $(package_files) src/anfora/_bench src/anfora/commands src/anfora/prelude; do ln -sfn "$(abs_srcdir)/$$file" python/$${file#src/}; done
+	@for file in $(package_files) src/anfora/_bench src/anfora/_build src/anfora/commands src/anfora/prelude; do ln -sfn "$(abs_srcdir)/$$file" python/$${file#src/}; done
+	@$(MKDIR_P) python/anfora/kit
+	@for file in $(kit_DATA); do ln -sfn "$(abs_builddir)/$$file" python/anfora/kit; done
+	@for file in $(dist_kit_DATA); do ln -sfn "$(abs_srcdir)/$$file" python/anfora/kit; done
 
 clean-local:
 	rm -rf python
@@ -386,7 +428,7 @@ demo: all
 # --- Formatters and linters, preferably those that pip installed beside $(PYTHON) ---
 
 tools = export PATH="$(PYTHON_SCRIPTS):$$PATH"; cd $(srcdir) &&
-find_c = find runtime src tests -name
+find_c = find include runtime src tests -name
 
 format:
 	$(tools) $(find_c) '*.[ch]' | xargs clang-format -i
@@ -396,7 +438,7 @@ lint:
 	$(tools) $(find_c) '*.[ch]' | xargs clang-format --dry-run --Werror
 	$(tools) ruff check && ruff format --check && mypy
 	$(tools) $(find_c) '*.c' | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- \
-		-std=c11 -D_GNU_SOURCE -Isrc -Iruntime $(DEFS) $(PYTHON_CPPFLAGS) $(LLVM_CPPFLAGS) $(CHECK_CFLAGS)
+		-std=c11 -D_GNU_SOURCE -Isrc -Iruntime -Iinclude $(DEFS) $(PYTHON_CPPFLAGS) $(LLVM_CPPFLAGS) $(CHECK_CFLAGS)
 
 compdb: clean
 	bear --output $(srcdir)/compile_commands.json -- $(MAKE) $(AM_MAKEFLAGS) all $(check_PROGRAMS)

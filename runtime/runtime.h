@@ -11,6 +11,7 @@ enum {
     AF_MAX_RANK = 32,
     AF_MAX_TILES = 64,
     AF_SPARE_BUFFERS = 12,
+    AF_STACK_MARGIN = 256 * 1024,
 };
 
 /* Memory behind arrays. Generated code counts references in place, and frees the buffer at zero. */
@@ -51,6 +52,22 @@ struct AfCall {
     void (*drop)(void *host); /* a buffer that the host has come to own is no longer needed here */
 };
 
+/* An input that the code needs as a constant, such as an axis. */
+typedef struct {
+    uint32_t word;
+    uint64_t value;
+} AfPin;
+
+/* The input words are the recursion depth that is left, the arguments' leaves, and the bindings' leaves. */
+enum { AF_WORD_DEPTH, AF_WORD_ARGUMENTS };
+
+/* The leaves of an array. The extents follow, and then the strides. The identity is 0 for the owner's own
+ * array object, and otherwise tells apart the views that different expressions made. */
+enum { AF_LEAF_OWNER, AF_LEAF_DATA, AF_LEAF_IDENTITY, AF_LEAF_EXTENTS };
+
+/* How an array's strides are sorted. */
+typedef enum { AF_ORDER_C, AF_ORDER_F, AF_ORDER_ANY } AfOrder;
+
 /* What generated code returns: the site at which it left. The compiler numbers all others. */
 enum { AF_SITE_NONE, AF_SITE_NO_MEMORY, AF_SITE_HOST_ERROR, AF_SITE_STRESS, AF_SITE_FAULT, AF_FIXED_SITES };
 
@@ -77,6 +94,15 @@ void af_buffer_free(AfCall *call, AfBuffer *buffer);
 
 /* Gives back the spares of a call that has ended. */
 void af_drop_spares(AfCall *call);
+
+/* Frees its buffers too. */
+static inline void af_free_leftovers(AfCall *call)
+{
+    while (call->buffers)
+        af_buffer_free(call, call->buffers);
+    if (call->spares)
+        af_drop_spares(call);
+}
 
 /* Takes a buffer off its call. Its data is then an ordinary block, for af_block_free. */
 void af_buffer_detach(AfCall *call, AfBuffer *buffer);
@@ -143,7 +169,41 @@ void af_end_queue(AfCall *call); /* for the host, once the code has returned */
 /* Gives the warnings so far, or has that done once the queue has run. Returns true as `warn` does. */
 bool af_give_notes(AfCall *call);
 
+/* --- stack.c --- */
+
+/* The address below which this thread's stack is all but used up. */
+char *af_stack_limit(void);
+
 /* --- strided.c --- */
+
+/* What guards ask about strides. The first two are by AfOrder. */
+typedef struct {
+    bool has_order[2], has_unit_stride[2];
+    bool is_empty;
+    bool repeats; /* it holds one element in several places */
+} AfStrides;
+
+static inline AfStrides af_describe_strides(int rank, const int64_t *extents, const int64_t *strides,
+                                            int64_t item_bytes)
+{
+    bool falling = true, rising = true, repeats = false, empty = false;
+    int64_t previous = 0;
+    for (int i = 0; i < rank; i++) {
+        int64_t size = strides[i] < 0 ? -strides[i] : strides[i];
+        empty |= extents[i] == 0;
+        repeats |= extents[i] > 1 && !size;
+        if (extents[i] > 1 && size) {
+            falling &= !previous || size <= previous;
+            rising &= size > previous;
+            previous = size;
+        }
+    }
+    return (AfStrides){
+        {falling, rising && !repeats},
+        {rank && (empty || strides[rank - 1] == item_bytes), rank && (empty || strides[0] == item_bytes)},
+        empty,
+        repeats && !empty};
+}
 
 /* Whether writing `target` point by point, in any order, might change an element of `source` other than
  * the one at the same point. Both have the same extents. It may err towards true. */

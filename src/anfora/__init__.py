@@ -8,10 +8,11 @@ from ._core import FallbackError
 from ._jit import jit
 from ._overload import overload
 
-__all__ = ["FallbackError", "bench", "explain", "graph", "infer", "jit", "overload", "spec"]
+__all__ = ["FallbackError", "bench", "explain", "export", "graph", "infer", "jit", "overload", "spec"]
 
 if TYPE_CHECKING:
     from ._bench import bench
+    from ._build.exports import export
     from ._calls import spec
     from ._explain import explain
     from ._graph import graph
@@ -21,6 +22,7 @@ else:
     _HOMES = {
         "bench": "._bench",
         "explain": "._explain",
+        "export": "._build.exports",
         "graph": "._graph",
         "infer": "._infer",
         "spec": "._calls",

@@ -2,6 +2,8 @@ from collections.abc import Callable
 from types import CodeType, FunctionType
 from typing import Any, Generic, Literal, ParamSpec, TypeAlias, TypedDict, TypeVar
 
+import numpy as np
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -73,3 +75,25 @@ def predict(
 
 def survey_cache(clears: bool, /) -> tuple[bytes | None, str | None, int, int, int]:
     """Return the folder, why it is not used, the entries and bytes that are left, and the limit."""
+
+# --- Ahead of time ---
+
+# A function; a name for its code; stand-ins for its arguments, as usual and as general as they can be; those
+# of an example; one for the result, or `...`; and each C parameter's name, type and fixed extents.
+Source: TypeAlias = tuple[FunctionType, str, Any, Any, Any, Any, list[tuple[str, str, tuple[int, ...]]]]
+
+# A number, an array's element and rank, or a tuple's items.
+Result: TypeAlias = str | tuple[str, int] | list[Result] | None
+
+class Product(TypedDict):
+    exports: list[tuple[Result, list[bool]]]  # and for each C parameter, whether it is written to
+    code: bytes
+    tables: str  # C source
+    arrays: list[np.ndarray[Any, Any]]
+    symbols: list[tuple[str, np.ufunc | None, int]]  # that the code needs, some for a loop of a ufunc
+    sleef: str  # the path of that library
+
+def build(
+    options: tuple[list[Source], list[str | None], bool, int], /
+) -> tuple[list[Refusal], Product | None]:
+    """The options are the sources, the processors, whether NumPy will be there, and the kind of output."""

@@ -22,6 +22,25 @@ CURES = {
     r"^a call of ": "move the call out of the hot code, or give it a native form with anfora.overload",
 }
 
+# Where there is no Python to fall back on, these come first.
+AHEAD_OF_TIME = {
+    r"^a call of (print|debug|info|warning)$": "return the value, and let the caller show it",
+    r"at run time|only as it runs": "write it as a literal or a global constant",
+    r"^a handler for": "test for the condition with `if`, or let the caller handle the status",
+    r"to a global": "pass the state in an array argument",
+    r"is declared|^a result": "return numbers, arrays or tuples of them, of one type and as the signature says",
+    r"NumPy's own loop|a sort of complex": "build with --python, or have the caller do that step",
+    r"C function": "have the caller call it, and pass the result",
+    r"type (list|dict|set|tuple)\b": "use an array or a short tuple",
+    r"an object of type|Python object": "use numbers, arrays and tuples in its place",
+    r"too large once|more than \d+ (nodes|deep)": "export the functions that it calls, and not this one",
+    r"^a call of ": "have the caller do that, or give it a native form with anfora.overload",
+}
 
-def cure_for(reason: str) -> str | None:
-    return next((cure for pattern, cure in CURES.items() if re.search(pattern, reason)), None)
+
+def cure_for(reason: str, cures: dict[str, str] = CURES) -> str | None:
+    return next((cure for pattern, cure in cures.items() if re.search(pattern, reason)), None)
+
+
+def cure_ahead_of_time(reason: str) -> str:
+    return cure_for(reason, AHEAD_OF_TIME) or cure_for(reason) or "move it out of the exported function"

@@ -25,9 +25,15 @@ typedef struct {
     AF_VECTOR(const void *) addresses; /* a pointer constant k stands for the k-th. The 0th is NULL */
     AfDigest key;                      /* of all that the object file depends on */
     bool has_key;                      /* false if this build of anfora cannot be told from others */
+
+    /* Of standalone code, whose addresses are then those of their symbols' names. */
+    bool is_standalone, has_symbols;
+    const char *cpu; /* x86-64-v2, v3 or v4; NULL for this machine's */
 } AfUnit;
 
 /* --- unit.c --- */
+
+#define AF_UNIT_PREFIX "anfora::"
 
 /* Renumbers the pointer constants of a module, which must have no dead nodes. `name` is a str. */
 AfUnit af_new_unit(AfModule *m, PyObject *name);
@@ -39,7 +45,8 @@ AfDigest af_digest(AfBytes first, AfBytes second);
 
 typedef enum { AF_OBJECT_FILE, AF_LLVM_TEXT, AF_ASSEMBLY_TEXT } AfOutput;
 
-AfBytes af_generate(const AfUnit *unit, AfOutput output);
+/* Several units become one file. */
+AfBytes af_generate(const AfUnit *units, uint32_t n, AfOutput output);
 
 /* --- link.c --- */
 

@@ -36,6 +36,7 @@ typedef struct {
 
 typedef struct {
     AfContext *cx;
+    const AfUnit *unit;
     const AfTarget *target;
     AfFlow flow;
     LLVMContextRef llvm;
@@ -87,6 +88,7 @@ LlValue ll_intrinsic(AfEmitter *e, const char *name, unsigned ntypes, LlType *ty
 LlValue ll_intrinsic1(AfEmitter *e, const char *name, unsigned n, LlValue *args); /* on the first's type */
 enum { LL_READS_ARGUMENTS = 1, LL_INACCESSIBLE_MEMORY_ONLY = 3 << 2 }; /* values of the attribute `memory` */
 void ll_attribute(AfEmitter *e, LlValue function, const char *name, uint64_t value);
+void ll_setting(AfEmitter *e, LlValue function, const char *key, const char *value);
 
 LlBlock ll_block(AfEmitter *e, const char *name);
 void ll_move(AfEmitter *e, LlBlock block);

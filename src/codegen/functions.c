@@ -5,12 +5,10 @@
 
 AfFunction af_open_function(AfEmitter *e, LlValue function)
 {
-    static const char key[] = "prefer-vector-width", width[] = "512";
     AfFunction outer = e->f;
     e->f = (AfFunction){.function = function, .call = LLVMGetParam(function, 0)};
     ll_attribute(e, function, "nounwind", 0);
-    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
-                            LLVMCreateStringAttribute(e->llvm, key, sizeof key - 1, width, sizeof width - 1));
+    ll_setting(e, function, "prefer-vector-width", "512");
     e->f.slots = ll_block(e, "slots");
     ll_move(e, ll_block(e, "start"));
     return outer;

@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <llvm-c/Analysis.h>
+#include <llvm-c/Linker.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
@@ -13,12 +14,19 @@ static const char pipeline[] = "function(sroa,early-cse,simplifycfg,instcombine<
                                "loop-mssa(loop-rotate,licm,simple-loop-unswitch),correlated-propagation,gvn,"
                                "loop(indvars),instcombine<no-verify-fixpoint>,simplifycfg)";
 
-/* Made once, and kept until the process ends. The machines wait until something has to be translated. */
-static struct {
-    const char *triple, *cpu, *features;
+typedef struct {
+    const char *name, *features;
     AfTarget target;
-    LLVMTargetMachineRef machine, hasty_machine;
-} jit;
+    LLVMTargetMachineRef machine, hasty_machine; /* which wait until something has to be translated */
+} Cpu;
+
+/* Made once, and kept until the process ends. */
+static struct {
+    const char *triple;
+    Cpu *own, host, levels[3];
+} jit = {.levels = {{.name = "x86-64-v2", .features = ""},
+                    {.name = "x86-64-v3", .features = "+avx2,+fma"},
+                    {.name = "x86-64-v4", .features = "+avx512bw,+avx512vl"}}};
 
 void af_check_llvm(AfContext *cx, LLVMErrorRef error)
 {
@@ -46,26 +54,27 @@ static AfTarget describe_target(const char *triple, const char *features)
     return (AfTarget){16, {"sse2"}};
 }
 
+static Cpu *find_cpu(const char *name)
+{
+    for (Cpu *cpu = jit.levels; cpu < jit.levels + AF_COUNT(jit.levels); cpu++)
+        if (!strcmp(cpu->name, name))
+            return cpu;
+    return NULL;
+}
+
 /* ANFORA_CPU names an older processor to compile for, which is how the narrower vectors are tested. */
 static void start_llvm(AfContext *cx)
 {
-    const char *cpu = getenv("ANFORA_CPU");
-    if (!cpu || !*cpu) {
-        jit.cpu = LLVMGetHostCPUName();
-        jit.features = LLVMGetHostCPUFeatures();
-    } else if (!strcmp(cpu, "x86-64-v2")) {
-        jit.cpu = "x86-64-v2";
-        jit.features = "";
-    } else if (!strcmp(cpu, "x86-64-v3")) {
-        jit.cpu = "x86-64-v3";
-        jit.features = "+avx2,+fma";
-    } else {
+    const char *name = getenv("ANFORA_CPU");
+    if (!name || !*name) {
+        jit.host = (Cpu){LLVMGetHostCPUName(), .features = LLVMGetHostCPUFeatures()};
+        jit.own = &jit.host;
+    } else if (!(jit.own = find_cpu(name))) {
         af_fail(cx, AF_NOWHERE, "an ANFORA_CPU that is neither x86-64-v2 nor x86-64-v3");
     }
     LLVMInitializeNativeTarget();
     LLVMInitializeNativeAsmPrinter();
     jit.triple = LLVMGetDefaultTargetTriple();
-    jit.target = describe_target(jit.triple, jit.features);
 }
 
 const char *af_name_target(AfContext *cx)
@@ -74,17 +83,29 @@ const char *af_name_target(AfContext *cx)
     if (!jit.triple)
         start_llvm(cx);
     LLVMGetVersion(&major, &minor, &patch);
-    return af_format(cx, "LLVM %u.%u.%u %s %s %s", major, minor, patch, jit.triple, jit.cpu, jit.features);
+    return af_format(cx, "LLVM %u.%u.%u %s %s %s", major, minor, patch, jit.triple, jit.own->name,
+                     jit.own->features);
 }
 
-static LLVMTargetMachineRef new_machine(AfContext *cx, LLVMCodeGenOptLevel level)
+static LLVMTargetMachineRef new_machine(AfContext *cx, const Cpu *cpu, LLVMCodeGenOptLevel level)
 {
     LLVMTargetRef target;
     char *message;
     if (LLVMGetTargetFromTriple(jit.triple, &target, &message))
         af_fail(cx, AF_NOWHERE, "LLVM failed: %s", own_message(cx, message));
-    return LLVMCreateTargetMachine(target, jit.triple, jit.cpu, jit.features, level, LLVMRelocPIC,
+    return LLVMCreateTargetMachine(target, jit.triple, cpu->name, cpu->features, level, LLVMRelocPIC,
                                    LLVMCodeModelSmall);
+}
+
+static const Cpu *cpu_for(const AfUnit *unit)
+{
+    Cpu *cpu = unit->cpu ? find_cpu(unit->cpu) : jit.own;
+    if (!cpu->machine) {
+        cpu->target = describe_target(jit.triple, cpu->features);
+        cpu->hasty_machine = new_machine(unit->module->cx, cpu, LLVMCodeGenLevelNone);
+        cpu->machine = new_machine(unit->module->cx, cpu, LLVMCodeGenLevelDefault);
+    }
+    return cpu;
 }
 
 /* --- Symbols --- */
@@ -115,17 +136,15 @@ void *af_find_symbol(const char *name)
 
 /* --- Compiling --- */
 
-static AfEmitter new_emitter(const AfModule *m, bool keeps_names)
+static AfEmitter new_emitter(const AfUnit *unit, LLVMContextRef llvm)
 {
+    const AfModule *m = unit->module;
     AfContext *cx = m->cx;
-    AfEmitter e = {
-        .cx = cx, .target = &jit.target, .flow = af_analyse_flow(cx, m), .llvm = LLVMContextCreate()};
-    af_defer(cx, (void (*)(void *))LLVMContextDispose, e.llvm);
-    LLVMContextSetDiscardValueNames(e.llvm, !keeps_names);
+    AfEmitter e = {cx, unit, &cpu_for(unit)->target, af_analyse_flow(cx, m), .llvm = llvm};
     e.module = LLVMModuleCreateWithNameInContext("anfora", e.llvm);
     e.b = LLVMCreateBuilderInContext(e.llvm);
     af_defer(cx, (void (*)(void *))LLVMDisposeBuilder, e.b);
-    LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(jit.machine);
+    LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(cpu_for(unit)->machine);
     LLVMSetModuleDataLayout(e.module, layout);
     LLVMDisposeTargetData(layout);
     LLVMSetTarget(e.module, jit.triple);
@@ -156,7 +175,7 @@ static LLVMTargetMachineRef choose_effort(AfEmitter *e)
             is_hasty = true;
         }
     }
-    return is_hasty && !has_kernels ? jit.hasty_machine : jit.machine;
+    return is_hasty && !has_kernels ? cpu_for(e->unit)->hasty_machine : cpu_for(e->unit)->machine;
 }
 
 /* Tiles and routines are named after the main function. With unwind tables, a debugger finds their callers.
@@ -168,9 +187,15 @@ static void describe_functions(AfEmitter *e, const char *main)
         if (LLVMIsDeclaration(f))
             continue;
         ll_attribute(e, f, "uwtable", ASYNCHRONOUS);
+        if (e->unit->is_standalone) {
+            ll_setting(e, f, "target-cpu", cpu_for(e->unit)->name);
+            ll_setting(e, f, "target-features", cpu_for(e->unit)->features);
+        }
         if (LLVMGetLinkage(f) == LLVMInternalLinkage) {
             const char *name = af_format(e->cx, "%s.%s", main, LLVMGetValueName2(f, &(size_t){0}));
             LLVMSetValueName2(f, name, strlen(name));
+        } else if (e->unit->has_symbols) {
+            LLVMSetVisibility(f, LLVMHiddenVisibility);
         }
     }
 }
@@ -187,27 +212,37 @@ static void optimise(AfContext *cx, LLVMTargetMachineRef machine, LLVMModuleRef 
     af_check_llvm(cx, LLVMRunPasses(module, pipeline, machine, options));
 }
 
-AfBytes af_generate(const AfUnit *unit, AfOutput output)
+static LLVMModuleRef translate(const AfUnit *unit, LLVMContextRef llvm, LLVMTargetMachineRef *machine)
 {
-    AfContext *cx = unit->module->cx;
-    if (!jit.machine) {
-        jit.hasty_machine = new_machine(cx, LLVMCodeGenLevelNone);
-        jit.machine = new_machine(cx, LLVMCodeGenLevelDefault);
-    }
-    AfEmitter e = new_emitter(unit->module, output == AF_LLVM_TEXT);
+    AfEmitter e = new_emitter(unit, llvm);
     af_emit_module(&e, unit->name);
-    LLVMTargetMachineRef machine = choose_effort(&e);
+    *machine = choose_effort(&e);
     describe_functions(&e, unit->name);
-    optimise(cx, machine, e.module);
+    optimise(e.cx, *machine, e.module);
+    return e.module;
+}
+
+AfBytes af_generate(const AfUnit *units, uint32_t n, AfOutput output)
+{
+    AfContext *cx = units->module->cx;
+    LLVMContextRef llvm = LLVMContextCreate();
+    af_defer(cx, (void (*)(void *))LLVMContextDispose, llvm);
+    LLVMContextSetDiscardValueNames(llvm, output != AF_LLVM_TEXT);
+    LLVMTargetMachineRef machine;
+    LLVMModuleRef module = translate(units, llvm, &machine);
+    for (uint32_t i = 1; i < n; i++) {
+        if (LLVMLinkModules2(module, translate(&units[i], llvm, &machine)))
+            af_fail(cx, AF_NOWHERE, "LLVM failed to link %s", units[i].name);
+        machine = cpu_for(units)->machine;
+    }
     if (output == AF_LLVM_TEXT) {
-        const char *text = own_message(cx, LLVMPrintModuleToString(e.module));
+        const char *text = own_message(cx, LLVMPrintModuleToString(module));
         return (AfBytes){text, strlen(text)};
     }
     LLVMMemoryBufferRef buffer;
     char *message;
-    if (LLVMTargetMachineEmitToMemoryBuffer(machine, e.module,
-                                            output == AF_OBJECT_FILE ? LLVMObjectFile : LLVMAssemblyFile,
-                                            &message, &buffer))
+    if (LLVMTargetMachineEmitToMemoryBuffer(
+            machine, module, output == AF_OBJECT_FILE ? LLVMObjectFile : LLVMAssemblyFile, &message, &buffer))
         af_fail(cx, AF_NOWHERE, "LLVM failed: %s", own_message(cx, message));
     af_defer(cx, (void (*)(void *))LLVMDisposeMemoryBuffer, buffer);
     return (AfBytes){LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};

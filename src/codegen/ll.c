@@ -180,6 +180,13 @@ static LlType signature(AfEmitter *e, LlType result, unsigned n, LlValue *args)
     return LLVMFunctionType(result ? result : LLVMVoidTypeInContext(e->llvm), types, n, false);
 }
 
+void ll_setting(AfEmitter *e, LlValue function, const char *key, const char *value)
+{
+    LLVMAddAttributeAtIndex(
+        function, LLVMAttributeFunctionIndex,
+        LLVMCreateStringAttribute(e->llvm, key, (unsigned)strlen(key), value, (unsigned)strlen(value)));
+}
+
 void ll_attribute(AfEmitter *e, LlValue function, const char *name, uint64_t value)
 {
     unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));

@@ -98,7 +98,8 @@ LlValue af_address(AfEmitter *e, int64_t k)
 {
     if (k == AF_NULL_ADDRESS)
         return LLVMConstNull(e->ptr);
-    const char *name = af_format(e->cx, AF_ADDRESS_SYMBOL "%" PRId64, k);
+    const char *name =
+        e->unit->has_symbols ? e->unit->addresses.at[k] : af_format(e->cx, AF_ADDRESS_SYMBOL "%" PRId64, k);
     LlValue known = LLVMGetNamedGlobal(e->module, name);
     return known ? known : LLVMAddGlobal(e->module, e->i8, name);
 }

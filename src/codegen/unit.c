@@ -100,7 +100,7 @@ static const char *build_id(AfContext *cx)
 static const char *symbol_for(AfContext *cx, PyObject *name)
 {
     PyObject *bytes = af_own(cx, PyUnicode_AsEncodedString(name, "utf-8", "replace"));
-    char *symbol = (char *)af_format(cx, "anfora::%s", PyBytes_AS_STRING(bytes));
+    char *symbol = (char *)af_format(cx, AF_UNIT_PREFIX "%s", PyBytes_AS_STRING(bytes));
     for (char *c = symbol; *c; c++)
         if (isascii(*c) && !Py_ISALNUM(*c) && !strchr(":.<>", *c))
             *c = '_';

@@ -6,19 +6,6 @@
 #include "loop/loop.h"
 #include "opt/opt.h"
 
-/* Each is followed by dce. */
-static const struct {
-    const char *name;
-    void (*run)(AfModule *m);
-} passes[] = {
-    {"simplify", af_simplify},    {"hoist", af_hoist}, {"carry", af_carry},
-    {"repeats", af_drop_repeats}, {"unmask", af_unmask},
-    {"unroll", af_unroll},        {"fuse", af_fuse},
-    {"reuse", af_reuse},          {"share", af_simplify},
-    {"stress", af_stress},        {"ownership", af_count_references},
-    {"lower", af_lower},          {"wait", af_insert_waits},
-};
-
 typedef struct {
     AfContext *cx;
     AfRequest request;
@@ -34,6 +21,14 @@ static PyObject *unwrap(PyObject *callable)
     if (Py_IS_TYPE(callable, &af_jit_type))
         callable = ((AfJit *)callable)->function;
     return callable && PyFunction_Check(callable) ? callable : NULL;
+}
+
+void af_complete_request(AfRequest *request)
+{
+    request->unwrap = unwrap;
+    request->overloads = af_overloads;
+    request->unbound = af_unbound();
+    request->end_mark = af_end_mark();
 }
 
 static const AfSite *first_site(const AfPlan *plan, AfSiteKind kind, bool needs_loop_ahead)
@@ -85,7 +80,7 @@ static void dump_code(const AfUnit *unit, const char *stage, AfOutput output)
 {
     if (!af_dump_wanted(stage))
         return;
-    AfBytes text = af_generate(unit, output);
+    AfBytes text = af_generate(unit, 1, output);
     PySys_FormatStderr("# %s\n%s\n", stage, af_format(unit->module->cx, "%.*s", (int)text.size, text.start));
 }
 
@@ -99,7 +94,7 @@ static void make_code(Compilation *c)
         c->object = af_load_entry(&cache, c->unit.key);
     if ((c->version->plan.journal->was_cached = c->object.size && af_try(c->cx, link_object, c)))
         return;
-    c->object = af_generate(&c->unit, AF_OBJECT_FILE);
+    c->object = af_generate(&c->unit, 1, AF_OBJECT_FILE);
     if (c->unit.has_key)
         af_store_entry(&cache, c->unit.key, c->object);
     link_object(c);
@@ -137,13 +132,10 @@ static void run_pipeline(void *data)
     if (!goes_on_after(c, m, AF_INFERRED) || !is_wanted)
         return;
     plan->journal->is_for_hot_code = c->request.specialises;
-    for (size_t i = 0; i < AF_COUNT(passes); i++) {
-        if (passes[i].run == af_lower && !goes_on_after(c, m, AF_OPTIMISED))
-            return;
-        passes[i].run(m);
-        af_dce(m);
-        af_stage_done(c->cx, m, passes[i].name);
-    }
+    af_optimise(m);
+    if (!goes_on_after(c, m, AF_OPTIMISED))
+        return;
+    af_make_nests(m);
     if (!goes_on_after(c, m, AF_LOWERED) || c->watch)
         return;
     plan->needs_gil = uses_objects(m);
@@ -175,10 +167,7 @@ static AfVersion *make_version(Compilation c)
                      .exact = request->exact,
                      .stress = af_stress_level()};
     v->plan.types = (AfPyTypes){.cx = &v->plan.cx, .held = PyList_New(0)};
-    request->unwrap = unwrap;
-    request->overloads = af_overloads;
-    request->unbound = af_unbound();
-    request->end_mark = af_end_mark();
+    af_complete_request(request);
     c.version = v;
     /* A collection could run any finaliser, which could change what is being read. */
     int collected = PyGC_Disable();

@@ -1,5 +1,6 @@
 /* inspect.c - the functions of the extension module through which Python looks at the compiler.
  * None of them runs the user's function, or changes what a jitted one has learnt. */
+#include "exec/build.h"
 #include "exec/cache.h"
 #include "exec/journal.h"
 #include "ir/print.h"
@@ -163,7 +164,7 @@ static PyObject *generate(Question *q)
     if (!text)
         return NULL;
     AfUnit unit = af_new_unit(af_read(&q->cx, text), q->args[1]);
-    AfBytes code = af_generate(&unit, q->args[2] == Py_True ? AF_ASSEMBLY_TEXT : AF_LLVM_TEXT);
+    AfBytes code = af_generate(&unit, 1, q->args[2] == Py_True ? AF_ASSEMBLY_TEXT : AF_LLVM_TEXT);
     return af_build(&q->cx, "s#", code.start, (Py_ssize_t)code.size);
 }
 
@@ -265,6 +266,13 @@ static PyObject *predict(Question *q)
     return v ? af_build(r.cx, "(OO)", af_describe_version(r.cx, v), r.result ? r.result : Py_None) : NULL;
 }
 
+/* --- Ahead of time --- */
+
+static PyObject *build(Question *q)
+{
+    return af_build_product(&q->cx, q->args[0]);
+}
+
 /* --- The cache --- */
 
 static PyObject *survey_cache(Question *q)
@@ -278,6 +286,7 @@ static PyObject *survey_cache(Question *q)
 /* --- The table: each with the least number of its arguments. _core.pyi describes them. --- */
 
 #define QUESTIONS(X) \
+    X(build, 1)            /* options */ \
     X(collect_compiled, 1) /* list */ \
     X(find_refusal, 1)     /* code */ \
     X(generate, 3)         /* graphs as text, name, whether as assembly */ \

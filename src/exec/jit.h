@@ -154,6 +154,9 @@ bool af_bind_arguments(PyObject *function, PyObject *const *args, size_t nargs, 
 
 /* --- compile.c --- */
 
+/* Fills in what is the same for all requests. */
+void af_complete_request(AfRequest *request);
+
 /* NULL with an exception set if not even the guards could be made. */
 AfVersion *af_compile(AfJit *jit, AfRequest request);
 void af_free_version(AfVersion *version);

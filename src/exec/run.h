@@ -37,7 +37,6 @@ enum { AF_POLL_BUDGET = 1 << 14 }; /* loop iterations between two looks at the c
 void af_offer_services(AfRun *run);
 void af_end_services(AfRun *run); /* takes the GIL back */
 void af_release_leftovers(AfRun *run);
-char *af_stack_limit(void);
 
 /* Whether each binding, or each that holds data, is what it was. */
 bool af_bindings_hold(AfRun *run, bool variables_only);

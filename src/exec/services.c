@@ -3,33 +3,17 @@
  * then to handle signals and to see whether another thread has rebound a name that it read. */
 #include "exec/run.h"
 
-#include <pthread.h>
 #include <time.h>
 
 enum {
     UNLOCK_AFTER = 1000 * 1000, /* nanoseconds */
     YIELD_EVERY = 7 * 1000 * 1000,
     LOOK_EVERY = 40 * 1000 * 1000,
-    STACK_MARGIN = 256 * 1024,
 };
-
-char *af_stack_limit(void)
-{
-    static _Thread_local char *limit;
-    pthread_attr_t attributes;
-    if (!limit && !pthread_getattr_np(pthread_self(), &attributes)) {
-        void *low;
-        size_t bytes;
-        pthread_attr_getstack(&attributes, &low, &bytes);
-        pthread_attr_destroy(&attributes);
-        limit = (char *)low + Py_MIN(STACK_MARGIN, bytes / 4);
-    }
-    return limit;
-}
 
 bool af_stack_is_short(void)
 {
-    return (uintptr_t)af_stack_limit() - (uintptr_t)__builtin_frame_address(0) < STACK_MARGIN;
+    return (uintptr_t)af_stack_limit() - (uintptr_t)__builtin_frame_address(0) < AF_STACK_MARGIN;
 }
 
 static void unlock(AfCall *call)
@@ -159,10 +143,7 @@ void af_offer_services(AfRun *run)
 
 void af_release_leftovers(AfRun *run)
 {
-    while (run->call.buffers)
-        af_buffer_free(&run->call, run->call.buffers);
-    if (run->call.spares)
-        af_drop_spares(&run->call);
+    af_free_leftovers(&run->call);
     for (size_t i = 0; i < run->orphans.n; i++)
         Py_XDECREF((PyObject *)run->orphans.at[i]);
     for (uint32_t i = 0; i < run->plan->nslots; i++)

@@ -157,7 +157,8 @@ static AfRoutine *routine_for(AfInfer *in, PyObject *function, const AfProgram *
         af_decline(in, "a recursion whose argument types keep changing");
     AfRoutine *routine = AF_NEW(in->cx, AfRoutine, 1);
     *routine = (AfRoutine){args.type, .scope = AF_NEW(in->cx, AfScope, 1)};
-    *routine->scope = (AfScope){.function = function, .program = program, .routine = routine};
+    *routine->scope = (AfScope){
+        .function = function, .program = program, .routine = routine, .is_quiet = in->request->standalone};
     routine->entry = af_new_graph(in->b.module, "function");
     routine->entry->is_entry = true;
     AF_PUSH(in->cx, in->routines, routine);

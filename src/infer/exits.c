@@ -72,6 +72,7 @@ AfNode *af_new_site(AfInfer *in, AfSite site)
     site.frame = describe_frame(&plan->cx, af_user_frame(in), false);
     site.why = af_format(&plan->cx, "%s", site.why);
     site.has_loop_ahead = has_loop_ahead(in);
+    site.raise = in->raise;
     AF_PUSH(&plan->cx, plan->sites, site);
     return af_i64(&in->b, plan->sites.n - 1);
 }
@@ -85,7 +86,7 @@ AfNode *af_site(AfInfer *in, AfSiteKind kind, const char *why)
     uint64_t key = af_hash(af_hash((uintptr_t)frame->scope, place), kind);
     for (AfEntry *e = af_map_find(&in->sites, key); e; e = e->older) {
         const AfSite *site = &in->plan->sites.at[((AfNode *)e->value)->integer];
-        if (site->kind == kind && !strcmp(site->why, why))
+        if (site->kind == kind && !strcmp(site->why, why) && !in->raise)
             return e->value;
     }
     AfNode *number = af_new_site(in, (AfSite){kind, .why = why, .part = AF_SEEN_RESULT});
@@ -115,7 +116,8 @@ AfNode *af_checkpoint(AfInfer *in)
     if (in->path.has_written)
         af_decline(in, "an overload that goes on after it has written to an argument");
     if (!in->path.checkpoint)
-        in->path.checkpoint = record(in, af_live_values(in, frame), frame);
+        in->path.checkpoint =
+            record(in, in->request->standalone ? af_none(in) : af_live_values(in, frame), frame);
     return in->path.checkpoint;
 }
 
@@ -168,12 +170,15 @@ void af_leave(AfInfer *in, AfSiteKind kind, const char *why)
 void af_leave_with(AfInfer *in, AfValue result)
 {
     af_stop_at_faults(in);
+    if (in->request->standalone)
+        result = af_export_result(in, result);
     end_path(in, record(in, af_snapshot(in, result), NULL), AF_EXIT_RETURN, "return");
 }
 
 bool af_may_guess(const AfInfer *in)
 {
-    return !af_map_get(&in->request->profile->wrong, (uintptr_t)af_user_frame(in)->next);
+    return (!in->request->standalone || in->request->standalone->may_guess) &&
+           !af_map_get(&in->request->profile->wrong, (uintptr_t)af_user_frame(in)->next);
 }
 
 AfNode *af_notes_site(AfInfer *in, const char *name, bool is_scalar)
@@ -196,6 +201,8 @@ static AfNode *noted_at(AfInfer *in, int site)
 void af_note_fault(AfInfer *in, AfNode *when)
 {
     AfBuilder *b = &in->b;
+    if (in->request->standalone)
+        in->fault = af_new_raise(in, PyExc_IndexError, "an index out of range", af_user_frame(in)->next);
     in->path.has_faults |=
         af_emit(b, AF_NOTE, AF_VOID, AF_NODES(when, af_i64(b, AF_SITE_FAULT), af_i64(b, AF_NOTE_FAULT))) !=
         NULL;
@@ -203,8 +210,11 @@ void af_note_fault(AfInfer *in, AfNode *when)
 
 void af_stop_at_faults(AfInfer *in)
 {
-    if (in->path.has_faults)
+    if (in->path.has_faults) {
+        in->raise = in->fault;
         af_check_not(in, noted_at(in, AF_SITE_FAULT), AF_EXIT_RAISES, "an index out of range");
+        in->raise = NULL;
+    }
     in->path.has_faults = false;
 }
 

@@ -80,26 +80,16 @@ static bool describe_layout(PyArrayObject *array, AfPyType *t)
     int flags = PyArray_FLAGS(array), rank = PyArray_NDIM(array);
     if (!(flags & NPY_ARRAY_ALIGNED) || flags < 0 || rank > AF_MAX_RANK)
         return false;
-    const npy_intp *extents = PyArray_DIMS(array), *strides = PyArray_STRIDES(array);
-    bool falling = true, rising = true, repeats = false, empty = false;
-    npy_intp previous = 0;
-    for (int i = 0; i < rank; i++) {
-        npy_intp size = labs(strides[i]);
-        empty |= extents[i] == 0;
-        repeats |= extents[i] > 1 && !size;
-        if (extents[i] > 1 && size) {
-            falling &= !previous || size <= previous;
-            rising &= size > previous;
-            previous = size;
-        }
-    }
+    AfStrides strides =
+        af_describe_strides(rank, PyArray_DIMS(array), PyArray_STRIDES(array), PyArray_ITEMSIZE(array));
     t->rank = (uint32_t)rank;
     t->writable = flags & NPY_ARRAY_WRITEABLE;
-    t->order = falling ? AF_ORDER_C : rising && !repeats ? AF_ORDER_F : AF_ORDER_ANY;
-    int fastest = t->order == AF_ORDER_F ? 0 : rank - 1;
-    t->unit_stride = rank && (empty || strides[fastest] == PyArray_ITEMSIZE(array));
+    t->order = strides.has_order[AF_ORDER_C]   ? AF_ORDER_C
+               : strides.has_order[AF_ORDER_F] ? AF_ORDER_F
+                                               : AF_ORDER_ANY;
+    t->unit_stride = strides.has_unit_stride[t->order == AF_ORDER_F ? AF_ORDER_F : AF_ORDER_C];
     /* Threads could not write to an array that holds one element in several places. */
-    return empty || !(repeats && t->writable);
+    return !(strides.repeats && t->writable);
 }
 
 static bool unbox_array(const AfPyType *t, PyObject *object, AfUnboxer *out)

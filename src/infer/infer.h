@@ -71,6 +71,13 @@ static inline uint64_t af_namespace_bit(const PyObject *dict)
     return (uint64_t)(dict != NULL) << ((uintptr_t)dict >> 6 & 63);
 }
 
+/* A `raise` in standalone code. */
+typedef struct {
+    PyObject *class;
+    const char *message;
+    const AfNode *node;
+} AfRaise;
+
 typedef struct {
     AfSiteKind kind;
     const AfNode *node;
@@ -84,16 +91,24 @@ typedef struct {
     PyObject *names;      /* if the operands are a callee and its arguments, the keywords among those */
     bool is_loud;
     AfBinding binding;
+
+    const AfRaise *raise;
 } AfSite;
 
-/* An input that the code needs as a constant, such as an axis. */
+/* An array that standalone code reads through a global. Its owner and its data are two inputs. */
 typedef struct {
+    PyObject *array;
+    AfType element;
+    AfOrder order;
     uint32_t word;
-    uint64_t value;
-} AfPin;
+} AfGlobalArray;
 
-/* The input words are the recursion depth that is left, the arguments' leaves, and the bindings' leaves. */
-enum { AF_WORD_DEPTH, AF_WORD_ARGUMENTS };
+/* An address that the linker will fill in. In a module, the address of its name stands for it. */
+typedef struct {
+    const char *name;
+    PyObject *ufunc; /* if it is one of this ufunc's loops */
+    int loop;
+} AfSymbol;
 
 /* All that outlives a compilation but the machine code: its guards, and how to read its exits. */
 typedef struct {
@@ -113,17 +128,32 @@ typedef struct {
     bool has_notes; /* or anything else that depends on np.errstate */
     bool has_kernels, is_specialised;
     bool has_work; /* a loop, a recursion or an array statement */
+
+    /* Of standalone code. */
+    const AfPyType *result; /* NULL if no path returns. The numbers and arrays in it are the outputs */
+    AF_VECTOR(AfGlobalArray) globals;
+    AF_VECTOR(AfSymbol) symbols;
 } AfPlan;
+
+/* How to compile code that runs without Python. Its checkpoints hold nothing, and it gives no warnings. */
+typedef struct {
+    const AfPyType *result; /* that every return is converted to, or NULL for the widest */
+    bool may_guess;
+    bool may_pin;    /* an argument that has to be a constant */
+    bool is_loose;   /* an argument without a unit stride stands for arrays in any order */
+    bool in_process; /* addresses need no symbols */
+} AfStandalone;
 
 typedef struct {
     PyObject *function;
     const AfProgram *program;
-    const AfGraph *start;  /* the program's entry, or the head of one of its loops */
-    PyObject *const *args; /* one for each of its parameters; NULL if unbound */
-    uint64_t iterators;    /* the set of those that are tuples with the items of an iterator */
-    bool exact;            /* stop at the very operation that has a floating-point error */
-    bool specialises;      /* on the extents that are short, as the code is hot */
-    bool is_strict;        /* decline what would run Python code */
+    const AfGraph *start;           /* the program's entry, or the head of one of its loops */
+    PyObject *const *args;          /* one for each of its parameters; NULL if unbound */
+    uint64_t iterators;             /* the set of those that are tuples with the items of an iterator */
+    bool exact;                     /* stop at the very operation that has a floating-point error */
+    bool specialises;               /* on the extents that are short, as the code is hot */
+    bool is_strict;                 /* decline what would run Python code */
+    const AfStandalone *standalone; /* or NULL */
     const AfProfile *profile;
     PyObject *overloads;          /* a dict from the id of a callable to it and its overload */
     PyObject *unbound, *end_mark; /* the interpreter's */

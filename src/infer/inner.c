@@ -7,12 +7,24 @@ enum { MOST_OPERANDS = 8, MOST_CORE_AXES = 8 };
 
 /* The fields of an AfInnerCall. */
 typedef struct {
-    void *loop, *data;
+    AfNode *loop, *data;
     AfNode *cost, *divisible;
     uint32_t rank, noperands, ndims;
     AfNode *dims[MOST_CORE_AXES];
     AfArray operands[MOST_OPERANDS];
 } Call;
+
+static bool needs_symbols(const AfInfer *in)
+{
+    return in->request->standalone && !in->request->standalone->in_process;
+}
+
+static AfNode *address(AfInfer *in, const void *pointer, AfSymbol symbol)
+{
+    return needs_symbols(in) && symbol.name
+               ? af_symbol(in, symbol)
+               : af_integer(in->b.module, AF_PTR, needs_symbols(in) ? 0 : (int64_t)pointer);
+}
 
 /* Returns the floating-point errors. All operands have the outer axes of the last, or a 1 in the place of
  * one. */
@@ -23,8 +35,8 @@ static AfNode *emit_call(AfInfer *in, const Call *call)
     uint32_t nsteps = 0;
     for (const AfArray *a = call->operands; a < end; a++)
         nsteps += a->shape.rank - call->rank;
-    AfNode *head[] = {af_integer(b->module, AF_PTR, (int64_t)call->loop),
-                      af_integer(b->module, AF_PTR, (int64_t)call->data),
+    AfNode *head[] = {call->loop,
+                      call->data,
                       call->cost,
                       af_cast(b, call->divisible, AF_I64),
                       af_i64(b, call->rank),
@@ -89,8 +101,12 @@ AfValue af_inner_loop(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
         loop++;
     if (loop == ufunc->ntypes)
         af_decline(in, "%s of these dtypes", ufunc->name);
-    call.loop = (void *)ufunc->functions[loop];
-    call.data = ufunc->data ? ufunc->data[loop] : NULL;
+    const char *name =
+        af_format(in->cx, "af_loop_%s_%s", ufunc->name, af_types[call.operands[0].type.element].name);
+    for (int i = 1; i < ufunc->nargs; i++)
+        name = af_format(in->cx, "%s_%s", name, af_types[call.operands[i].type.element].name);
+    call.loop = address(in, (void *)ufunc->functions[loop], (AfSymbol){name, (PyObject *)ufunc, loop});
+    call.data = address(in, ufunc->data ? ufunc->data[loop] : NULL, (AfSymbol){0});
 
     AfNode *volume = af_i64(b, 1);
     for (uint32_t i = 0; i < call.ndims; i++)
@@ -119,7 +135,9 @@ AfValue af_sort_rows(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     AfBuilder *b = &in->b;
     bool has_indices = !af_is_absent(args[1]);
     AfArray rows = af_array(in, args[0]);
-    Call call = {.loop = has_indices ? (void *)af_argsort_loop : (void *)af_sort_loop,
+    Call call = {.loop = has_indices
+                             ? address(in, (void *)af_argsort_loop, (AfSymbol){.name = "af_argsort_loop"})
+                             : address(in, (void *)af_sort_loop, (AfSymbol){.name = "af_sort_loop"}),
                  .divisible = af_bool(b, true),
                  .rank = rows.shape.rank - 1,
                  .noperands = 1 + has_indices,
@@ -130,9 +148,14 @@ AfValue af_sort_rows(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     const PyArray_ArrFuncs *functions =
         PyDataType_GetArrFuncs((PyArray_Descr *)af_dtype_of(rows.type.element));
     int kind = af_known(in, af_truth(in, args[2]), "`kind`") ? NPY_STABLESORT : NPY_QUICKSORT;
-    call.data = has_indices ? (void *)functions->argsort[kind] : (void *)functions->sort[kind];
-    if (!call.data)
+    void *sort = has_indices ? (void *)functions->argsort[kind] : (void *)functions->sort[kind];
+    if (needs_symbols(in) && af_is_complex(rows.type.element))
+        af_decline(in, "a sort of complex numbers");
+    if (!sort && !needs_symbols(in))
         af_decline(in, "a sort that NumPy does not export");
+    const char *name =
+        af_format(in->cx, "af_%ssort_%s", has_indices ? "arg" : "", af_types[rows.type.element].name);
+    call.data = address(in, sort, (AfSymbol){.name = name});
     call.dims[0] = rows.shape.extents[call.rank];
     call.cost = af_size_product(b, call.dims[0], af_i64(b, COST_OF_ELEMENT));
     af_check_not(in, af_cast(b, af_op2k(b, AF_AND, emit_call(in, &call), AF_NOTE_DIVIDE), AF_BOOL),

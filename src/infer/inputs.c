@@ -58,7 +58,7 @@ uint32_t af_add_input(AfInfer *in, PyObject *object, const AfPyType *type)
 }
 
 /* A routine has one node for each input, in all passes. It joins the entry when the last pass is over. */
-static AfNode *input_leaf(AfInfer *in, AfType type, uint32_t word)
+AfNode *af_input_leaf(AfInfer *in, AfType type, uint32_t word)
 {
     AfRoutine *routine = in->path.frame ? in->path.frame->scope->routine : in->routines.at[0];
     AfNode *n = af_map_get(&routine->input_at, word);
@@ -132,8 +132,9 @@ static AfValue read_input(AfInfer *in, const AfPyType *type, uint32_t *word)
         for (uint32_t i = 0; i < type->nitems; i++)
             items[i] = read_input(in, type->items[i], word);
         AfValue v = af_compound(in, type->sort, type->nitems, items);
-        if (type->sort == AF_SORT_TUPLE)
-            v.leaves[v.type->nleaves - 1] = input_leaf(in, AF_HANDLE, (*word)++);
+        if (type->sort == AF_SORT_TUPLE && !in->request->standalone)
+            v.leaves[v.type->nleaves - 1] = af_input_leaf(in, AF_HANDLE, *word);
+        *word += type->sort == AF_SORT_TUPLE;
         return v;
     }
     AfPyType plain =
@@ -146,7 +147,7 @@ static AfValue read_input(AfInfer *in, const AfPyType *type, uint32_t *word)
     AfType *types = AF_NEW(in->cx, AfType, type->nleaves);
     af_leaf_types(type, types);
     for (uint32_t i = 0; i < type->nleaves; *word += af_words(types[i++]))
-        v.leaves[i] = input_leaf(in, types[i], *word);
+        v.leaves[i] = af_input_leaf(in, types[i], *word);
     if (type->sort == AF_SORT_ARRAY)
         v.leaves[AF_LEAF_IDENTITY] = af_i64(&in->b, 0);
     if (type->unit_stride) {
@@ -182,6 +183,8 @@ AfValue af_bound_value(AfInfer *in, AfBinding binding)
             object &&
             (PyFunction_Check(object) || af_overload_of(in, object) || binding.kind == AF_BIND_SETTING ||
              (binding.kind == AF_BIND_MEMBER && (Py_TYPE(object)->tp_descr_get || PyCallable_Check(object))));
+        if (in->request->standalone)
+            return acts ? af_constant(in, object) : af_freeze(in, object);
         known = AF_NEW(in->cx, AfBinding, 1);
         *known = binding;
         known->type = acts ? af_constant(in, object).type : af_type_of(&plan->types, object);
@@ -235,7 +238,8 @@ int64_t af_known(AfInfer *in, AfNode *n, const char *what)
 {
     if (n->kind == AF_CONST)
         return n->integer;
-    if (!af_is(n, AF_INPUT) || (n->type != AF_I64 && n->type != AF_BOOL && n->type != AF_F64))
+    bool may_pin = !in->request->standalone || in->request->standalone->may_pin;
+    if (!may_pin || !af_is(n, AF_INPUT) || (n->type != AF_I64 && n->type != AF_BOOL && n->type != AF_F64))
         af_decline(in, "%s that is computed at run time", what);
     return (int64_t)pin(in, n);
 }

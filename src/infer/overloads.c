@@ -175,6 +175,8 @@ AfValue af_is_known(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 /* (condition). If it ever fails, the next version calls the original, and so has no exit here. */
 AfValue af_guess(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
+    if (in->request->standalone)
+        return af_none(in);
     if (!af_may_guess(in))
         af_decline(in, "a call with these values");
     af_check(in, af_truth(in, args[0]), AF_EXIT_GUESS, "a call with these values");

@@ -47,13 +47,6 @@ typedef enum {
                         */
 } AfSort;
 
-/* The leaves of an array. The extents follow, and then the strides. The identity is 0 for the owner's own
- * array object, and otherwise tells apart the views that different expressions made. */
-enum { AF_LEAF_OWNER, AF_LEAF_DATA, AF_LEAF_IDENTITY, AF_LEAF_EXTENTS };
-
-/* How an array's strides are sorted. */
-typedef enum { AF_ORDER_C, AF_ORDER_F, AF_ORDER_ANY } AfOrder;
-
 /* Types are interned, so equal ones are identical. */
 typedef struct AfPyType {
     AfSort sort;

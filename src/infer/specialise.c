@@ -112,7 +112,14 @@ static bool check_instead(AfInfer *in, const AfNode *n, AfNode *condition)
     const AfGraph *then = raiser_behind(n->in[1]->callee), *otherwise = raiser_behind(n->in[2]->callee);
     if (!then == !otherwise || af_is(n->in[0], AF_PY_MORE))
         return false;
-    bool declines = is_not_implemented(in, then ? then : otherwise);
+    const AfGraph *raiser = then ? then : otherwise;
+    if (in->request->standalone && af_start_of_raise(raiser) != raiser->first)
+        return false;
+    bool declines = is_not_implemented(in, raiser);
+    if (in->request->standalone && !declines) {
+        af_stop_at_faults(in);
+        af_describe_raise(in, raiser);
+    }
     (then ? af_check_not : af_check)(in, condition, declines ? AF_EXIT_PYTHON : AF_EXIT_RAISES,
                                      declines ? "a call with these values" : "a raise");
     in->path.frame = frame_for_arm(in, n, then ? 2 : 1);
@@ -178,6 +185,18 @@ static void note_line(AfPlan *plan, AfLoc loc)
         AF_PUSH(&plan->cx, plan->reached, loc);
 }
 
+/* The interpreter runs the whole graph. Without one, the statements before the raise have to run here. */
+static void approach_raise(AfInfer *in, const AfNode *n)
+{
+    if (in->request->standalone) {
+        if (n != af_start_of_raise(n->graph))
+            return;
+        af_stop_at_faults(in);
+        af_describe_raise(in, n->graph);
+    }
+    af_raises(in, "a raise");
+}
+
 static void step(AfInfer *in)
 {
     AfFrame *frame = in->path.frame;
@@ -189,6 +208,7 @@ static void step(AfInfer *in)
     in->noise = AF_INERT;
     in->gain = 1;
     in->replaced.n = 0;
+    in->raise = NULL;
     if (in->must_poll && n->prim != AF_PY_TRY) {
         in->must_poll = false;
         in->plan->has_work = true;
@@ -198,7 +218,7 @@ static void step(AfInfer *in)
     if (n->graph->last->prim == AF_PY_RAISE && is_not_implemented(in, n->graph))
         af_decline(in, "a call with these arguments");
     if (n->graph->last->prim == AF_PY_RAISE || n->graph->last->prim == AF_PY_RERAISE)
-        af_raises(in, "a raise");
+        approach_raise(in, n);
     if (n->prim == AF_JUMP) {
         settle_frame(in, frame);
         in->path.frame = frame_for_arm(in, n, 0);
@@ -358,10 +378,14 @@ AfModule *af_specialise(AfContext *cx, const AfRequest *request, AfPlan *plan)
     for (uint32_t i = 0; i < nargs; i++) {
         const AfPyType *type = af_type_of(&plan->types, request->args[i]);
         words[i] = af_add_input(in, request->args[i], type);
-        AF_PUSH(&plan->cx, plan->arguments, type);
+        bool is_loose = request->standalone && request->standalone->is_loose;
+        AF_PUSH(&plan->cx, plan->arguments, is_loose ? af_loosen(in, type) : type);
     }
     AfRoutine main = {0};
-    AfScope scope = {.function = request->function, .program = request->program, .routine = &main};
+    AfScope scope = {.function = request->function,
+                     .program = request->program,
+                     .routine = &main,
+                     .is_quiet = request->standalone};
     main.scope = &scope;
     AF_PUSH(cx, in->routines, &main);
 

@@ -99,6 +99,8 @@ typedef struct AfInfer {
     AfValue split;
     AfChoice choice;
     const char *declined; /* if set, why, and the application is being tried again in CPython */
+    const AfRaise *raise; /* that the next site is for */
+    const AfRaise *fault; /* of the latest kernel that may note one */
 
     /* What the current rule has done. */
     bool wrote;
@@ -276,6 +278,7 @@ void af_roll_up(AfInfer *in);             /* the user's loops that the path is i
 /* Adds the type of an argument or a binding to the guards, and returns its first word. */
 uint32_t af_add_input(AfInfer *in, PyObject *object, const AfPyType *type);
 AfValue af_input(AfInfer *in, const AfPyType *type, uint32_t word);
+AfNode *af_input_leaf(AfInfer *in, AfType type, uint32_t word);
 AfValue af_bound_value(AfInfer *in, AfBinding binding);
 
 /* Whether a binding has to be read at each use, and making it so. */
@@ -296,6 +299,20 @@ void af_notice_broadcast(AfInfer *in, const AfNode *single, const AfNode *other)
 
 /* The value of an integer or a bool, or the bits of a float64 input, that has to be known when compiling. */
 int64_t af_known(AfInfer *in, AfNode *n, const char *what);
+
+/* --- standalone.c --- */
+
+const AfPyType *af_loosen(AfInfer *in, const AfPyType *type); /* as AfStandalone.is_loose says */
+AfValue af_freeze(AfInfer *in, PyObject *object);             /* what a binding holds, or NULL */
+AfNode *af_symbol(AfInfer *in, AfSymbol symbol);
+AfValue af_export_result(AfInfer *in, AfValue v);
+
+const AfRaise *af_new_raise(AfInfer *in, PyObject *class, const char *message, const AfNode *node);
+
+/* Of a graph that ends in a raise: the first application that serves only that, and making the next site
+ * stand for it. */
+const AfNode *af_start_of_raise(const AfGraph *g);
+void af_describe_raise(AfInfer *in, const AfGraph *g);
 
 /* --- calls.c --- */
 

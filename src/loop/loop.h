@@ -14,4 +14,9 @@ void af_reuse(AfModule *m);
 void af_lower(AfModule *m);
 void af_insert_waits(AfModule *m);
 
+/* --- pipeline.c: together, these take a module from inference to code generation --- */
+
+void af_optimise(AfModule *m);
+void af_make_nests(AfModule *m);
+
 #endif

@@ -12,6 +12,7 @@ COMMANDS = {
     "run": "run a program as python does, and compile its hot code",
     "bench": "time a program's functions in CPython, as graphs and as native code",
     "explain": "show what becomes of each line of a program's functions",
+    "build": "compile ahead of time, to a C library or an extension module",
     "cache": "show or clear the cache of compiled code",
 }
 

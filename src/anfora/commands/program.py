@@ -7,7 +7,7 @@ import os
 import runpy
 import sys
 from collections.abc import Callable
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import _anfora_preload as preload
@@ -90,15 +90,19 @@ def become_main(argv: list[str], folder: str) -> dict[str, Any]:
     return vars(main)
 
 
+def compile_script(name: str, loader: importlib.machinery.SourceFileLoader) -> CodeType:
+    try:
+        return loader.source_to_code(loader.get_data(loader.path), loader.path)
+    except OSError as error:
+        raise CommandError(f"can't open file {name!r}: {error.strerror}") from None
+    except (SyntaxError, ValueError) as error:
+        raise CommandError(f"can't compile {name!r}: {error}") from None
+
+
 def load_script(argv: list[str]) -> Callable[[], object]:
     path = os.path.abspath(argv[0])
     loader = importlib.machinery.SourceFileLoader("__main__", path)
-    try:
-        code = loader.source_to_code(loader.get_data(path), path)
-    except OSError as error:
-        raise CommandError(f"can't open file {argv[0]!r}: {error.strerror}") from None
-    except (SyntaxError, ValueError) as error:
-        raise CommandError(f"can't compile {argv[0]!r}: {error}") from None
+    code = compile_script(argv[0], loader)
     names = become_main(argv, os.path.dirname(os.path.realpath(path)))
     names.update(__file__=path, __cached__=None, __loader__=loader)
     return lambda: exec(code, names)
@@ -120,7 +124,7 @@ def exit_status(start: Callable[[], object]) -> int:
         return 1
     except BaseException as error:
         entry = error.__traceback__
-        while entry and entry.tb_frame.f_globals is globals():
+        while entry and entry.tb_frame.f_globals.get("__package__") == __package__:
             entry = entry.tb_next
         sys.excepthook(type(error), error.with_traceback(entry), entry)
         return 130 if isinstance(error, KeyboardInterrupt) else 1

@@ -26,7 +26,10 @@ def is_known(number: int) -> bool:
 
 
 def guess(condition: bool) -> None:
-    """Go on as if something held. Once it has not, the original function is called from then on."""
+    """Go on as if something held. Once it has not, the original function is called from then on.
+
+    Only the memory order of a result may depend on it, as code that is built ahead of time goes on regardless.
+    """
     raise NotImplementedError
 
 

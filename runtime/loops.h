@@ -1,0 +1,45 @@
+/* loops.h - those of NumPy's inner loops that code without NumPy can have. */
+#ifndef AF_LOOPS_H
+#define AF_LOOPS_H
+
+#include "runtime.h"
+
+#include <string.h>
+
+/* Each is named after its ufunc and the types of its operands. */
+#define AF_LOOPS(LOOP) \
+    LOOP(matmul_f32_f32_f32) \
+    LOOP(matmul_f64_f64_f64) \
+    LOOP(matmul_c64_c64_c64) \
+    LOOP(matmul_c128_c128_c128)
+
+#define AF_DECLARE_LOOP(name) AfInnerLoop af_loop_##name;
+AF_LOOPS(AF_DECLARE_LOOP)
+
+/* SORT(the elements' type, an integer type of that size, how it is ordered) */
+#define AF_SORTS(SORT) \
+    SORT(bool, uint8_t, UNSIGNED) \
+    SORT(i8, int8_t, SIGNED) \
+    SORT(i16, int16_t, SIGNED) \
+    SORT(i32, int32_t, SIGNED) \
+    SORT(i64, int64_t, SIGNED) \
+    SORT(u8, uint8_t, UNSIGNED) \
+    SORT(u16, uint16_t, UNSIGNED) \
+    SORT(u32, uint32_t, UNSIGNED) \
+    SORT(u64, uint64_t, UNSIGNED) \
+    SORT(f16, uint16_t, HALF) \
+    SORT(f32, uint32_t, SINGLE) \
+    SORT(f64, uint64_t, DOUBLE)
+
+#define AF_DECLARE_SORTS(name, T, order) \
+    int af_sort_##name(void *data, intptr_t n, void *unused); \
+    int af_argsort_##name(void *data, intptr_t *indices, intptr_t n, void *unused);
+AF_SORTS(AF_DECLARE_SORTS)
+
+static inline bool af_has_loop(const char *symbol)
+{
+#define AF_IS_LOOP(name) || !strcmp(symbol, "af_loop_" #name)
+    return false AF_LOOPS(AF_IS_LOOP);
+}
+
+#endif

@@ -1,0 +1,57 @@
+/* guesses.c - a wrong guess starts the call again in the next variant, so it must show before any write.
+ * Most guesses are about the arguments' extents alone, and so can be tested at the very start. */
+#include "aot/aot.h"
+#include "ir/build.h"
+
+typedef struct {
+    AfBuilder b;
+    AfNode **copies; /* by node */
+} Hoister;
+
+/* A copy of a node that depends on the inputs alone, or else NULL. What held where it stood may not yet. */
+static AfNode *copy_to_start(Hoister *h, AfNode *n)
+{
+    if (n->kind != AF_APPLY || h->copies[n->id])
+        return n->kind == AF_CONST ? n : h->copies[n->id];
+    if (af_prims[n->prim].effect != AF_PURE || n->prim == AF_RESULT || n->prim == AF_DEPTH ||
+        n->prim == AF_HAS_STACK)
+        return NULL;
+    AfNode **operands = AF_NEW(h->b.module->cx, AfNode *, n->nin);
+    for (uint32_t i = 0; i < n->nin; i++)
+        if (!(operands[i] = copy_to_start(h, n->in[i])))
+            return NULL;
+    return h->copies[n->id] = n->prim == AF_NATURAL ? operands[0]
+                                                    : af_emit(&h->b, n->prim == AF_EXACT ? AF_CAST : n->prim,
+                                                              n->type, n->nin, operands);
+}
+
+static bool is_at_start(const AfDraft *d, const AfNode *checkpoint)
+{
+    return d->plan->recipes.at[checkpoint->in[0]->integer].is_start;
+}
+
+bool af_guess_early(AfDraft *d)
+{
+    AfGraph *entry = d->flow.order.at[0];
+    Hoister h = {af_builder(d->module), AF_NEW(d->product->cx, AfNode *, d->module->nnodes)};
+    h.b.graph = entry;
+    h.b.before = entry->first;
+    h.b.loc = entry->first->loc;
+    AfNodes late = {0};
+    AF_EACH (g, d->flow.order)
+        AF_EACH_NODE (n, g)
+            if (n->prim == AF_CHECK && af_site_of(d, n)->kind == AF_EXIT_GUESS && !is_at_start(d, n->in[1]))
+                AF_PUSH(d->product->cx, late, n);
+    bool holds = true;
+    AF_EACH (check, late) {
+        AfNode *condition = copy_to_start(&h, check->in[0]);
+        if (condition && condition->kind != AF_CONST) {
+            AfNode *checkpoint = af_emit(&h.b, AF_CHECKPOINT, AF_BUNDLE, AF_NODES(af_i64(&h.b, 0)));
+            af_emit(&h.b, AF_CHECK, AF_VOID, AF_NODES(condition, checkpoint, check->in[2]));
+        } else {
+            af_note_wrong_guess(d->profile, af_site_of(d, check)->node);
+            holds = false;
+        }
+    }
+    return holds;
+}
