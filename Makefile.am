@@ -33,6 +33,7 @@ libruntime_a_SOURCES = \
 
 # What only the outputs of `anfora build` need.
 libloops_a_SOURCES = \
+	runtime/lapack.c \
 	runtime/loops.h \
 	runtime/products.c \
 	runtime/sorts.c
@@ -116,6 +117,8 @@ libinfer_a_SOURCES = \
 	src/infer/layout.h \
 	src/infer/library.c \
 	src/infer/library.def \
+	src/infer/loaded.c \
+	src/infer/loaded.h \
 	src/infer/masks.c \
 	src/infer/methods.c \
 	src/infer/methods.def \
@@ -203,13 +206,24 @@ libcodegen_a_SOURCES = \
 
 libaot_a_SOURCES = \
 	src/aot/aot.h \
+	src/aot/binding.c \
+	src/aot/binding.h \
+	src/aot/callback.c \
+	src/aot/calling.c \
 	src/aot/describe.c \
 	src/aot/guesses.c \
+	src/aot/load.c \
 	src/aot/refusals.c \
 	src/aot/statuses.c \
 	src/aot/tables.c \
 	src/aot/variants.c \
 	src/aot/writes.c
+
+# What an extension module from `anfora build --python` needs too.
+libextension_a_SOURCES = \
+	src/aot/binding.c \
+	src/aot/calling.c \
+	src/aot/extension.c
 
 # The part of src/exec that needs no LLVM.
 libinterpret_a_SOURCES = \
@@ -312,9 +326,11 @@ bench_files = \
 
 builder_files = \
 	src/anfora/_build/__init__.py \
+	src/anfora/_build/callback.py \
 	src/anfora/_build/exports.py \
 	src/anfora/_build/interface.py \
 	src/anfora/_build/link.py \
+	src/anfora/_build/load.py \
 	src/anfora/_build/manifest.py \
 	src/anfora/_build/signature.py
 
@@ -346,7 +362,7 @@ unit_tests_SOURCES = \
 # --- The package, and the module _driver through which tests reach single passes ---
 
 without_llvm = libruntime.a libbase.a libir.a libfront.a libinfer.a libopt.a libloop.a libinterpret.a
-noinst_LIBRARIES = $(without_llvm) libcodegen.a libaot.a libexec.a libdriver.a libloops.a
+noinst_LIBRARIES = $(without_llvm) libcodegen.a libaot.a libexec.a libdriver.a libextension.a libloops.a
 
 core = python/anfora/_core$(PYTHON_EXT_SUFFIX)
 driver = python/_driver$(PYTHON_EXT_SUFFIX)
@@ -358,7 +374,7 @@ link_module = $(MKDIR_P) $(@D) && $(CC) $(AM_CFLAGS) $(CFLAGS) $(LDFLAGS) -share
 	-Wl,--whole-archive $(without_llvm)
 
 $(core): $(without_llvm) libcodegen.a libaot.a libexec.a
-	$(AM_V_GEN)$(link_module) libcodegen.a libaot.a libexec.a -Wl,--no-whole-archive $(math_libs) $(LLVM_LIBS)
+	$(AM_V_GEN)$(link_module) libcodegen.a libaot.a libexec.a -Wl,--no-whole-archive $(math_libs) -lffi $(LLVM_LIBS)
 
 $(driver): $(without_llvm) libdriver.a
 	$(AM_V_GEN)$(link_module) libdriver.a -Wl,--no-whole-archive $(math_libs)
@@ -378,8 +394,8 @@ noinst_DATA = $(driver)
 
 # What `anfora build` compiles and links its outputs with.
 kitdir = $(packagedir)/kit
-kit_DATA = libloops.a libruntime.a
-dist_kit_DATA = include/anfora.h runtime/exports.h runtime/runtime.h
+kit_DATA = libextension.a libloops.a libruntime.a
+dist_kit_DATA = include/anfora.h runtime/exports.h runtime/runtime.h src/aot/extension.h
 
 # The preload hook lies beside the package, because importing that loads NumPy.
 dist_pyexec_DATA = src/_anfora_preload.py src/anfora.pth

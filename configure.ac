@@ -13,6 +13,7 @@ AM_PROG_AR
 AF_PYTHON
 AF_LLVM([22 21 20 19], [native orcjit passes irreader linker])
 AC_CHECK_HEADER([sleef.h], [], [AF_MISSING([SLEEF], [the Debian package libsleef-dev])])
+AC_CHECK_HEADER([ffi.h], [], [AF_MISSING([libffi], [the Debian package libffi-dev])])
 AF_CHECK
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])

@@ -28,7 +28,8 @@ NOT_SOURCE = shutil.ignore_patterns(".git", "*venv", "build", "config.status", "
 ADVICE = """
 anfora is built from source. On Debian or Ubuntu, this installs what it needs (LLVM 19 to 22 will do):
 
-  sudo apt-get install g++ make autoconf automake python3-dev llvm-22-dev libsleef-dev libzstd-dev zlib1g-dev
+  sudo apt-get install g++ make autoconf automake python3-dev llvm-22-dev \\
+    libffi-dev libsleef-dev libzstd-dev zlib1g-dev
 """
 
 

@@ -11,7 +11,18 @@
     LOOP(matmul_f32_f32_f32) \
     LOOP(matmul_f64_f64_f64) \
     LOOP(matmul_c64_c64_c64) \
-    LOOP(matmul_c128_c128_c128)
+    LOOP(matmul_c128_c128_c128) \
+    LOOP(solve_f64_f64_f64) \
+    LOOP(solve1_f64_f64_f64) \
+    LOOP(inv_f64_f64) \
+    LOOP(det_f64_f64) \
+    LOOP(slogdet_f64_f64_f64) \
+    LOOP(cholesky_lo_f64_f64) \
+    LOOP(cholesky_up_f64_f64) \
+    LOOP(eigvalsh_lo_f64_f64) \
+    LOOP(eigvalsh_up_f64_f64) \
+    LOOP(eigh_lo_f64_f64_f64) \
+    LOOP(eigh_up_f64_f64_f64)
 
 #define AF_DECLARE_LOOP(name) AfInnerLoop af_loop_##name;
 AF_LOOPS(AF_DECLARE_LOOP)

@@ -8,11 +8,25 @@ from ._core import FallbackError
 from ._jit import jit
 from ._overload import overload
 
-__all__ = ["FallbackError", "bench", "explain", "export", "graph", "infer", "jit", "overload", "spec"]
+__all__ = [
+    "FallbackError",
+    "bench",
+    "callback",
+    "explain",
+    "export",
+    "graph",
+    "infer",
+    "jit",
+    "load",
+    "overload",
+    "spec",
+]
 
 if TYPE_CHECKING:
     from ._bench import bench
+    from ._build.callback import callback
     from ._build.exports import export
+    from ._build.load import load
     from ._calls import spec
     from ._explain import explain
     from ._graph import graph
@@ -21,10 +35,12 @@ else:
     # Most programs use none of these, so each is imported when it is first asked for.
     _HOMES = {
         "bench": "._bench",
+        "callback": "._build.callback",
         "explain": "._explain",
         "export": "._build.exports",
         "graph": "._graph",
         "infer": "._infer",
+        "load": "._build.load",
         "spec": "._calls",
     }
 

@@ -97,3 +97,9 @@ def build(
     options: tuple[list[Source], list[str | None], bool, int], /
 ) -> tuple[list[Refusal], Product | None]:
     """The options are the sources, the processors, whether NumPy will be there, and the kind of output."""
+
+def link_callback(options: tuple[Source, int | None], /) -> tuple[int, object] | None:
+    """Given the address of a fallback, return that of native code and its owner, unless it needs Python."""
+
+def load_function(options: tuple[bytes, str, dict[str, Any], str], /) -> Callable[..., Any]:
+    """The options are a library's path, a symbol, its entry in the manifest, and a name for its module."""

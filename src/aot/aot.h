@@ -96,6 +96,18 @@ anfora_status af_status_of(const AfDraft *d, const AfSite *site);
 AfVariant af_describe_variant(const AfDraft *d, uint32_t nparameters);
 AfExport af_describe_export(const AfDraft *d, const AfSource *source);
 
+/* --- callback.c --- */
+
+/* A C function for a product's only export, which lives as long as the product's context. Where the export
+ * fails it calls `fallback`, which has the same prototype. */
+void *af_link_callback(const AfProduct *product, PyObject *name, const void *fallback);
+
+/* --- load.c --- */
+
+/* A function of a shared library, by its entry in the manifest. NULL with an exception set if it fails. */
+PyObject *af_load_function(const char *path, const char *symbol, PyObject *entry, PyObject *module_name);
+const AfLoaded *af_as_loaded(PyObject *callable);
+
 /* --- tables.c --- */
 
 /* C source that defines af_export_K for the K-th export. It refers to the K-th array as af_array_K. */

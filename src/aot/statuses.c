@@ -1,5 +1,6 @@
 /* statuses.c - the exception that each site stands for. Under @jit, CPython would raise it. */
 #include "aot/aot.h"
+#include "aot/binding.h"
 
 static const char *text_of(AfContext *cx, PyObject *text)
 {
@@ -8,21 +9,8 @@ static const char *text_of(AfContext *cx, PyObject *text)
 
 static anfora_kind kind_of(PyObject *class)
 {
-    PyObject *const classes[] = {
-        [ANFORA_TYPE_ERROR] = PyExc_TypeError,
-        [ANFORA_VALUE_ERROR] = PyExc_ValueError,
-        [ANFORA_INDEX_ERROR] = PyExc_IndexError,
-        [ANFORA_KEY_ERROR] = PyExc_KeyError,
-        [ANFORA_NAME_ERROR] = PyExc_NameError,
-        [ANFORA_ZERO_DIVISION_ERROR] = PyExc_ZeroDivisionError,
-        [ANFORA_OVERFLOW_ERROR] = PyExc_OverflowError,
-        [ANFORA_ASSERTION_ERROR] = PyExc_AssertionError,
-        [ANFORA_MEMORY_ERROR] = PyExc_MemoryError,
-        [ANFORA_RECURSION_ERROR] = PyExc_RecursionError,
-        [ANFORA_NOT_IMPLEMENTED_ERROR] = PyExc_NotImplementedError,
-    };
-    for (size_t kind = ANFORA_TYPE_ERROR; kind < AF_COUNT(classes); kind++)
-        if (PyErr_GivenExceptionMatches(class, classes[kind]))
+    for (int kind = ANFORA_TYPE_ERROR; kind <= ANFORA_NOT_IMPLEMENTED_ERROR; kind++)
+        if (PyErr_GivenExceptionMatches(class, af_class_of_kind(kind)))
             return (anfora_kind)kind;
     return ANFORA_EXCEPTION;
 }

@@ -28,7 +28,8 @@ typedef struct {
 
     /* Of standalone code, whose addresses are then those of their symbols' names. */
     bool is_standalone, has_symbols;
-    const char *cpu; /* x86-64-v2, v3 or v4; NULL for this machine's */
+    bool is_c_function; /* it takes and gives what its entry does, and has no AfCall */
+    const char *cpu;    /* x86-64-v2, v3 or v4; NULL for this machine's */
 } AfUnit;
 
 /* --- unit.c --- */

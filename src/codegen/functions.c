@@ -6,7 +6,7 @@
 AfFunction af_open_function(AfEmitter *e, LlValue function)
 {
     AfFunction outer = e->f;
-    e->f = (AfFunction){.function = function, .call = LLVMGetParam(function, 0)};
+    e->f = (AfFunction){.function = function, .call = LLVMGetFirstParam(function)};
     ll_attribute(e, function, "nounwind", 0);
     ll_setting(e, function, "prefer-vector-width", "512");
     e->f.slots = ll_block(e, "slots");
@@ -130,6 +130,8 @@ static void emit_tail(AfEmitter *e, const AfNode *tail)
         LLVMBuildCondBr(e->b, af_get(e, tail->in[0]), e->blocks[next[0]->id], e->blocks[next[1]->id]);
     } else if (tail->prim == AF_LEAVE) {
         af_lower_leave(e, tail);
+    } else if (e->unit->is_c_function) {
+        LLVMBuildRet(e->b, tail->nin ? af_get(e, tail->in[0]) : NULL);
     } else {
         LlValue *results = AF_NEW(e->cx, LlValue, tail->nin + 1);
         results[0] = ll_i64(e, AF_SITE_NONE);
@@ -174,12 +176,12 @@ static void emit_function(AfEmitter *e, uint32_t first)
     AfGraph **graphs = e->flow.order.at, *entry = graphs[first];
     uint32_t end = end_of_function(e, first);
     AfFunction outer = af_open_function(e, e->functions[entry->id]);
-    e->f.is_main = first == 0;
-    e->f.budget = e->f.is_main ? ll_slot(e, 8) : ll_at(e, e->f.call, offsetof(AfCall, budget));
+    e->f.is_main = first == 0 && !e->unit->is_c_function;
+    e->f.budget = first == 0 ? ll_slot(e, 8) : ll_at(e, e->f.call, offsetof(AfCall, budget));
     af_reload_budget(e);
     e->blocks[entry->id] = LLVMGetInsertBlock(e->b);
     AF_EACH (param, entry->params)
-        e->values[param->id] = LLVMGetParam(e->f.function, 2 + param_index);
+        e->values[param->id] = LLVMGetParam(e->f.function, (first ? 2 : 0) + param_index);
     for (uint32_t i = first + 1; i < end; i++) {
         ll_move(e, e->blocks[graphs[i]->id] = ll_block(e, graphs[i]->name));
         AF_EACH (param, graphs[i]->params)
@@ -193,11 +195,24 @@ static void emit_function(AfEmitter *e, uint32_t first)
     af_close_function(e, outer);
 }
 
+static LlType type_of_main(AfEmitter *e)
+{
+    if (!e->unit->is_c_function)
+        return LLVMFunctionType(e->i64, &e->ptr, 1, false);
+    const AfGraph *entry = e->flow.order.at[0];
+    const AfNode *returns = e->flow.order.at[e->flow.order.n - 1]->last;
+    LlType *params = AF_NEW(e->cx, LlType, entry->params.n);
+    AF_EACH (param, entry->params)
+        params[param_index] = ll_type(e, param->type, false);
+    return LLVMFunctionType(returns->nin ? ll_type(e, returns->in[0]->type, false)
+                                         : LLVMVoidTypeInContext(e->llvm),
+                            params, entry->params.n, false);
+}
+
 void af_emit_module(AfEmitter *e, const char *name)
 {
     af_find_hot_nodes(e);
-    e->functions[e->flow.order.at[0]->id] =
-        LLVMAddFunction(e->module, name, LLVMFunctionType(e->i64, &e->ptr, 1, false));
+    e->functions[e->flow.order.at[0]->id] = LLVMAddFunction(e->module, name, type_of_main(e));
     for (uint32_t first = end_of_function(e, 0); first < e->flow.order.n; first = end_of_function(e, first))
         e->functions[e->flow.order.at[first]->id] = declare_routine(e, first);
     for (uint32_t first = 0; first < e->flow.order.n; first = end_of_function(e, first))

@@ -100,3 +100,51 @@ PyObject *af_build_product(AfContext *cx, PyObject *options)
     return af_build(cx, "(OO)", refusals,
                     product.refusals.n ? Py_None : describe_product(&product, exports, (AfOutput)output));
 }
+
+/* --- Callbacks, and libraries --- */
+
+typedef struct {
+    AfContext cx; /* which the code lives in */
+    PyObject *source;
+    void *fallback, *address;
+} Callback;
+
+static void free_callback(PyObject *capsule)
+{
+    Callback *callback = PyCapsule_GetPointer(capsule, NULL);
+    af_context_clear(&callback->cx);
+    PyMem_Free(callback);
+}
+
+static void compile_callback(void *data)
+{
+    Callback *c = data;
+    AfProduct product = {&c->cx, .destination = AF_IN_PROCESS};
+    AF_PUSH(&c->cx, product.cpus, NULL);
+    if (af_add_described(&product, c->source))
+        c->address = af_link_callback(&product, PyTuple_GET_ITEM(c->source, 1), c->fallback);
+}
+
+PyObject *af_build_callback(AfContext *cx, PyObject *options)
+{
+    PyObject *source;
+    unsigned long long fallback;
+    if (!PyArg_ParseTuple(options, "O!K", &PyTuple_Type, &source, &fallback))
+        return NULL;
+    Callback *c = PyMem_Calloc(1, sizeof *c);
+    PyObject *owner = af_own(cx, c ? PyCapsule_New(c, NULL, free_callback) : PyErr_NoMemory());
+    *c = (Callback){.source = source, .fallback = (void *)(uintptr_t)fallback};
+    if (!af_try(&c->cx, compile_callback, c))
+        af_fail(cx, AF_NOWHERE, "%s", c->cx.why);
+    return c->address ? af_build(cx, "(NO)", PyLong_FromVoidPtr(c->address), owner) : Py_None;
+}
+
+PyObject *af_load_entry_point(AfContext *cx, PyObject *options)
+{
+    const char *path, *symbol;
+    PyObject *entry, *module_name;
+    if (!PyArg_ParseTuple(options, "ysOU", &path, &symbol, &entry, &module_name))
+        return NULL;
+    PyObject *function = af_load_function(path, symbol, entry, module_name);
+    return function ? af_own(cx, function) : NULL;
+}

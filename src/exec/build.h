@@ -9,7 +9,9 @@
 /* As af_add_export, for what _core.pyi calls a Source. */
 const AfPyType *af_add_described(AfProduct *product, PyObject *description);
 
-/* The answer belongs to the context. */
+/* Their answers belong to the context. */
 PyObject *af_build_product(AfContext *cx, PyObject *options);
+PyObject *af_build_callback(AfContext *cx, PyObject *options);
+PyObject *af_load_entry_point(AfContext *cx, PyObject *options);
 
 #endif

@@ -1,4 +1,5 @@
 /* compile.c - the pipeline, from a request to a version. */
+#include "aot/aot.h"
 #include "exec/cache.h"
 #include "exec/journal.h"
 #include "exec/run.h"
@@ -26,6 +27,7 @@ static PyObject *unwrap(PyObject *callable)
 void af_complete_request(AfRequest *request)
 {
     request->unwrap = unwrap;
+    request->as_loaded = af_as_loaded;
     request->overloads = af_overloads;
     request->unbound = af_unbound();
     request->end_mark = af_end_mark();

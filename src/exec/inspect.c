@@ -273,6 +273,16 @@ static PyObject *build(Question *q)
     return af_build_product(&q->cx, q->args[0]);
 }
 
+static PyObject *link_callback(Question *q)
+{
+    return af_build_callback(&q->cx, q->args[0]);
+}
+
+static PyObject *load_function(Question *q)
+{
+    return af_load_entry_point(&q->cx, q->args[0]);
+}
+
 /* --- The cache --- */
 
 static PyObject *survey_cache(Question *q)
@@ -290,7 +300,9 @@ static PyObject *survey_cache(Question *q)
     X(collect_compiled, 1) /* list */ \
     X(find_refusal, 1)     /* code */ \
     X(generate, 3)         /* graphs as text, name, whether as assembly */ \
+    X(link_callback, 1)    /* options */ \
     X(list_versions, 1)    /* jitted function */ \
+    X(load_function, 1)    /* options */ \
     X(predict, 2)          /* function, spec, arguments... */ \
     X(rehearse, 2)         /* function, jitted function, arguments... */ \
     X(survey_cache, 1)     /* whether to clear it */

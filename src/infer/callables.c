@@ -27,6 +27,8 @@ static AfValue call_constant(AfInfer *in, AfValue callee, AfArguments args)
     bool is_builtin = PyCFunction_Check(callable) || Py_IS_TYPE(callable, &PyMethodDescr_Type);
     for (uint32_t i = 0; is_builtin && i < args.n; i++)
         args.at[i] = af_make_real(in, args.at[i]);
+    if (in->request->as_loaded(callable))
+        return af_call_loaded(in, callee, in->request->as_loaded(callable), args);
     const AfFrame *caller = in->path.frame;
     AfValue result = af_call_library(in, callable, args);
     if (result.type || in->path.frame != caller || (result = af_call_random(in, callable, args)).type ||

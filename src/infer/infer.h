@@ -3,6 +3,7 @@
 #define AF_INFER_INFER_H
 
 #include "front/front.h"
+#include "infer/loaded.h"
 #include "infer/profile.h"
 
 typedef enum {
@@ -159,6 +160,7 @@ typedef struct {
     PyObject *unbound, *end_mark; /* the interpreter's */
     /* The Python function that a call of this object runs, or NULL. Borrowed. */
     PyObject *(*unwrap)(PyObject *callable);
+    const AfLoaded *(*as_loaded)(PyObject *callable); /* NULL unless it is from `anfora.load` */
 } AfRequest;
 
 /* Returns graphs in `cx`, and fills in a plan that has only its `types` so far. Its guards are right even if

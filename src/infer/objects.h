@@ -195,6 +195,7 @@ AfPrim af_reducer_ahead(const AfInfer *in);
 /* --- foreign.c --- */
 
 bool af_is_c_function(PyTypeObject *class);
+AfValue af_call_loaded(AfInfer *in, AfValue callee, const AfLoaded *f, AfArguments args); /* in loaded.c */
 AfValue af_call_c_function(AfInfer *in, AfValue callee, AfArguments args);
 AfValue af_call_random(AfInfer *in, PyObject *callable, AfArguments args); /* or no value */
 

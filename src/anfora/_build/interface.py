@@ -154,7 +154,5 @@ def module(name: str, count: int, loops: list[tuple[str, np.ufunc, int]]) -> str
         text += f"AF_BORROWED_LOOP({symbol}, loops[{i}])\n"
     exports = "".join(f"&af_export_{number}, " for number in range(count))
     text += f"static const AfExport *const exports[] = {{{exports}}};\n"
-    return (
-        text
-        + f'void *PyInit_{name}(void)\n{{\n    return af_new_extension("{name}", af_manifest, exports, loops);\n}}\n'
-    )
+    text += f"void *PyInit_{name}(void)\n"
+    return text + f'{{\n    return af_define_extension("{name}", af_manifest, exports, loops);\n}}\n'

@@ -22,11 +22,12 @@ class ToolError(Exception):
 class Linker:
     """Works in a scratch folder, where all names are its own."""
 
-    def __init__(self, product: "Product", folder: Path, blas: str) -> None:
+    def __init__(self, product: "Product", folder: Path, blas: str | None) -> None:
         self.product, self.folder, self.source = product, folder, product["tables"]
         self.archives = ["libloops.a", "libruntime.a"]
-        symbols = " ".join(symbol for symbol, _, _ in product["symbols"])
-        self.blas = shlex.split(blas) if "af_loop_" in symbols else []
+        ufuncs = {ufunc.__name__ for _, ufunc, _ in product["symbols"] if ufunc}
+        usual = "-llapack -lblas" if ufuncs - {"matmul"} else "-lblas"
+        self.blas = shlex.split(usual if blas is None else blas) if ufuncs else []
         self.sleef = [product["sleef"]] if b"Sleef_" in product["code"] else []
         (folder / "code.o").write_bytes(product["code"])
         for number, array in enumerate(product["arrays"]):

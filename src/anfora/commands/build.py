@@ -50,9 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--blas",
-        default="-lblas",
         metavar="FLAGS",
-        help="how to link BLAS, as in --blas=-lopenblas (default: -lblas)",
+        help="how to link BLAS, as in --blas=-lopenblas (default: -llapack -lblas)",
     )
 
 

@@ -28,7 +28,7 @@ def is_known(number: int) -> bool:
 def guess(condition: bool) -> None:
     """Go on as if something held. Once it has not, the original function is called from then on.
 
-    Only the memory order of a result may depend on it, as code that is built ahead of time goes on regardless.
+    Only the memory order of a result may depend on it, as ahead-of-time code goes on regardless.
     """
     raise NotImplementedError
 
