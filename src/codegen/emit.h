@@ -31,7 +31,8 @@ typedef struct {
     uint32_t lanes;      /* of every vector in it */
     const AfNode *index; /* of the vector loop that is open; its value is that of the first lane */
     LlValue mask;        /* of the lanes that are active, or NULL if all are */
-    bool may_be_idle;    /* the mask may leave no lane active */
+    LlValue left;        /* the iterations that a loop has left, if even its whole steps are masked */
+    bool may_be_idle;    /* the mask has a condition in it too, and so may leave any lane out */
 } AfFunction;
 
 typedef struct {

@@ -111,11 +111,14 @@ uint32_t af_choose_lanes(AfEmitter *e, const AfGraph *tile)
 
 /* --- Loops --- */
 
+typedef enum { WHOLE, LAST_MASKED, ALL_MASKED } Steps;
+
 /* Runs the body from `start` while a whole step fits below `stop`, or with a mask while any of one does.
  * Returns the index that it stopped at. `carried` goes from the values before the loop to those after it. */
 static LlValue emit_loop(AfEmitter *e, const AfNode *n, LlValue start, LlValue stop, LlValue *carried,
-                         bool is_masked)
+                         Steps steps)
 {
+    bool is_masked = steps != WHOLE;
     const AfGraph *body = n->in[BODY]->callee;
     int64_t step = n->prim == AF_VECTOR ? e->f.lanes : 1;
     LlBlock before = LLVMGetInsertBlock(e->b), head = ll_block(e, body->name), inside = ll_block(e, ""),
@@ -135,8 +138,11 @@ static LlValue emit_loop(AfEmitter *e, const AfNode *n, LlValue start, LlValue s
     ll_move(e, inside);
     if (n->prim == AF_VECTOR)
         e->f.index = body->params.at[0];
-    if (is_masked)
-        e->f.mask = ll_first_lanes(e, LLVMBuildNSWSub(e->b, stop, index, ""));
+    if (is_masked) {
+        LlValue left = LLVMBuildNSWSub(e->b, stop, index, "");
+        e->f.mask = ll_first_lanes(e, left);
+        e->f.left = steps == ALL_MASKED ? left : NULL;
+    }
     af_emit_nodes(e, body);
     for (uint32_t i = 0; i < body->last->nin; i++) {
         LlValue next = af_get_as(e, body->last->in[i], ll_lanes(carried[i]) > 0);
@@ -167,7 +173,7 @@ static LlValue try_unwatched(AfEmitter *e, const AfNode *n, LlValue start, LlVal
     uint32_t count = n->nin - INITIAL;
     LlValue *totals = memcpy(AF_NEW(e->cx, LlValue, count), carried, count * sizeof(LlValue));
     switch_watches(e, body, false);
-    LlValue reached = emit_loop(e, n, start, stop, totals, false), is_clean = ll_int(e->i1, 1);
+    LlValue reached = emit_loop(e, n, start, stop, totals, WHOLE), is_clean = ll_int(e->i1, 1);
     switch_watches(e, body, true);
     for (uint32_t i = 0; i < count; i++)
         is_clean = LLVMBuildAnd(e->b, is_clean,
@@ -197,8 +203,8 @@ LlValue af_lower_loop(AfEmitter *e, const AfNode *n)
     if (is_light && census.nodes && af_totals_show_errors(e, body))
         start = try_unwatched(e, n, start, stop, carried);
     else if (is_light && n->prim == AF_VECTOR)
-        start = emit_loop(e, n, start, stop, carried, false);
-    emit_loop(e, n, start, stop, carried, n->prim == AF_VECTOR);
+        start = emit_loop(e, n, start, stop, carried, WHOLE);
+    emit_loop(e, n, start, stop, carried, n->prim != AF_VECTOR ? WHOLE : is_light ? LAST_MASKED : ALL_MASKED);
     return NULL;
 }
 

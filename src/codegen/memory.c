@@ -179,12 +179,38 @@ static LlValue load_spaced(AfEmitter *e, Access a, LlValue pointer, uint32_t spa
     return ll_shuffle(e, all, NULL, e->f.lanes, 0, (int)spacing);
 }
 
-static LlValue access_by_stride(AfEmitter *e, Access a, LlValue first, LlValue stride)
+static LlValue access_at_once(AfEmitter *e, Access a, LlValue first, LlValue stride)
 {
-    if (!e->f.mask && !af_is_complex(a.type))
-        return access_lane_by_lane(e, a, first, stride);
     LlValue offsets = LLVMBuildMul(e->b, ll_splat(e, stride), ll_iota(e, e->i64), "");
     return access_scattered(e, a, LLVMBuildGEP2(e->b, e->i8, first, &offsets, 1, ""));
+}
+
+/* Goes on where several ways to make an access meet. */
+static LlValue join(AfEmitter *e, LlBlock after, Access a, unsigned n, LlValue *results, LlBlock *blocks)
+{
+    ll_move(e, after);
+    if (a.value)
+        return NULL;
+    LlValue phi = LLVMBuildPhi(e->b, LLVMTypeOf(results[0]), "");
+    LLVMAddIncoming(phi, results, blocks, n);
+    return phi;
+}
+
+static LlValue access_by_stride(AfEmitter *e, Access a, LlValue first, LlValue stride)
+{
+    if (af_is_complex(a.type) || e->f.may_be_idle || (e->f.mask && !e->f.left))
+        return access_at_once(e, a, first, stride);
+    if (!e->f.mask)
+        return access_lane_by_lane(e, a, first, stride);
+    LlBlock blocks[] = {ll_block(e, "whole"), ll_block(e, "last")}, after = ll_block(e, "");
+    LlValue results[2], is_whole = LLVMBuildICmp(e->b, LLVMIntSGE, e->f.left, ll_i64(e, e->f.lanes), "");
+    LLVMBuildCondBr(e->b, is_whole, blocks[0], blocks[1]);
+    for (int is_last = 0; is_last < 2; is_last++) {
+        ll_move(e, blocks[is_last]);
+        results[is_last] = (is_last ? access_at_once : access_lane_by_lane)(e, a, first, stride);
+        LLVMBuildBr(e->b, after);
+    }
+    return join(e, after, a, 2, results, blocks);
 }
 
 /* A stride that is not known is often dense all the same, or zero. The branch goes one way all along a row.
@@ -203,14 +229,10 @@ static LlValue access_by_any_stride(AfEmitter *e, Access a, LlValue first, LlVal
         results[i] = i == 0   ? access_by_stride(e, a, first, stride)
                      : i == 1 ? access_dense(e, a, first)
                               : ll_splat(e, access_one(e, a, ll_type(e, a.type, false), first));
+        blocks[i] = LLVMGetInsertBlock(e->b);
         LLVMBuildBr(e->b, after);
     }
-    ll_move(e, after);
-    if (a.value)
-        return NULL;
-    LlValue phi = LLVMBuildPhi(e->b, ll_type(e, a.type, true), "");
-    LLVMAddIncoming(phi, results, blocks, n);
-    return phi;
+    return join(e, after, a, n, results, blocks);
 }
 
 /* If the lanes' addresses are evenly spaced, gives the first and sets the stride. */
@@ -332,10 +354,7 @@ static LlValue load_chosen(AfEmitter *e, Access a, const AfNode *address)
         blocks[is_seam] = LLVMGetInsertBlock(e->b);
         LLVMBuildBr(e->b, after);
     }
-    ll_move(e, after);
-    LlValue phi = LLVMBuildPhi(e->b, LLVMTypeOf(results[0]), "");
-    LLVMAddIncoming(phi, results, blocks, 2);
-    return phi;
+    return join(e, after, a, 2, results, blocks);
 }
 
 static LLVMMetadataRef describe_kind(AfEmitter *e, const char *kind, const char *parent)

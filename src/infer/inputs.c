@@ -109,6 +109,19 @@ void af_notice_broadcast(AfInfer *in, const AfNode *single, const AfNode *other)
     in->unsettled = in->starts_afresh = true;
 }
 
+/* A vector of elements that lie this close is read at once, as for one channel of an image. */
+static void specialise_spacing(AfInfer *in, AfNode **stride, int64_t item_bytes)
+{
+    enum { WIDEST = 4 };
+    if (!in->request->specialises || !af_is(*stride, AF_INPUT))
+        return;
+    int64_t bytes = (int64_t)in->words.at[(*stride)->in[0]->integer];
+    if (bytes % item_bytes || (bytes != -item_bytes && (bytes <= 0 || bytes > WIDEST * item_bytes)))
+        return;
+    in->plan->is_specialised = true;
+    *stride = af_i64(&in->b, (int64_t)pin(in, *stride));
+}
+
 /* The strides become constants too, as far as the array is dense. */
 static void specialise_array(AfInfer *in, AfValue v)
 {
@@ -117,6 +130,8 @@ static void specialise_array(AfInfer *in, AfValue v)
     uint64_t dense = (uint64_t)af_types[v.type->element].bytes;
     for (uint32_t k = 0; k < rank; k++) {
         uint32_t axis = v.type->order == AF_ORDER_F ? k : rank - 1 - k;
+        if (!k)
+            specialise_spacing(in, &strides[axis], (int64_t)dense);
         if (k && dense && af_is(strides[axis], AF_INPUT) &&
             in->words.at[strides[axis]->in[0]->integer] == dense)
             strides[axis] = af_i64(&in->b, (int64_t)pin(in, strides[axis]));

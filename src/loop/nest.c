@@ -48,6 +48,19 @@ static bool slides(const AfNest *nest, uint32_t kept)
     return false;
 }
 
+/* Whether a stream is dense along an axis, or nearly so and along no other. */
+static bool is_densest(const AfNest *nest, const AfStream *s, uint32_t axis)
+{
+    enum { WIDEST = 4 };
+    int64_t item = af_types[s->type].bytes;
+    int64_t own = s->strides[axis]->kind == AF_CONST ? llabs(s->strides[axis]->integer) : 0;
+    for (uint32_t other = 0; other < nest->rank && own > item; other++)
+        if (s->strides[other]->kind == AF_CONST && s->strides[other]->integer &&
+            llabs(s->strides[other]->integer) < own)
+            return false;
+    return own && own <= WIDEST * item;
+}
+
 /* The innermost axis is the one along which most streams are dense, the target counting for more. */
 static void order_axes(AfNest *nest)
 {
@@ -60,9 +73,7 @@ static void order_axes(AfNest *nest)
         uint32_t votes = 0;
         for (uint32_t i = is_fold; i < nest->nstreams; i++) {
             const AfStream *s = &nest->streams[i];
-            double bytes = af_types[s->type].bytes;
-            if (s->data->type == AF_PTR &&
-                (af_equals(s->strides[axis], bytes) || af_equals(s->strides[axis], -bytes)))
+            if (s->data->type == AF_PTR && is_densest(nest, s, axis))
                 votes += 2 + !i + 16 * (is_fold && is_everywhere(nest, s));
         }
         votes += is_fold && !af_is_ordered(nest, axis) && slides(nest, axis) ? 64 : 0;
