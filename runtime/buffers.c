@@ -90,15 +90,17 @@ static size_t distance_to_multiple(const char *address, size_t power_of_two)
     return -(uintptr_t)address & (power_of_two - 1);
 }
 
-/* The kernel zeroes each page when it is first touched, and does so ten times faster for huge ones. */
-static Header *map_block(size_t capacity)
+/* The kernel zeroes each page when it is first touched, and does so ten times faster for huge ones. Only
+ * those that the bytes fill are asked for, so that an array takes no more memory than its size. */
+static Header *map_block(size_t bytes, size_t capacity)
 {
     char *origin =
         mmap(NULL, mapped_bytes(capacity), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (origin == MAP_FAILED)
         return NULL;
     size_t start = distance_to_multiple(origin, HUGE_PAGE);
-    madvise(origin + start, PAGE + capacity, MADV_HUGEPAGE); /* if refused, small pages will do */
+    madvise(origin, mapped_bytes(capacity), MADV_NOHUGEPAGE);
+    madvise(origin + start, bytes - bytes % HUGE_PAGE, MADV_HUGEPAGE); /* if refused, small pages will do */
     return place_header(origin, start + next_stagger(), capacity);
 }
 
@@ -110,9 +112,10 @@ static Header *heap_block(size_t capacity, bool zeroed)
     return origin ? place_header(origin, distance_to_multiple(origin, LINE) + stagger, capacity) : NULL;
 }
 
-static Header *fresh_block(size_t capacity, bool zeroed)
+static Header *fresh_block(size_t bytes, bool zeroed)
 {
-    return is_mapped(capacity) ? map_block(capacity) : heap_block(capacity, zeroed);
+    size_t capacity = capacity_for(bytes);
+    return is_mapped(capacity) ? map_block(bytes, capacity) : heap_block(capacity, zeroed);
 }
 
 static void give_back(Header *header)
@@ -198,18 +201,18 @@ static Header *reuse_block(size_t capacity, size_t largest)
     return header;
 }
 
-static Header *add_block(size_t capacity, bool zeroed)
+static Header *add_block(size_t bytes, bool zeroed)
 {
-    Header *header = fresh_block(capacity, zeroed);
+    Header *header = fresh_block(bytes, zeroed);
     if (!header) { /* the spares may be what stands in the way */
         lock_pool();
         shrink_pool(0, 0);
         unlock_pool();
-        header = fresh_block(capacity, zeroed);
+        header = fresh_block(bytes, zeroed);
     }
     if (header) {
         lock_pool();
-        count_as_used(capacity);
+        count_as_used(header->buffer.capacity);
         unlock_pool();
     }
     return header;
@@ -224,7 +227,7 @@ static void *new_block(size_t bytes, bool zeroed, bool may_be_larger)
     size_t capacity = capacity_for(bytes);
     Header *header = reuse_block(capacity, may_be_larger ? largest_for(capacity) : capacity);
     if (!header)
-        header = add_block(capacity, zeroed);
+        header = add_block(bytes, zeroed);
     else if (zeroed)
         memset(header->buffer.data, 0, bytes);
     return header ? header->buffer.data : NULL;

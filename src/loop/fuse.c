@@ -17,6 +17,7 @@ enum {
     MOST_PLACES = 32,  /* at which one temporary is read */
     MOST_SOURCES = 36, /* of a kernel: beyond it, registers run out and compiling is slow */
     DEEPEST_MASK = 4,
+    LONGEST_CHAIN = 3, /* of extents that are equal */
     LARGEST_BODY = 600, /* nodes */
 };
 
@@ -118,6 +119,25 @@ static bool find_places(Fuser *f, Temporary *t)
 
 /* --- Whether it pays --- */
 
+/* Whether the checks in front of a node show that two extents are equal, as broadcasting has them do. */
+static bool are_checked_equal(const AfNode *at, const AfNode *x, const AfNode *y, int patience)
+{
+    for (const AfNode *n = at->prev; x != y && n && patience; n = n->prev) {
+        if (n->prim != AF_CHECK || !af_is(n->in[0], AF_EQ))
+            continue;
+        AfNode *const *pair = n->in[0]->in;
+        if ((pair[0] == x || pair[1] == x) && are_checked_equal(n, pair[pair[0] == x], y, patience - 1))
+            return true;
+    }
+    return x == y;
+}
+
+static const AfNode *own_extent(const Place *p, int axis)
+{
+    AfView own = af_read_view(p->operand);
+    return own.extents[(uint32_t)axis + own.rank - p->view.rank];
+}
+
 /* The share of the temporary that a place covers, as far as that is known. Repeated elements count again. */
 static double share_of(const Temporary *t, const Place *p, bool *is_partial)
 {
@@ -130,10 +150,8 @@ static double share_of(const Temporary *t, const Place *p, bool *is_partial)
         if (p->along[axis] < 0 && extent->kind == AF_CONST && p->starts[axis]->kind == AF_CONST)
             share /= (double)extent->integer;
         else
-            *is_partial |=
-                p->along[axis] < 0 || !af_equals(p->starts[axis], 0) ||
-                p->operand->in[AF_VIEW_AXES + 2 * ((uint32_t)p->along[axis] + af_read_view(p->operand).rank -
-                                                   p->view.rank)] != extent;
+            *is_partial = *is_partial || p->along[axis] < 0 || !af_equals(p->starts[axis], 0) ||
+                          !are_checked_equal(p->reader, own_extent(p, p->along[axis]), extent, LONGEST_CHAIN);
     }
     return share;
 }
