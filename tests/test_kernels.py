@@ -1,5 +1,6 @@
 """What the loop optimiser and the queue must keep: accuracy, warnings, order, and no temporaries."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -285,14 +286,24 @@ def test_windows_that_slide():
     windows = "np.lib.stride_tricks.sliding_window_view(x, k.shape)"
     uses = "np.einsum('ijkl,kl->ij', {}, k)", "({} * k).sum((2, 3))", "{}.max((2, 3))", "{}.argmin(3)"
     check([use.format(windows) for use in uses], x=x, k=k)
-    check([use.format(windows) for use in uses], native=False, x=x.T, k=k)
+    check([use.format(windows) for use in uses], x=x.T, k=k)
     check(
         ["np.einsum('ijk,k->ij', a[::2, :, ::-1].swapaxes(0, s), k[0])"],
-        native=False,
         a=x.reshape(40, 50, 3),
         k=k,
         s=1,
     )
+
+
+@pytest.mark.parametrize("subscripts", ["ij,ijk->ik", "kb,ajk->ja", "ba,abc->cb", "ij,jkl->lik"])
+def test_an_einsum_has_the_order_that_numpy_finds(subscripts):
+    jitted = anfora.jit(eval(f"lambda a, b: np.einsum({subscripts!r}, a, b)"), strict=True)
+    for order in "CF":
+        for axes in itertools.permutations(range(3)):
+            a, b = np.asarray(RNG.random((4, 4)), order=order), RNG.random((4, 4, 4)).transpose(axes)
+            actual, expected = jitted(a, b), np.einsum(subscripts, a, b)
+            assert np.allclose(actual, expected)
+            assert actual.strides == expected.strides
 
 
 def test_a_wrong_guess_at_the_order_of_an_einsum_is_made_once():

@@ -172,11 +172,11 @@ AfValue af_is_known(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     return af_scalar(in, AF_FORM_BOOL, af_bool(&in->b, af_number_in(in, args[0])->kind == AF_CONST));
 }
 
-/* (condition). If it ever fails, the next version calls the original, and so has no exit here. */
+/* (condition). If it ever fails, the next version has no exit here. */
 AfValue af_guess(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
-    if (!af_may_guess(in))
-        af_decline(in, "a call with these values");
-    af_check(in, af_truth(in, args[0]), AF_EXIT_GUESS, "a call with these values");
-    return af_none(in);
+    bool guesses = af_may_guess(in);
+    if (guesses)
+        af_check(in, af_truth(in, args[0]), AF_EXIT_GUESS, "a call with these values");
+    return af_scalar(in, AF_FORM_BOOL, af_bool(&in->b, guesses));
 }

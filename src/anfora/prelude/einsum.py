@@ -6,7 +6,19 @@ import numpy as np
 
 from .._overload import overload
 from .arguments import as_arrays, common_dtype, deliver, picked, replaced
-from .primitives import Array, Operand, Shape, contract, evaluate, guess, order_of, quietly
+from .primitives import (
+    Array,
+    Operand,
+    Shape,
+    common_shape,
+    contract,
+    evaluate,
+    guess,
+    order_of,
+    quietly,
+    restride,
+    result_for,
+)
 from .products import grouped, product
 from .views import diagonal_of
 
@@ -19,11 +31,11 @@ def spell(term: str, ndim: int) -> list[str]:
     return [*before, *map(str, range(len(before + after) - ndim, 0)), *after]
 
 
-def plan(subscripts: str, operands: tuple[Description, ...]) -> tuple[tuple[Shape, ...], Shape, int, bool]:
-    """Return the labels of each operand and of the result, how many there are, and whether they are a guess.
+def plan(subscripts: str, operands: tuple[Description, ...]) -> tuple[tuple[Shape, ...], Shape, int, Shape]:
+    """Return the labels of each operand and of the result, and how many there are.
 
     Those of the result come first, in the order in which NumPy lays them out, as a trial of it shows. If the
-    operands' own order is not known, the guess is C order.
+    operands' own order is not known, that is C order, and all labels follow as NumPy's iterator takes them.
     """
     samples = [np.zeros((2,) * ndim, order="F" if order == "F" else "C") for ndim, order in operands]
     trial = np.einsum(subscripts, *samples)
@@ -34,6 +46,7 @@ def plan(subscripts: str, operands: tuple[Description, ...]) -> tuple[tuple[Shap
     output = spell(wanted, trial.ndim)
     labels = sorted(output, key=lambda label: -trial.strides[output.index(label)])
     labels += dict.fromkeys(label for term in terms for label in term if label not in output)
+    visited = output + sorted(labels[len(output) :])
     is_view = len(terms) == 1 and len(labels) == len(output)
     is_guess = trial.ndim > 1 and not is_view and any(order == "K" for _, order in operands)
     if is_guess:
@@ -42,7 +55,7 @@ def plan(subscripts: str, operands: tuple[Description, ...]) -> tuple[tuple[Shap
         tuple(tuple(map(labels.index, term)) for term in terms),
         tuple(map(labels.index, output)),
         len(labels),
-        is_guess,
+        tuple(map(labels.index, visited)) if is_guess else (),
     )
 
 
@@ -99,6 +112,23 @@ def insists_on_c_order(strides: Shape) -> bool:
     return insists
 
 
+def laid_out(result: Array, factors: tuple[Array, ...], visited: Shape) -> Array:
+    """Return a result in the memory order that NumPy's iterator finds for the factors."""
+    is_right = False
+    operands: tuple[Array, ...] = ()
+    for factor in factors:
+        is_long = min(factor.shape[: result.ndim]) > 1
+        is_right |= is_long & insists_on_c_order(factor.strides[: result.ndim])
+        operands += (factor.transpose(visited),)
+    if guess(is_right):
+        return result
+    box = result_for(common_shape(*operands), result.dtype, *operands)
+    model = restride(result, result.shape, box.strides[: result.ndim], 0, False)
+    moved = result_for(result.shape, result.dtype, model)
+    moved[...] = result
+    return moved
+
+
 @overload(np.einsum)
 def einsum(subscripts: str, /, *operands: Operand, out: Array | None = None) -> Any:
     if not isinstance(subscripts, str):
@@ -107,22 +137,16 @@ def einsum(subscripts: str, /, *operands: Operand, out: Array | None = None) -> 
     descriptions: tuple[Description, ...] = ()
     for a in arrays:
         descriptions += ((a.ndim, order_of(a)),)
-    terms, output, count, is_guess = evaluate(plan, subscripts, descriptions)
-    if is_guess:
-        is_right = False
-        for a, term in zip(arrays, terms):
-            factor = spread(a, term, count)
-            is_right |= (min(factor.shape[: len(output)]) > 1) & insists_on_c_order(
-                factor.strides[: len(output)]
-            )
-        guess(is_right)
+    terms, output, count, visited = evaluate(plan, subscripts, descriptions)
+    factors: tuple[Array, ...] = ()
+    for a, term in zip(arrays, terms):
+        factors += (spread(a, term, count),)
     if groups := evaluate(plan_product, terms, len(output)):
         result = quietly(multiply_matrices, *arrays, *groups)
     else:
-        factors: tuple[Array, ...] = ()
-        for a, term in zip(arrays, terms):
-            factors += (spread(a, term, count),)
         summed = tuple(range(len(output), count))
         is_view = len(factors) == 1 and not summed
         result = factors[0][()] if is_view else contract(factors, summed, common_dtype(*arrays), None)
+    if visited:
+        result = laid_out(result, factors, visited)
     return deliver(result if output == tuple(range(len(output))) else result.transpose(output), out)

@@ -25,8 +25,8 @@ def is_known(number: int) -> bool:
     raise NotImplementedError
 
 
-def guess(condition: bool) -> None:
-    """Go on as if something held. Once it has not, the original function is called from then on."""
+def guess(condition: bool) -> bool:
+    """Give a constant: true, until the condition has once been false, and false from then on."""
     raise NotImplementedError
 
 
