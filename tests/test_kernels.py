@@ -306,6 +306,20 @@ def test_an_einsum_has_the_order_that_numpy_finds(subscripts):
             assert actual.strides == expected.strides
 
 
+def test_stacks_of_transposed_matrices():
+    q = RNG.integers(0, 9, (2, 3, 12, 10)).astype(float)
+    check(["q @ q.transpose(0, 1, 3, 2)", "q.swapaxes(1, 2) @ q.transpose(0, 2, 3, 1)"], q=q)
+    check(["q.swapaxes(0, 1) @ q.transpose(1, 0, 3, 2)"], native=False, q=q)
+
+
+def test_a_temporary_is_fused_whichever_extent_a_broadcast_keeps():
+    jitted = anfora.jit(lambda a, b, w: (w / np.sqrt(a[:, None] + b)).sum(1), strict=True)
+    a, b, w = RNG.random((3, 1000))
+    before = memory_usage()[0]
+    assert np.allclose(jitted(a, b, w), jitted.__wrapped__(a, b, w))
+    assert memory_usage()[1] - before < 100_000
+
+
 def test_a_wrong_guess_at_the_order_of_an_einsum_is_made_once():
     def f(p, w):
         for _ in range(50):

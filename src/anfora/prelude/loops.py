@@ -5,8 +5,15 @@ from typing import Any
 import numpy as np
 
 from .arguments import DType
-from .primitives import Array, Shape, common_shape, inner_loop, order_of, restride
+from .primitives import Array, Shape, common_shape, guess, inner_loop, order_of, restride
 from .views import lift
+
+
+def is_in_c_order(a: Array) -> bool:
+    falls = True
+    for axis in range(1, a.ndim):
+        falls &= abs(a.strides[axis - 1]) >= abs(a.strides[axis])
+    return falls
 
 
 def run_stacked(
@@ -21,8 +28,8 @@ def run_stacked(
         stacks += (restride(a, a.shape[: a.ndim - core], a.strides[: a.ndim - core], 0, False),)
     outer = common_shape(*stacks)
     operands: tuple[Array, ...] = ()
-    for a, core in inputs:
-        if len(outer) > 1 and order_of(a) != "C":
+    for (a, core), stack in zip(inputs, stacks):
+        if len(outer) > 1 and order_of(a) != "C" and not guess(is_in_c_order(stack)):
             raise NotImplementedError
         operands += (lift(a, len(outer) + core),)
     for shape, dtype in outputs:
