@@ -2,9 +2,13 @@
 
 import ast
 import inspect
+import pickle
+import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from types import FunctionType
 from typing import Any
 
@@ -17,6 +21,14 @@ NUMBA_FASTMATH = {"afn", "arcp", "contract", "nsz", "reassoc"}
 
 # With -fopenmp, Pythran is no faster on source that has no OpenMP directives.
 PYTHRAN_FLAGS = ["-O3", "-march=native", "-ffast-math", "-fno-finite-math-only", "-DUSE_XSIMD"]
+
+EXPORTING = """
+import pickle, sys, anfora
+sys.path.append({bench!r})
+with open("example", "rb") as file:
+    function, arguments = pickle.load(file)
+anfora.export(example=arguments)(function)
+"""
 
 # The kinds of program that jax_ports.py covers.
 JAX_KINDS = ("stencils", "broadcasts", "steps")
@@ -46,6 +58,32 @@ def with_anfora(program: Program) -> Entry:
 
     function = anfora.jit(program.function, strict=program.native)
     return Entry(function, stats=function.stats)
+
+
+def on_first_call(prepare: Callable[[Arguments], Function]) -> Function:
+    """For a compiler that works ahead of time: the first call builds the function, for its arguments."""
+    compiled: Function | None = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        compiled = compiled or prepare(arguments)
+        return compiled(*arguments)
+
+    return call
+
+
+def with_anfora_build(program: Program) -> Entry:
+    """A C library for all processors, as `anfora build` makes by default, called through `anfora.load`."""
+    import anfora
+
+    def build(arguments: Arguments) -> Function:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "example").write_bytes(pickle.dumps((program.function, arguments)))
+            Path(folder, "exported.py").write_text(EXPORTING.format(bench=str(Path(__file__).parent)))
+            subprocess.run([sys.executable, "-m", "anfora", "build", "exported.py"], cwd=folder, check=True)
+            return getattr(anfora.load(Path(folder, "libexported.so")), program.name)
+
+    return Entry(on_first_call(build))
 
 
 def with_prange(function: Function) -> ast.Module:
@@ -106,23 +144,16 @@ def pythran_type(value: Any) -> str:
 
 
 def with_pythran(program: Program) -> Entry:
-    """Pythran compiles ahead of time, for a signature. Here the first call does that, for its arguments."""
     import pythran
 
     pythran.config.cfg.set("compiler", "blas", "scipy-openblas")
-    compiled: Function | None = None
 
-    def call(*arguments: Any) -> Any:
-        nonlocal compiled
-        if compiled is None:
-            export = f"#pythran export {program.name}({', '.join(map(pythran_type, arguments))})\n"
-            module = pythran.import_pythrancode(
-                export + bare_source(program.function), extra_compile_args=PYTHRAN_FLAGS
-            )
-            compiled = getattr(module, program.name)
-        return compiled(*arguments)
+    def build(arguments: Arguments) -> Function:
+        export = f"#pythran export {program.name}({', '.join(map(pythran_type, arguments))})\n"
+        source = export + bare_source(program.function)
+        return getattr(pythran.import_pythrancode(source, extra_compile_args=PYTHRAN_FLAGS), program.name)
 
-    return Entry(call, exact_types=False)
+    return Entry(on_first_call(build), exact_types=False)
 
 
 def with_torch(program: Program) -> Entry:
@@ -141,6 +172,7 @@ def with_jax(program: Program) -> Entry:
 CONTENDERS: dict[str, Callable[[Program], Entry]] = {
     "plain": plain,
     "anfora": with_anfora,
+    "aot": with_anfora_build,
     "numba": with_numba,
     "numba-parallel": lambda program: with_numba(program, parallel=True),
     "pythran": with_pythran,
@@ -150,7 +182,12 @@ CONTENDERS: dict[str, Callable[[Program], Entry]] = {
 
 
 def takes_part(contender: str, program: Program) -> bool:
-    """Pythran and torch.compile are peers for the array programs alone, and JAX for some kinds of those."""
+    """Pythran and torch.compile are peers for the array programs alone, and JAX for some kinds of those.
+
+    A C library takes no Python objects.
+    """
+    if contender == "aot":
+        return program.family in ("arrays", "loops")
     if contender == "jax":
         return program.kind in JAX_KINDS
     return program.family == "arrays" or contender not in ("pythran", "torch")

@@ -35,6 +35,7 @@ def read_rows(records: list[dict[str, Any]]) -> list[Row]:
     usable = (r for r in records if r["kind"] in TARGETS and (r["size"], r["layout"]) == ("medium", "c"))
     for (kind, program), results in groupby(usable, lambda r: (r["kind"], r["program"])):
         took = {r["contender"]: r["best_seconds"] for r in results if "error" not in r}
+        took.pop("aot", None)
         if not {"plain", "anfora"} <= took.keys():
             raise SystemExit(f"{program} needs results for both plain and anfora")
         plain, ours = took["plain"], took.pop("anfora")

@@ -12,7 +12,7 @@ LEGEND = """\
 best: the fastest later call. first: the first call, with compilation and an empty cache.
 MB: the peak of memory beyond the arguments, with the result.
 *: without the programs that failed or were not run.
-fastest: over the fastest other contender, which is named beside it.
+aot: a library from `anfora build`. fastest: over the fastest other contender, which is named beside it.
 exits, fallbacks: how often anfora's last call left native code for the interpreter, or for CPython."""
 
 FASTEST = "fastest"
@@ -57,7 +57,8 @@ class Table:
         if self.subject not in took:
             return {}
         ratios = {name: took[name] / took[self.subject] for name in self.others if name in took}
-        return ratios | {FASTEST: min(ratios.values())} if ratios else {}
+        rivals = [ratio for name, ratio in ratios.items() if name != "aot"]
+        return ratios | ({FASTEST: min(rivals)} if rivals else {})
 
     def line(self, label: str, cells: list[str], ratios: list[str], note: str = "") -> str:
         left = "".join(cell.rjust(FIGURES) for cell in cells).ljust(FIGURES * len(self.contenders))
@@ -75,7 +76,7 @@ class Table:
         speedups = self.speedups(results)
         cells = [figures(results.get(name)) for name in self.contenders]
         notes = departures(results.get(self.subject, {}))
-        if speedups and FASTEST in self.columns:
+        if FASTEST in speedups and FASTEST in self.columns:
             notes.insert(0, next(name for name in self.others if speedups.get(name) == speedups[FASTEST]))
         return self.line(label, cells, [times(speedups.get(name)) for name in self.columns], " ".join(notes))
 
