@@ -33,6 +33,7 @@ libruntime_a_SOURCES = \
 
 # What only the outputs of `anfora build` need.
 libloops_a_SOURCES = \
+	runtime/fft.c \
 	runtime/lapack.c \
 	runtime/loops.h \
 	runtime/products.c \

@@ -62,10 +62,20 @@ static void run_tile(const void *shared, int64_t tile, const int64_t *bounds)
         __atomic_fetch_or(job->errors, errors, __ATOMIC_RELAXED);
 }
 
+static _Thread_local bool lacks_memory;
+
+void *af_loop_memory(size_t bytes)
+{
+    void *memory = af_block_new(bytes, false);
+    lacks_memory |= !memory;
+    return memory;
+}
+
 int64_t af_run_inner_loop(AfCall *caller, const AfInnerCall *call)
 {
     af_flush(caller);
     int errors = 0;
+    lacks_memory = false;
     Job job = {call, call->words, call->words + call->rank, .errors = &errors};
     job.steps = job.dims + call->ndims;
     job.operands = job.steps + call->nsteps;
@@ -76,7 +86,7 @@ int64_t af_run_inner_loop(AfCall *caller, const AfInnerCall *call)
     af_run_tiles(caller, run_tile, &job, rank, extents, -call->divisible,
                  af_saturating_product(16, call->cost));
     return (errors & FE_DIVBYZERO ? AF_NOTE_DIVIDE : 0) | (errors & FE_OVERFLOW ? AF_NOTE_OVERFLOW : 0) |
-           (errors & FE_INVALID ? AF_NOTE_INVALID : 0);
+           (errors & FE_INVALID ? AF_NOTE_INVALID : 0) | (lacks_memory ? AF_NOTE_FAULT : 0);
 }
 
 /* --- Sorts, as inner loops --- */

@@ -39,8 +39,8 @@ static void run(Solver *solve, int noperands, intptr_t ncolumns, const char *tri
                 const intptr_t *dims, const intptr_t *steps)
 {
     size_t n = (size_t)dims[1];
-    bool fits = n <= INT_MAX && ncolumns <= INT_MAX, had_failed = fetestexcept(FE_INVALID);
-    double *memory = fits ? af_block_new(n * (n + (size_t)ncolumns + 1) * sizeof *memory, false) : NULL;
+    bool fits = n <= INT_MAX / 4 && ncolumns <= INT_MAX, had_failed = fetestexcept(FE_INVALID);
+    double *memory = af_loop_memory(fits ? n * (n + (size_t)ncolumns + 1) * sizeof *memory : SIZE_MAX);
     bool ok = memory;
     for (intptr_t outer = 0; ok && outer < dims[0]; outer++) {
         Problem p = {{NULL},
@@ -139,7 +139,7 @@ static bool find_eigenvalues(Problem *p)
         return true;
     dsyevd_(job, p->triangle, &p->n, p->a, &p->n, p->spare, &room, &asks, &nintegers, &asks, &info, 1, 1);
     int nreals = room <= INT_MAX ? (int)room : 0;
-    double *work = nreals ? af_block_new(((size_t)nreals + (size_t)nintegers) * sizeof *work, false) : NULL;
+    double *work = af_loop_memory(nreals ? ((size_t)nreals + (size_t)nintegers) * sizeof *work : SIZE_MAX);
     if (!work)
         return false;
     dsyevd_(job, p->triangle, &p->n, p->a, &p->n, p->spare, work, &nreals, (int *)(work + nreals), &nintegers,
@@ -152,9 +152,8 @@ static bool find_eigenvalues(Problem *p)
 }
 
 #define LOOP(name, solver, noperands, ncolumns, triangle) \
-    void af_loop_##name(char **args, const intptr_t *dims, const intptr_t *steps, void *data) \
+    AF_DEFINE_LOOP(name) \
     { \
-        (void)data; \
         run(solver, noperands, ncolumns, triangle, args, dims, steps); \
     }
 

@@ -8,6 +8,11 @@
 
 /* Each is named after its ufunc and the types of its operands. */
 #define AF_LOOPS(LOOP) \
+    LOOP(fft_c128_f64_c128) \
+    LOOP(ifft_c128_f64_c128) \
+    LOOP(rfft_n_even_f64_f64_c128) \
+    LOOP(rfft_n_odd_f64_f64_c128) \
+    LOOP(irfft_c128_f64_f64) \
     LOOP(matmul_f32_f32_f32) \
     LOOP(matmul_f64_f64_f64) \
     LOOP(matmul_c64_c64_c64) \
@@ -24,7 +29,10 @@
     LOOP(eigh_lo_f64_f64_f64) \
     LOOP(eigh_up_f64_f64_f64)
 
-#define AF_DECLARE_LOOP(name) AfInnerLoop af_loop_##name;
+#define AF_DEFINE_LOOP(name) \
+    void af_loop_##name(char **args, const intptr_t *dims, const intptr_t *steps, \
+                        __attribute__((unused)) void *data)
+#define AF_DECLARE_LOOP(name) AF_DEFINE_LOOP(name);
 AF_LOOPS(AF_DECLARE_LOOP)
 
 /* SORT(the elements' type, an integer type of that size, how it is ordered) */

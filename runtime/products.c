@@ -56,9 +56,8 @@ static const void *element(Matrix a, intptr_t i, intptr_t j)
 }
 
 #define PRODUCT(name, T, gemm) \
-    void af_loop_matmul_##name(char **args, const intptr_t *dims, const intptr_t *steps, void *data) \
+    AF_DEFINE_LOOP(matmul_##name) \
     { \
-        (void)data; \
         for (intptr_t outer = 0; outer < dims[0]; outer++) { \
             Matrix a = {args[0] + outer * steps[0], dims[1], dims[2], steps[3], steps[4]}; \
             Matrix b = {args[1] + outer * steps[1], dims[2], dims[3], steps[5], steps[6]}; \

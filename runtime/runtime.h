@@ -238,6 +238,9 @@ typedef struct {
 /* Returns the loop's floating-point errors, as the bits of a note. */
 int64_t af_run_inner_loop(AfCall *caller, const AfInnerCall *call);
 
+/* A block for a loop of our own that is not divisible. If there is none, the errors have AF_NOTE_FAULT. */
+void *af_loop_memory(size_t bytes);
+
 /* Their data is one of NumPy's sort functions, and their rows are dense. A lack of memory shows as a
  * division. */
 AfInnerLoop af_sort_loop, af_argsort_loop;

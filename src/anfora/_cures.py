@@ -24,6 +24,7 @@ CURES = {
 
 # Where there is no Python to fall back on, these come first.
 AHEAD_OF_TIME = {
+    r"^an error in every call": "correct that line, or the signature",
     r"^a call of (print|debug|info|warning)$": "return the value, and let the caller show it",
     r"at run time|only as it runs": "write it as a literal or a global constant",
     r"^a handler for": "test for the condition with `if`, or let the caller handle the status",

@@ -84,7 +84,7 @@ static AfDraft *draft(AfProduct *product, const AfSource *source, PyObject *cons
         af_own(cx, NULL);
     d->options.in_process = product->destination == AF_IN_PROCESS;
     d->request.args = args;
-    d->request.specialises = true;
+    d->request.specialises = args != source->strided;
     d->request.standalone = &d->options;
     d->request.profile = d->profile;
     for (int round = 0; !draft_once(d, options.result ? NULL : source->result); round++)
@@ -114,6 +114,16 @@ static AfDraft *draft_most_general(AfProduct *product, const AfSource *source, c
     if (d->refusals.n)
         d = draft(product, source, source->request.args, (AfStandalone){.result = result});
     return d->refusals.n ? NULL : d;
+}
+
+/* If no path returns, an error that the types alone lead to is a mistake, and better told now. */
+static void refuse_mistakes(AfDraft *d)
+{
+    AF_EACH (g, d->flow.order) {
+        const AfSite *site = af_site_of(d, g->last);
+        if (site && site->kind == AF_EXIT_RAISES && !(site->raise && site->raise->node->prim == AF_PY_RAISE))
+            af_refuse(d, g->last->loc, af_format(d->product->cx, "an error in every call: %s", af_status_of(d, site).message));
+    }
 }
 
 static void add_symbols(AfProduct *product, const AfUnit *unit, const AfPlan *plan)
@@ -150,6 +160,8 @@ static void add_units(AfDraft *d, PyObject *symbol, uint32_t number)
 const AfPyType *af_add_export(AfProduct *product, const AfSource *source)
 {
     AfDraft *dense = draft(product, source, source->request.args, (AfStandalone){.may_guess = true});
+    if (!dense->refusals.n && !dense->plan->result && dense->plan->arguments.n)
+        refuse_mistakes(dense);
     AF_EACH (refusal, dense->refusals)
         AF_PUSH(product->cx, product->refusals, refusal);
     if (dense->refusals.n)

@@ -118,6 +118,9 @@ AfValue af_inner_loop(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     call.divisible = is_product ? af_op2k(b, AF_LE, volume, UNTHREADED_BLAS)
                                 : af_bool(b, !call.ndims && af_is_unbound(args[3]));
     AfNode *errors = emit_call(in, &call);
+    if (needs_symbols(in))
+        af_check_not(in, af_cast(b, af_op2k(b, AF_AND, errors, AF_NOTE_FAULT), AF_BOOL), AF_EXIT_RAISES,
+                     "no memory");
     if (af_text_of(args[2]))
         af_guard(
             in, AF_NOTE,

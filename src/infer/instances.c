@@ -307,6 +307,8 @@ static AfValue make_record(AfInfer *in, PyTypeObject *class, PyObject *new, AfAr
 {
     AfValue *params = af_bind(in, af_constant(in, new), af_with_self(in, af_none(in), args));
     uint32_t n = (uint32_t)((PyCodeObject *)PyFunction_GET_CODE(new))->co_argcount - 1;
+    if (in->request->standalone && af_is_in_prelude(in->path.frame->scope->function))
+        return af_name_fields(in, af_compound(in, AF_SORT_TUPLE, n, params + 1), class);
     AfValue fields = af_settle_items(in, af_compound(in, AF_SORT_TUPLE, n, params + 1));
     AfHint *hint = af_hint_for(in, class, NULL);
     af_learn(in, hint, AF_PART_KEY, fields.type);

@@ -231,6 +231,8 @@ AfValue af_attribute(AfInfer *in, AfValue self, AfValue name)
     if ((af_is_sort(self, AF_SORT_SLICE) || af_is_sort(self, AF_SORT_RANGE)) &&
         is_one_of(text, "start", "stop", "step", &which))
         return af_items(in, self)[which];
+    if (af_is_sort(self, AF_SORT_TUPLE) && self.type->class)
+        return af_named_field(in, self, name.type->object);
     if (af_is_sort(self, AF_SORT_SUPER))
         return af_get_inherited(in, self, name.type->object);
     if (object && PyType_Check(object))

@@ -99,6 +99,24 @@ AfNode *af_symbol(AfInfer *in, AfSymbol symbol)
     return af_integer(in->b.module, AF_PTR, (int64_t)plan->symbols.at[i].name);
 }
 
+/* --- NumPy's named tuples --- */
+
+AfValue af_name_fields(AfInfer *in, AfValue tuple, PyTypeObject *class)
+{
+    AfPyType named = *tuple.type;
+    named.class = class;
+    return (AfValue){af_intern(&in->plan->types, named), tuple.leaves};
+}
+
+AfValue af_named_field(AfInfer *in, AfValue tuple, PyObject *name)
+{
+    PyObject *fields = af_class_member(in, tuple.type->class, "_fields");
+    for (uint32_t i = 0; i < tuple.type->nitems; i++)
+        if (!PyUnicode_Compare(PyTuple_GET_ITEM(fields, i), name))
+            return af_items(in, tuple)[i];
+    af_decline(in, "this attribute of %s", af_describe(in, tuple));
+}
+
 /* --- Results --- */
 
 /* A number whose class varies is given as its carrier. */

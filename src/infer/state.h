@@ -307,6 +307,10 @@ AfValue af_freeze(AfInfer *in, PyObject *object);             /* what a binding 
 AfNode *af_symbol(AfInfer *in, AfSymbol symbol);
 AfValue af_export_result(AfInfer *in, AfValue v);
 
+/* A named tuple of NumPy's is a plain one, whose type has that class. */
+AfValue af_name_fields(AfInfer *in, AfValue tuple, PyTypeObject *class);
+AfValue af_named_field(AfInfer *in, AfValue tuple, PyObject *name);
+
 const AfRaise *af_new_raise(AfInfer *in, PyObject *class, const char *message, const AfNode *node);
 
 /* Of a graph that ends in a raise: the first application that serves only that, and making the next site

@@ -75,7 +75,9 @@ AfValue af_compare_text(AfInfer *in, AfPrim prim, AfValue x, AfValue y)
         return af_scalar(in, AF_FORM_BOOL, af_compare(b, prim, p, q));
     if (prim != AF_PY_EQ && prim != AF_PY_NE)
         af_decline(in, "the order of strings");
-    if (p || q) {
+    if (af_text_of(x) && af_text_of(y)) {
+        same = af_bool(b, !PyUnicode_Compare(x.type->object, y.type->object));
+    } else if (p || q) {
         same = is_character(in, p ? y : x, p ? p : q);
     } else {
         p = af_handle_of(in, x);

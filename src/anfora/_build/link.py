@@ -6,6 +6,9 @@ import subprocess
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+from numpy.linalg import _umath_linalg as lapack
+
 from .interface import KIT, embedding
 
 if TYPE_CHECKING:
@@ -25,9 +28,10 @@ class Linker:
     def __init__(self, product: "Product", folder: Path, blas: str | None) -> None:
         self.product, self.folder, self.source = product, folder, product["tables"]
         self.archives = ["libloops.a", "libruntime.a"]
-        ufuncs = {ufunc.__name__ for _, ufunc, _ in product["symbols"] if ufunc}
-        usual = "-llapack -lblas" if ufuncs - {"matmul"} else "-lblas"
-        self.blas = shlex.split(usual if blas is None else blas) if ufuncs else []
+        ufuncs = {ufunc for _, ufunc, _ in product["symbols"] if ufunc}
+        usual = ["-llapack"] * any(getattr(lapack, ufunc.__name__, None) is ufunc for ufunc in ufuncs)
+        usual += ["-lblas"] * (np.matmul in ufuncs)
+        self.blas = shlex.split(blas) if usual and blas is not None else usual
         self.sleef = [product["sleef"]] if b"Sleef_" in product["code"] else []
         (folder / "code.o").write_bytes(product["code"])
         for number, array in enumerate(product["arrays"]):

@@ -184,7 +184,7 @@ def from_example(value: object) -> Type:
 
 
 def stand_in(whole: Type, is_general: bool = False, example: Any = None) -> Any:
-    """A general one has strides from which nothing follows that the type does not promise."""
+    """A general one has no unit stride, unless the type promises one."""
     match whole:
         case Number(name):
             return NUMBERS[name](FREE if example is None else example)
@@ -198,6 +198,6 @@ def stand_in(whole: Type, is_general: bool = False, example: Any = None) -> Any:
             strides, step = [0] * len(shape), memory.itemsize * (1 + is_strided)
             for axis in range(len(shape))[:: 1 if usual == "F" else -1]:
                 strides[axis] = step
-                step *= max(extents[axis], 1) + is_general
+                step *= max(extents[axis], 1)
             return as_strided(memory, extents, strides)
     return None
