@@ -29,7 +29,7 @@ AHEAD_OF_TIME = {
     r"at run time|only as it runs": "write it as a literal or a global constant",
     r"^a handler for": "test for the condition with `if`, or let the caller handle the status",
     r"to a global": "pass the state in an array argument",
-    r"^a result": "return numbers, arrays or tuples of them, always of the type that is declared",
+    r"^a result": "return numbers, arrays or tuples of them, always of one type, as the signature says",
     r"NumPy's own loop|a sort of complex": "build with --python, or have the caller do that step",
     r"C function": "have the caller call it, and pass the result",
     r"type (list|dict|set|tuple)\b": "use an array or a short tuple",

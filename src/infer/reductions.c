@@ -160,7 +160,8 @@ AfValue af_mean(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
         af_dtype_argument(in, args[2], af_is_inexact(r.array.type->element) ? r.array.type->element : AF_F64);
     if (!af_is_inexact(element))
         af_decline(in, "a mean in integers");
-    af_check(in, af_cast(&in->b, r.count, AF_BOOL), AF_EXIT_RAISES, "the mean of nothing");
+    if (!in->request->standalone) /* NumPy only warns */
+        af_check(in, af_cast(&in->b, r.count, AF_BOOL), AF_EXIT_RAISES, "the mean of nothing");
     AfValue sum = reduce(in, &r, AF_ADD, element), count = af_scalar(in, AF_I64, r.count);
     if (af_is_sort(sum, AF_SORT_ARRAY))
         return deliver(in, af_operate(in, AF_PY_IDIV, sum, count), args[3]);

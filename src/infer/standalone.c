@@ -165,7 +165,7 @@ static AfValue convert_number(AfInfer *in, AfValue v, const AfPyType *to)
     AfBuilder *b = &in->b;
     AfNode *x = v.leaves[0];
     if (breadth(x->type) > breadth(to->element))
-        af_decline(in, "a result of type %s where %s is declared", af_types[x->type].name,
+        af_decline(in, "a result of type %s where %s is expected", af_types[x->type].name,
                    af_types[to->element].name);
     if (af_is_integer(x->type) && af_is_integer(to->element)) {
         AfNode *fits = x->type != AF_I256
@@ -186,7 +186,7 @@ static AfValue convert_result(AfInfer *in, AfValue v, const AfPyType *to)
         return af_compound(in, AF_SORT_LIST, AF_VALUES(convert_number(in, v, to)));
     if (af_is_sort(v, AF_SORT_ARRAY) && to->sort == AF_SORT_ARRAY) {
         if (v.type->element != to->element || v.type->rank != to->rank)
-            af_decline(in, "a result that is a %u-D array of %s where a %u-D array of %s is declared",
+            af_decline(in, "a result that is a %u-D array of %s where a %u-D array of %s is expected",
                        v.type->rank, af_types[v.type->element].name, to->rank, af_types[to->element].name);
         return af_compound(in, AF_SORT_LIST, 1, &v);
     }
