@@ -83,7 +83,7 @@ def with_anfora_build(program: Program) -> Entry:
             subprocess.run([sys.executable, "-m", "anfora", "build", "exported.py"], cwd=folder, check=True)
             return getattr(anfora.load(Path(folder, "libexported.so")), program.name)
 
-    return Entry(on_first_call(build))
+    return Entry(on_first_call(build), per_shape=True)
 
 
 def with_prange(function: Function) -> ast.Module:

@@ -6,8 +6,8 @@
 #include <limits.h>
 #include <math.h>
 
-void dgesv_(const int *n, const int *nrhs, double *a, const int *lda, int *pivots, double *b, const int *ldb,
-            int *info);
+void dgetrs_(const char *operation, const int *n, const int *nrhs, const double *a, const int *lda,
+             const int *pivots, double *b, const int *ldb, int *info, size_t);
 void dgetrf_(const int *m, const int *n, double *a, const int *lda, int *pivots, int *info);
 void dpotrf_(const char *triangle, const int *n, double *a, const int *lda, int *info, size_t);
 void dsyevd_(const char *job, const char *triangle, const int *n, double *a, const int *lda, double *values,
@@ -57,17 +57,81 @@ static void run(Solver *solve, int noperands, intptr_t ncolumns, const char *tri
         ok = solve(&p);
     }
     af_block_free(memory);
-    ok && !had_failed ? feclearexcept(FE_INVALID) : feraiseexcept(FE_INVALID);
+    if (!ok)
+        feraiseexcept(FE_INVALID);
+    else if (!had_failed && fetestexcept(FE_INVALID))
+        feclearexcept(FE_INVALID);
 }
+
+/* --- Gaussian elimination, which for a small matrix takes less time than to enter LAPACK --- */
+
+enum { LARGEST_SMALL = 8 };
+
+static void swap(double *a, double *b)
+{
+    double first = *a;
+    *a = *b;
+    *b = first;
+}
+
+/* Clears a column below its k-th element, by the multipliers in the k-th column of a matrix. */
+static void eliminate(double *column, const double *multipliers, int k, int n)
+{
+    for (int i = k + 1; i < n; i++)
+        column[i] -= multipliers[i] * column[k];
+}
+
+/* Replaces `a` by L and U. Returns false if it is singular. */
+static bool decompose(Problem *p)
+{
+    int n = p->n, info = 0;
+    if (n > LARGEST_SMALL)
+        dgetrf_(&n, &n, p->a, &n, p->pivots, &info);
+    for (int k = 0; k < n && n <= LARGEST_SMALL; k++) {
+        double *column = p->a + k * n;
+        int pivot = k;
+        for (int i = k + 1; i < n; i++)
+            pivot = isgreater(fabs(column[i]), fabs(column[pivot])) ? i : pivot;
+        if (column[pivot] == 0)
+            return false;
+        p->pivots[k] = pivot + 1;
+        for (int j = 0; j < n; j++)
+            swap(&p->a[j * n + k], &p->a[j * n + pivot]);
+        for (int i = k + 1; i < n; i++)
+            column[i] /= column[k];
+        for (int j = k + 1; j < n; j++)
+            eliminate(p->a + j * n, column, k, n);
+    }
+    return !info;
+}
+
+static void substitute(const Problem *p, double *x)
+{
+    int n = p->n;
+    for (int k = 0; k < n; k++)
+        swap(&x[k], &x[p->pivots[k] - 1]);
+    for (int k = 0; k < n; k++)
+        eliminate(x, p->a + k * n, k, n);
+    for (int k = n - 1; k >= 0; k--) {
+        x[k] /= p->a[k * n + k];
+        for (int i = 0; i < k; i++)
+            x[i] -= p->a[k * n + i] * x[k];
+    }
+}
+
+/* --- The problems --- */
 
 /* Solves for the columns in `spare`. */
 static bool solve_into(Problem *p, char *result, const intptr_t *steps)
 {
-    int info = 0;
-    if (p->n)
-        dgesv_(&p->n, &p->ncolumns, p->a, &p->n, p->pivots, p->spare, &p->n, &info);
+    if (!decompose(p))
+        return false;
+    if (p->n > LARGEST_SMALL)
+        dgetrs_("N", &p->n, &p->ncolumns, p->a, &p->n, p->pivots, p->spare, &p->n, &(int){0}, 1);
+    for (intptr_t j = 0; j < p->ncolumns && p->n <= LARGEST_SMALL; j++)
+        substitute(p, p->spare + j * p->n);
     copy(p->spare, result, p->n, p->ncolumns, steps, false);
-    return !info;
+    return true;
 }
 
 static bool solve_for_matrix(Problem *p)
@@ -92,17 +156,15 @@ static bool invert(Problem *p)
 /* Returns the logarithm of the determinant's size. */
 static double factorise(Problem *p, double *sign)
 {
-    int info = 0;
+    bool is_regular = decompose(p);
     double logarithm = 0;
-    if (p->n)
-        dgetrf_(&p->n, &p->n, p->a, &p->n, p->pivots, &info);
-    *sign = info ? 0 : 1;
-    for (intptr_t i = 0; i < p->n && !info; i++) {
+    *sign = is_regular;
+    for (intptr_t i = 0; i < p->n && is_regular; i++) {
         double x = p->a[i * (p->n + 1)];
         *sign *= (x < 0) != (p->pivots[i] != i + 1) ? -1 : 1;
         logarithm += log(fabs(x));
     }
-    return info ? -INFINITY : logarithm;
+    return is_regular ? logarithm : -INFINITY;
 }
 
 static bool find_determinant(Problem *p)

@@ -26,6 +26,14 @@ def f(a):
 assert f(np.zeros(100)) == 100
 assert anfora.__file__.startswith(sys.prefix)
 """
+EXPORTS = """
+import anfora, numpy as np
+
+@anfora.export
+def f(n: int):
+    return np.sort(np.cos(np.zeros(n))).sum()
+"""
+CALLS = "import anfora, kernels; assert kernels.f(9) == anfora.load('libkernels.so').f(9) == 9"
 
 
 @pytest.fixture(autouse=True)
@@ -46,6 +54,10 @@ def check_install(requirement):
     run("venv/bin/python", "-c", PROGRAM)
     Path("script.py").write_text("assert jit(abs)(-1) == 1")
     run("venv/bin/anfora", "run", "script.py")
+    Path("source.py").write_text(EXPORTS)
+    for options in ["-o", "libkernels.so"], ["-o", "libstatic.a"], ["--python", "-o", "kernels.so"]:
+        run("venv/bin/anfora", "build", "source.py", *options)
+    run("venv/bin/python", "-c", CALLS)
 
 
 def call_backend(hook):

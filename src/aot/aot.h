@@ -60,7 +60,8 @@ typedef struct {
     AfPlan *plan;
     AfModule *module;
     AfFlow flow;
-    bool *is_written; /* by input word: the array that this is the owner of */
+    bool *is_written;   /* by input word: the array that this is the owner of */
+    bool asks_too_much; /* it turns down some calls in which its guesses would have held */
     AF_VECTOR(AfRefusal) refusals;
 } AfDraft;
 

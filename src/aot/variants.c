@@ -8,7 +8,7 @@
 #include "loop/loop.h"
 #include "opt/opt.h"
 
-enum { MOST_ROUNDS = 128, MOST_VARIANTS = 3 };
+enum { MOST_ROUNDS = 128, MOST_VARIANTS = 4 };
 
 static void release_plan(void *plan)
 {
@@ -62,6 +62,7 @@ static bool draft_once(AfDraft *d, PyObject *result)
     af_defer(cx, release_plan, d->plan);
     d->plan->types = (AfPyTypes){&d->plan->cx, .held = Py_NewRef(af_own(cx, PyList_New(0)))};
     d->module = NULL;
+    d->asks_too_much = false;
     if (result)
         d->options.result = af_type_of(&d->profile->types, result);
     if (!af_try(&d->plan->cx, try_to_infer, d))
@@ -100,11 +101,6 @@ static bool guesses(const AfDraft *d)
     return false;
 }
 
-static bool has_arrays(const AfDraft *d)
-{
-    return d->plan->input_arrays > 0;
-}
-
 /* A few operations have a native form only if their operands' order is known. */
 static AfDraft *draft_most_general(AfProduct *product, const AfSource *source, const AfPyType *result)
 {
@@ -113,7 +109,7 @@ static AfDraft *draft_most_general(AfProduct *product, const AfSource *source, c
         d = draft(product, source, source->strided, (AfStandalone){.result = result});
     if (d->refusals.n)
         d = draft(product, source, source->request.args, (AfStandalone){.result = result});
-    return d->refusals.n ? NULL : d;
+    return d;
 }
 
 /* If no path returns, an error that the types alone lead to is a mistake, and better told now. */
@@ -122,7 +118,8 @@ static void refuse_mistakes(AfDraft *d)
     AF_EACH (g, d->flow.order) {
         const AfSite *site = af_site_of(d, g->last);
         if (site && site->kind == AF_EXIT_RAISES && !(site->raise && site->raise->node->prim == AF_PY_RAISE))
-            af_refuse(d, g->last->loc, af_format(d->product->cx, "an error in every call: %s", af_status_of(d, site).message));
+            af_refuse(d, g->last->loc,
+                      af_format(d->product->cx, "an error in every call: %s", af_status_of(d, site).message));
     }
 }
 
@@ -171,16 +168,22 @@ const AfPyType *af_add_export(AfProduct *product, const AfSource *source)
                                                     : af_scalar_type(&dense->profile->types, AF_FORM_NONE);
     const AfPyType *result = dense->plan->result;
 
-    AfDraft *hot = source->example ? draft(product, source, source->example,
-                                           (AfStandalone){result, .may_guess = true, .may_pin = true})
-                                   : NULL;
-    AfDraft *drafts[MOST_VARIANTS] = {
-        hot && !hot->refusals.n && hot->plan->pins.n > dense->plan->pins.n ? hot : NULL, dense,
-        has_arrays(dense) || guesses(dense) ? draft_most_general(product, source, result) : NULL};
-    for (AfDraft **d = drafts; d < drafts + MOST_VARIANTS; d++)
+    AfDraft *drafts[MOST_VARIANTS] = {NULL, dense};
+    if (source->example)
+        drafts[0] = draft(product, source, source->example,
+                          (AfStandalone){result, .may_guess = true, .may_pin = true});
+    if (dense->asks_too_much)
+        drafts[2] = draft(product, source, source->request.args, (AfStandalone){.result = result});
+    if (dense->plan->input_arrays || guesses(dense))
+        drafts[3] = draft_most_general(product, source, result);
+    if (drafts[0] && drafts[0]->plan->pins.n <= dense->plan->pins.n)
+        drafts[0] = NULL;
+    for (AfDraft **d = drafts; d < drafts + MOST_VARIANTS; d++) {
+        *d = *d && !(*d)->refusals.n ? *d : NULL;
         for (uint32_t word = 0; *d && word < Py_MIN(dense->plan->input_words, (*d)->plan->input_words);
              word++)
             dense->is_written[word] |= (*d)->is_written[word];
+    }
 
     AfExport *export = AF_NEW(product->cx, AfExport, 1);
     AfVariant *variants = AF_NEW(product->cx, AfVariant, MOST_VARIANTS);
