@@ -12,6 +12,7 @@ math_libs = -Wl,--no-as-needed -lsleef -lm -Wl,--as-needed
 # --- Sources ---
 
 libruntime_a_SOURCES = \
+	runtime/attempt.c \
 	runtime/buffers.c \
 	runtime/copy.c \
 	runtime/cpus.c \
@@ -149,6 +150,7 @@ libopt_a_SOURCES = \
 
 libloop_a_SOURCES = \
 	src/loop/carry.c \
+	src/loop/dependence.c \
 	src/loop/fuse.c \
 	src/loop/loop.h \
 	src/loop/lower.c \
@@ -157,9 +159,15 @@ libloop_a_SOURCES = \
 	src/loop/nest.c \
 	src/loop/nest.h \
 	src/loop/ordered.c \
+	src/loop/parallelise.c \
+	src/loop/prove.c \
+	src/loop/ranges.c \
 	src/loop/reduce.c \
+	src/loop/region.c \
+	src/loop/region.h \
 	src/loop/repeats.c \
 	src/loop/reuse.c \
+	src/loop/structure.c \
 	src/loop/tiles.c \
 	src/loop/unmask.c \
 	src/loop/unroll.c \

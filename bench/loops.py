@@ -1,4 +1,4 @@
-"""Programs written as scalar loops. The first four have an independent outer loop, and the rest have none."""
+"""Programs written as scalar loops. Up to `edit_distance`, they work on each element or row by itself."""
 
 import math
 
@@ -93,6 +93,175 @@ def sparse_product(starts: Array, columns: Array, values: Array, x: Array) -> Ar
     return y
 
 
+def clouds(rng: Generator, n: int, dimensions: int) -> Arguments:
+    return rng.random((n, dimensions)), rng.random((n // 2, dimensions))
+
+
+@program(PROGRAMS, clouds, (8, 4), (150, 12), (600, 16), independent=True)
+def distance_table(a: Array, b: Array) -> Array:
+    """The distance from each point of one set to each of another."""
+    distances = np.empty((a.shape[0], b.shape[0]))
+    for i in range(a.shape[0]):
+        for j in range(b.shape[0]):
+            total = 0.0
+            for k in range(a.shape[1]):
+                difference = a[i, k] - b[j, k]
+                total += difference * difference
+            distances[i, j] = math.sqrt(total)
+    return distances
+
+
+def two_matrices(rng: Generator, n: int) -> Arguments:
+    return rng.random((n, n)), rng.random((n, n))
+
+
+@program(PROGRAMS, two_matrices, (5,), (56,), (150,), independent=True)
+def naive_product(a: Array, b: Array) -> Array:
+    """A matrix product as in the textbook."""
+    rows, depth = a.shape
+    c = np.zeros((rows, b.shape[1]))
+    for i in range(rows):
+        for j in range(b.shape[1]):
+            for k in range(depth):
+                c[i, j] += a[i, k] * b[k, j]
+    return c
+
+
+def picture(rng: Generator, n: int, size: int) -> Arguments:
+    return rng.random((n, n), np.float32), rng.random((size, size), np.float32)
+
+
+@program(PROGRAMS, picture, (4, 3), (70, 5), (240, 7), independent=True)
+def clamped_filter(image: Array, weights: Array) -> Array:
+    """Correlate an image with a kernel, repeating the pixels at its edges."""
+    height, width = image.shape
+    half = weights.shape[0] // 2
+    out = np.empty_like(image)
+    for y in range(height):
+        for x in range(width):
+            total = np.float32(0)
+            for dy in range(-half, half + 1):
+                for dx in range(-half, half + 1):
+                    row = min(max(y + dy, 0), height - 1)
+                    column = min(max(x + dx, 0), width - 1)
+                    total += image[row, column] * weights[dy + half, dx + half]
+            out[y, x] = total
+    return out
+
+
+def colony(rng: Generator, n: int) -> Arguments:
+    return (rng.integers(0, 2, (n, n)),)
+
+
+@program(PROGRAMS, colony, (5,), (150,), (700,), independent=True)
+def life_step(cells: Array) -> Array:
+    """One generation of Conway's game, on a torus."""
+    rows, columns = cells.shape
+    new = np.zeros_like(cells)
+    for i in range(rows):
+        for j in range(columns):
+            neighbours = -cells[i, j]
+            for di in range(-1, 2):
+                for dj in range(-1, 2):
+                    neighbours += cells[(i + di) % rows, (j + dj) % columns]
+            if neighbours == 3 or (neighbours == 2 and cells[i, j] == 1):
+                new[i, j] = 1
+    return new
+
+
+def pendulums(rng: Generator, n: int, steps: int) -> Arguments:
+    return rng.uniform(-1, 1, n), steps, 0.01
+
+
+def swing(angle: float, speed: float) -> tuple[float, float]:
+    return speed, -math.sin(angle) - 0.1 * speed
+
+
+@program(PROGRAMS, pendulums, (8, 6), (400, 150), (2000, 600), independent=True)
+def damped_pendulums(start: Array, steps: int, dt: float) -> Array:
+    """Where each pendulum ends, by the midpoint rule."""
+    end = np.empty(len(start))
+    for i in range(len(start)):
+        angle, speed = start[i], 0.0
+        for _ in range(steps):
+            da, ds = swing(angle, speed)
+            da, ds = swing(angle + 0.5 * dt * da, speed + 0.5 * dt * ds)
+            angle += dt * da
+            speed += dt * ds
+        end[i] = angle
+    return end
+
+
+def hot_plate(rng: Generator, n: int, steps: int) -> Arguments:
+    return rng.random((n, n)), steps
+
+
+@program(PROGRAMS, hot_plate, (7, 2), (100, 8), (250, 25))
+def diffuse(u: Array, steps: int) -> Array:
+    """Explicit steps of the heat equation, between two grids."""
+    old, new = u.copy(), u.copy()
+    for _ in range(steps):
+        for i in range(1, u.shape[0] - 1):
+            for j in range(1, u.shape[1] - 1):
+                around = old[i - 1, j] + old[i + 1, j] + old[i, j - 1] + old[i, j + 1]
+                new[i, j] = old[i, j] + 0.2 * (around - 4 * old[i, j])
+        old, new = new, old
+    return old
+
+
+@program(PROGRAMS, numbers, (20,), (5000,), (80_000,), independent=True)
+def collatz_lengths(count: int) -> Array:
+    """How many steps each number takes to reach 1."""
+    lengths = np.zeros(count, np.int64)
+    for start in range(1, count):
+        n, steps = start, 0
+        while n != 1:
+            n = n // 2 if n % 2 == 0 else 3 * n + 1
+            steps += 1
+        lengths[start] = steps
+    return lengths
+
+
+def points_and_centres(rng: Generator, n: int, k: int) -> Arguments:
+    return rng.random((n, 3)), rng.random((k, 3))
+
+
+@program(PROGRAMS, points_and_centres, (10, 4), (2500, 16), (30_000, 32), independent=True)
+def nearest_centres(points: Array, centres: Array) -> Array:
+    """The number of the closest centre to each point."""
+    labels = np.empty(len(points), np.int64)
+    for i in range(len(points)):
+        best, least = -1, np.inf
+        for c in range(len(centres)):
+            squared = 0.0
+            for k in range(points.shape[1]):
+                squared += (points[i, k] - centres[c, k]) ** 2
+            if squared < least:
+                best, least = c, squared
+        labels[i] = best
+    return labels
+
+
+def table_and_keys(rng: Generator, n: int, count: int) -> Arguments:
+    return np.sort(rng.random(n)), rng.random(count)
+
+
+@program(PROGRAMS, table_and_keys, (50, 20), (10_000, 12_000), (100_000, 200_000), independent=True)
+def binary_searches(table: Array, keys: Array) -> Array:
+    """Where each key belongs in a sorted table."""
+    places = np.empty(len(keys), np.int64)
+    for i in range(len(keys)):
+        low, high = 0, len(table)
+        while low < high:
+            middle = (low + high) // 2
+            if table[middle] < keys[i]:
+                low = middle + 1
+            else:
+                high = middle
+        places[i] = low
+    return places
+
+
 def two_genes(rng: Generator, n: int) -> Arguments:
     return rng.integers(0, 4, n, np.uint8), rng.integers(0, 4, n, np.uint8)
 
@@ -173,3 +342,121 @@ def count_placements(board: int, columns: int, rising: int, falling: int) -> int
 def queens(n: int) -> int:
     """The ways to place n queens so that none attacks another, by backtracking."""
     return count_placements((1 << n) - 1, 0, 0, 0)
+
+
+def goods(rng: Generator, n: int, capacity: int) -> Arguments:
+    return rng.integers(1, 50, n), rng.integers(1, 100, n), capacity
+
+
+@program(PROGRAMS, goods, (4, 30), (100, 1200), (400, 6000))
+def knapsack(weights: Array, values: Array, capacity: int) -> int:
+    """The most value that fits."""
+    best = np.zeros((len(weights) + 1, capacity + 1), np.int64)
+    for i in range(1, len(weights) + 1):
+        for room in range(capacity + 1):
+            if weights[i - 1] <= room:
+                best[i, room] = max(best[i - 1, room], best[i - 1, room - weights[i - 1]] + values[i - 1])
+            else:
+                best[i, room] = best[i - 1, room]
+    return best[len(weights), capacity]
+
+
+def two_signals(rng: Generator, n: int) -> Arguments:
+    return rng.normal(size=n), rng.normal(size=n)
+
+
+@program(PROGRAMS, two_signals, (8,), (250,), (1100,))
+def time_warp(x: Array, y: Array) -> float:
+    """The cost of the best alignment of two signals."""
+    cost = np.full((len(x) + 1, len(y) + 1), np.inf)
+    cost[0, 0] = 0.0
+    for i in range(1, len(x) + 1):
+        for j in range(1, len(y) + 1):
+            cost[i, j] = abs(x[i - 1] - y[j - 1]) + min(cost[i - 1, j], cost[i, j - 1], cost[i - 1, j - 1])
+    return cost[-1, -1]
+
+
+def network(rng: Generator, n: int) -> Arguments:
+    return sparse_system(rng, n)[:2]
+
+
+@program(PROGRAMS, network, (20,), (18_000,), (300_000,))
+def breadth_first(starts: Array, neighbours: Array) -> Array:
+    """How many hops each node is from the first."""
+    hops = np.full(len(starts) - 1, -1)
+    queue = np.empty(len(hops), np.int64)
+    queue[0] = hops[0] = 0
+    head, tail = 0, 1
+    while head < tail:
+        node = queue[head]
+        head += 1
+        for k in range(starts[node], starts[node + 1]):
+            other = neighbours[k]
+            if hops[other] < 0:
+                hops[other] = hops[node] + 1
+                queue[tail] = other
+                tail += 1
+    return hops
+
+
+def message(rng: Generator, n: int) -> Arguments:
+    return (rng.integers(0, 256, n, np.uint8),)
+
+
+@program(PROGRAMS, message, (50,), (50_000,), (1_000_000,))
+def checksum(data: Array) -> int:
+    """A CRC-32, a bit at a time."""
+    crc = 0xFFFFFFFF
+    for byte in data:
+        crc ^= np.int64(byte)
+        for _ in range(8):
+            crc = (crc >> 1) ^ 0xEDB88320 if crc & 1 else crc >> 1
+    return crc ^ 0xFFFFFFFF
+
+
+def sales(rng: Generator, n: int, groups: int) -> Arguments:
+    return rng.integers(0, groups, n), rng.normal(size=n), groups
+
+
+@program(PROGRAMS, sales, (100, 4), (100_000, 500), (2_000_000, 5000))
+def group_means(keys: Array, values: Array, groups: int) -> Array:
+    """The mean of the values under each key."""
+    totals, counts = np.zeros(groups), np.zeros(groups, np.int64)
+    for i in range(len(keys)):
+        totals[keys[i]] += values[i]
+        counts[keys[i]] += 1
+    for group in range(groups):
+        if counts[group] > 0:
+            totals[group] /= counts[group]
+    return totals
+
+
+@program(PROGRAMS, numbers, (300,), (300_000,), (5_000_000,))
+def count_primes(limit: int) -> int:
+    """By the sieve of Eratosthenes."""
+    is_prime = np.ones(limit + 1, np.bool_)
+    p = 2
+    while p * p <= limit:
+        if is_prime[p]:
+            for multiple in range(p * p, limit + 1, p):
+                is_prime[multiple] = False
+        p += 1
+    count = 0
+    for n in range(2, limit + 1):
+        if is_prime[n]:
+            count += 1
+    return count
+
+
+@program(PROGRAMS, numbers, (60, 1), (60_000, 1), (1_200_000, 1), native=False)
+def metropolis_walk(steps: int, seed: int) -> float:
+    """The mean square of a walk in a double well."""
+    np.random.seed(seed)
+
+    x = total = 0.0
+    for _ in range(steps):
+        trial = x + np.random.random() - 0.5
+        if np.random.random() < math.exp((x * x - 1) ** 2 - (trial * trial - 1) ** 2):
+            x = trial
+        total += x * x
+    return total / steps

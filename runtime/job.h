@@ -6,6 +6,7 @@
 
 /* Work is counted like a call's budget, in iterations of a simple scalar loop. The limits are measured. */
 enum {
+    AF_CYCLES_PER_UNIT = 4,
     AF_MICROSECOND = 1000,
     AF_WORTH_WAITING = AF_MICROSECOND / 2, /* the queue pays from here */
     AF_GRAIN = 4 * AF_MICROSECOND,         /* and a spinning worker from here */
@@ -60,8 +61,7 @@ static inline int64_t af_saturating_product(int64_t a, int64_t b)
 
 static inline int64_t af_work_of(int64_t points, int64_t cost)
 {
-    enum { CYCLES_PER_UNIT = 4 };
-    return af_saturating_product(points, cost) / (16 * CYCLES_PER_UNIT); /* a cost is for 16 points */
+    return af_saturating_product(points, cost) / (16 * AF_CYCLES_PER_UNIT); /* a cost is for 16 points */
 }
 
 static inline void af_spend(AfCall *call, int64_t work)
@@ -83,6 +83,25 @@ int64_t af_run_job(AfCall *call, const AfJob *job);
 
 /* The bytes that an array covers, with only the first element along one axis if that is not negative. */
 AfSpan af_span_of(const AfStrided *array, int64_t but_axis);
+
+bool af_overlaps_itself(const AfStrided *array); /* it may err towards true */
+
+/* --- launch.c --- */
+
+enum { AF_MOST_VIEW_WORDS = 3 + 2 * AF_MAX_RANK };
+
+AfStrided *af_duplicate(const AfStrided *view, int64_t room[AF_MOST_VIEW_WORDS]);
+
+/* Makes a view one of a new buffer. Strides of 0 stay so, as do those that are constants in `array`, a part
+ * of a kernel's plan, if that is given. */
+AfBuffer *af_move_to_buffer(AfCall *call, AfStrided *view, const int64_t *array);
+
+/* Copies each element once, however often it is repeated. */
+void af_copy_distinct(AfCall *call, const AfStrided *to, const AfStrided *from);
+
+/* --- attempt.c --- */
+
+int64_t af_attempt_job(AfCall *call, const AfJob *job, bool may_fail); /* its `divisible` is the grain */
 
 /* --- copy.c --- */
 

@@ -109,6 +109,11 @@ static bool keeps_items_apart(const AfStrided *array, int64_t item_bytes)
     return true;
 }
 
+bool af_overlaps_itself(const AfStrided *array)
+{
+    return !is_empty(array) && !keeps_items_apart(array, array->item_bytes);
+}
+
 /* Views with the same strides are two fields of one array of records. If the records are apart, an element
  * can meet only the one at its own point. That covers identical views, nearby columns and interleavings. */
 static bool are_fields_of_records(const AfStrided *a, const AfStrided *b)

@@ -28,7 +28,7 @@ typedef struct {
     atomic_uint rings, sleepers;
 } Bell;
 
-static int64_t nanoseconds(void)
+int64_t af_nanoseconds(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -46,7 +46,7 @@ static void relax(void)
 
 static bool spin_until(bool (*condition)(void))
 {
-    int64_t deadline = nanoseconds() + SPIN_NANOSECONDS;
+    int64_t deadline = af_nanoseconds() + SPIN_NANOSECONDS;
     do {
         for (int i = 0; i < 128; i++) {
             if (condition())
@@ -54,7 +54,7 @@ static bool spin_until(bool (*condition)(void))
             relax();
         }
         sched_yield(); /* the thread that we wait for may want this very core */
-    } while (nanoseconds() < deadline);
+    } while (af_nanoseconds() < deadline);
     return false;
 }
 
@@ -223,7 +223,7 @@ static void post_job(AfTask *task, const void *shared, int count)
  * them that has lasted a while is likely to go on. */
 static bool is_sustained(void)
 {
-    int64_t now = nanoseconds();
+    int64_t now = af_nanoseconds();
     if (now - pool.burst_end > SPIN_NANOSECONDS)
         pool.burst_start = now;
     return now - pool.burst_start > SPIN_NANOSECONDS;
@@ -243,6 +243,6 @@ void af_run_tasks(AfTask *task, const void *shared, int count, bool brief)
     while (!is_finished())
         wait_for(&pool.job_finished, is_finished);
     fesetexcept(atomic_load(&pool.raised)); /* feraiseexcept would hide some flags in the x87 unit */
-    pool.burst_end = nanoseconds();
+    pool.burst_end = af_nanoseconds();
     atomic_store_explicit(&pool.busy, false, memory_order_release);
 }

@@ -11,6 +11,8 @@ typedef void AfTask(const void *shared, int index);
  * `brief` says that the whole job is too short to be worth waking a thread for. */
 void af_run_tasks(AfTask *task, const void *shared, int count, bool brief);
 
+int64_t af_nanoseconds(void); /* by a clock that never goes back */
+
 int af_threads(void); /* af_count_threads, remembered */
 
 /* The size of the pool, the caller included: ANFORA_NUM_THREADS if that is a positive number, and else the

@@ -26,13 +26,14 @@ typedef struct {
 /* The LLVM function that is being written. */
 typedef struct {
     LlValue function, call, depth, budget;
-    LlBlock slots; /* the first block, which holds the allocas */
+    LlBlock slots;   /* the first block, which holds the allocas */
+    LlBlock way_out; /* of a tile */
     bool is_main;
     uint32_t lanes;      /* of every vector in it */
     const AfNode *index; /* of the vector loop that is open; its value is that of the first lane */
     LlValue mask;        /* of the lanes that are active, or NULL if all are */
     LlValue left;        /* the iterations that a loop has left, if even its whole steps are masked */
-    bool may_be_idle;    /* the mask has a condition in it too, and so may leave any lane out */
+    bool may_be_idle;    /* the mask may leave no lane active */
 } AfFunction;
 
 typedef struct {
@@ -149,6 +150,7 @@ LlValue af_narrow_to_half(AfEmitter *e, LlValue x);
 
 /* --- watches.c --- */
 
+void af_add_note(AfEmitter *e, LlValue site, LlValue bits);
 void af_test_watches(AfEmitter *e);
 void af_watch_lanes(AfEmitter *e, int64_t site, LlValue lanes, LlValue total);
 LlValue af_is_not_finite(AfEmitter *e, LlValue x);

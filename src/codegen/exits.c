@@ -80,12 +80,28 @@ static LlValue exit_phi(AfEmitter *e, const AfNode *checkpoint)
     return site;
 }
 
+/* A tile has one way out, which tells the runtime that the attempt has failed. */
+static LlBlock way_out_of_tile(AfEmitter *e)
+{
+    if (!e->f.way_out) {
+        LlBlock here = LLVMGetInsertBlock(e->b);
+        ll_move(e, e->f.way_out = ll_block(e, "give_up"));
+        af_add_note(e, ll_i64(e, AF_SITE_FAULT), ll_i64(e, AF_NOTE_FAULT));
+        LLVMBuildRetVoid(e->b);
+        ll_move(e, here);
+    }
+    return e->f.way_out;
+}
+
 void af_leave_unless(AfEmitter *e, LlValue condition, const AfNode *checkpoint, LlValue site)
 {
-    LlValue phi = exit_phi(e, checkpoint);
+    LlValue phi = e->f.lanes ? NULL : exit_phi(e, checkpoint);
     LlBlock next = ll_block(e, "");
-    ll_incoming(e, phi, site);
-    ll_branch_likely(e, condition, next, LLVMGetInstructionParent(phi));
+    if (phi)
+        ll_incoming(e, phi, site);
+    if (ll_lanes(condition))
+        condition = LLVMBuildNot(e->b, ll_any(e, LLVMBuildNot(e->b, condition, "")), "");
+    ll_branch_likely(e, condition, next, phi ? LLVMGetInstructionParent(phi) : way_out_of_tile(e));
     ll_move(e, next);
 }
 
@@ -98,7 +114,7 @@ LlValue af_lower_leave(AfEmitter *e, const AfNode *n)
 LlValue af_lower_check(AfEmitter *e, const AfNode *n)
 {
     const AfNode *condition = n->in[0];
-    if (!af_is(condition, AF_OR)) {
+    if (!af_is(condition, AF_OR) || e->varies[n->id]) {
         af_leave_unless(e, af_get(e, condition), n->in[1], af_get(e, n->in[2]));
         return NULL;
     }

@@ -33,7 +33,7 @@ void af_publish_budget(AfEmitter *e)
 
 void af_reload_budget(AfEmitter *e)
 {
-    if (e->f.is_main)
+    if (e->f.is_main || e->f.lanes)
         LLVMBuildStore(e->b, ll_load(e, e->i64, e->f.call, offsetof(AfCall, budget)), e->f.budget);
 }
 

@@ -105,7 +105,8 @@ void *af_find_symbol(const char *name)
         SYMBOL(af_conflicts),      SYMBOL(af_note_findings),
         SYMBOL(af_flush),          SYMBOL(af_touch),
         SYMBOL(af_give_notes),     SYMBOL(af_reshaped_stride),
-        SYMBOL(af_run_inner_loop),
+        SYMBOL(af_run_inner_loop), SYMBOL(af_launch_attempt),
+        SYMBOL(af_chunk),
     };
     for (size_t i = 0; i < AF_COUNT(runtime); i++)
         if (!strcmp(runtime[i].name, name))
@@ -147,7 +148,7 @@ static AfEmitter new_emitter(const AfModule *m, bool keeps_names)
 static LLVMTargetMachineRef choose_effort(AfEmitter *e)
 {
     enum { LONG = 400, VAST = 8000 }; /* blocks */
-    bool has_kernels = LLVMGetNamedFunction(e->module, "af_launch"), is_hasty = false;
+    bool has_kernels = LLVMGetNamedFunction(e->module, "tile"), is_hasty = false;
     bool repeats = e->flow.past_loops || LLVMGetNamedFunction(e->module, "routine");
     for (LlValue f = LLVMGetFirstFunction(e->module); f; f = LLVMGetNextFunction(f)) {
         if (LLVMCountBasicBlocks(f) > (repeats || has_kernels ? VAST : LONG)) {

@@ -19,12 +19,24 @@ static bool set_varies(AfEmitter *e, const AfNode *n, bool varies)
 
 static bool find_varying(AfEmitter *e, const AfGraph *g);
 
+static bool is_loop(const AfNode *n)
+{
+    return n->prim >= AF_FOR && n->prim <= AF_VECTOR;
+}
+
+/* Whether the lanes end a loop at different times. */
+static bool diverges(const AfEmitter *e, const AfNode *loop)
+{
+    return e->varies[loop->in[STOP]->id] ||
+           (loop->prim == AF_WHILE && e->varies[loop->in[BODY]->callee->params.at[1]->id]);
+}
+
 static bool find_varying_in_loop(AfEmitter *e, const AfNode *loop)
 {
     const AfGraph *body = loop->in[BODY]->callee;
     bool changed = false;
     AF_EACH (param, body->params) {
-        bool varies = loop->prim == AF_VECTOR;
+        bool varies = loop->prim == AF_VECTOR || (param_index && diverges(e, loop));
         if (param_index)
             varies |= e->varies[loop->in[INITIAL + param_index - 1]->id] ||
                       e->varies[body->last->in[param_index - 1]->id];
@@ -38,7 +50,7 @@ static bool find_varying(AfEmitter *e, const AfGraph *g)
     bool changed = false;
     AF_EACH_NODE (n, g) {
         bool varies = n->prim == AF_EXPAND || n->prim == AF_COMPRESS;
-        if (n->prim == AF_FOR || n->prim == AF_VECTOR)
+        if (is_loop(n))
             changed |= find_varying_in_loop(e, n);
         else if (n->prim == AF_RESULT)
             varies = e->varies[n->in[0]->in[BODY]->callee->params.at[1 + n->in[1]->integer]->id];
@@ -52,7 +64,7 @@ static bool find_varying(AfEmitter *e, const AfGraph *g)
 
 typedef struct {
     uint32_t nodes, widest;
-    bool calls, carries;
+    bool calls, carries, diverges;
 } Census;
 
 bool af_counts_lanes(const AfEmitter *e, const AfNode *n, const AfNode *index)
@@ -73,10 +85,16 @@ static bool is_only_compared(const AfEmitter *e, const AfNode *counter)
     return true;
 }
 
+static bool is_if(const AfNode *n)
+{
+    return n->prim == AF_FOR && af_equals(n->in[START], 0) && af_is(n->in[STOP], AF_CAST) &&
+           n->in[STOP]->in[0]->type == AF_BOOL;
+}
+
 static bool has_loops(const AfGraph *g)
 {
     AF_EACH_NODE (n, g)
-        if (n->prim == AF_FOR || n->prim == AF_VECTOR)
+        if (is_loop(n))
             return true;
     return false;
 }
@@ -89,8 +107,10 @@ static void take_census(const AfEmitter *e, const AfGraph *g, Census *census)
                                                                       : n->type;
         if (n->nin && af_body(n, BODY))
             take_census(e, n->in[BODY]->callee, census);
-        census->carries |= (n->prim == AF_VECTOR || n->prim == AF_FOR) && n->nin > INITIAL;
-        if (e->varies[n->id] && type != AF_PTR && type != AF_VOID && !is_only_compared(e, n)) {
+        census->carries |= is_loop(n) && n->nin > INITIAL && !is_if(n);
+        census->diverges |= is_loop(n) && !is_if(n) && diverges(e, n);
+        if (e->varies[n->id] && type != AF_PTR && type != AF_BUNDLE && type != AF_VOID &&
+            !is_only_compared(e, n)) {
             census->nodes += n->prim != AF_RESULT && (e->varies[g->params.at[0]->id] || !has_loops(g));
             census->widest = Py_MAX(census->widest, (uint32_t)af_types[af_part_type(type)].bytes);
             census->calls |= af_is_library(n->prim);
@@ -106,10 +126,70 @@ uint32_t af_choose_lanes(AfEmitter *e, const AfGraph *tile)
     Census census = {.widest = 1};
     take_census(e, tile, &census);
     uint32_t lanes = e->target->vector_bytes / census.widest;
-    return Py_MIN(lanes << (census.carries && !census.calls && census.nodes <= LIGHT / 4), MOST_LANES);
+    return Py_MIN(lanes << (census.carries && !census.calls &&
+                            census.nodes <= (census.diverges ? 2 * LIGHT : LIGHT / 4)),
+                  MOST_LANES);
 }
 
 /* --- Loops --- */
+
+static void narrow_mask(AfEmitter *e, LlValue condition, bool may_be_idle)
+{
+    e->f.mask = e->f.mask ? LLVMBuildAnd(e->b, e->f.mask, condition, "") : condition;
+    e->f.left = NULL;
+    e->f.may_be_idle = may_be_idle;
+}
+
+static void restore_lanes(AfEmitter *e, const AfFunction *outer)
+{
+    e->f.index = outer->index;
+    e->f.mask = outer->mask;
+    e->f.left = outer->left;
+    e->f.may_be_idle = outer->may_be_idle;
+}
+
+/* Whether the body of an `if` is short, and does nothing if no lane is active. */
+static bool may_run_idle(const AfEmitter *e, const AfGraph *body, int *patience)
+{
+    for (const AfNode *n = body->first; n != body->last; n = n->next) {
+        if (--*patience < 0 || af_is_library(n->prim) ||
+            (af_prims[n->prim].effect != AF_PURE && !e->varies[n->id]))
+            return false;
+        if (is_loop(n) && !(is_if(n) && diverges(e, n) && may_run_idle(e, n->in[BODY]->callee, patience)))
+            return false;
+    }
+    return true;
+}
+
+/* Lanes take a branch together, if any does. One that is short they take in any case. */
+static void emit_if(AfEmitter *e, const AfNode *n, LlValue *carried)
+{
+    const AfGraph *body = n->in[BODY]->callee;
+    AfFunction outer = e->f;
+    LlValue holds = LLVMBuildIsNotNull(e->b, af_get(e, n->in[STOP]), ""),
+            *results = AF_NEW(e->cx, LlValue, n->nin);
+    bool is_straight = ll_lanes(holds) && may_run_idle(e, body, &(int){LIGHT});
+    LlBlock blocks[] = {LLVMGetInsertBlock(e->b), ll_block(e, "if")}, after = ll_block(e, "");
+    LLVMBuildCondBr(e->b, is_straight ? ll_int(e->i1, 1) : ll_any(e, holds), blocks[1], after);
+    ll_move(e, blocks[1]);
+    if (ll_lanes(holds))
+        narrow_mask(e, holds, is_straight);
+    AF_EACH (param, body->params)
+        e->values[param->id] = param_index ? carried[param_index - 1] : ll_i64(e, 0);
+    af_emit_nodes(e, body);
+    for (uint32_t i = 0; i < body->last->nin; i++) {
+        results[i] = af_get_as(e, body->last->in[i], ll_lanes(carried[i]) > 0);
+        results[i] = ll_lanes(holds) ? ll_select(e, holds, results[i], carried[i]) : results[i];
+    }
+    blocks[1] = LLVMGetInsertBlock(e->b);
+    LLVMBuildBr(e->b, after);
+    restore_lanes(e, &outer);
+    ll_move(e, after);
+    for (uint32_t i = 0; i < body->last->nin; i++) {
+        LlValue phi = e->values[body->params.at[1 + i]->id] = LLVMBuildPhi(e->b, LLVMTypeOf(carried[i]), "");
+        LLVMAddIncoming(phi, (LlValue[]){carried[i], results[i]}, blocks, 2);
+    }
+}
 
 typedef enum { WHOLE, LAST_MASKED, ALL_MASKED } Steps;
 
@@ -119,11 +199,12 @@ static LlValue emit_loop(AfEmitter *e, const AfNode *n, LlValue start, LlValue s
                          Steps steps)
 {
     bool is_masked = steps != WHOLE;
+    AfFunction outer = e->f;
     const AfGraph *body = n->in[BODY]->callee;
     int64_t step = n->prim == AF_VECTOR ? e->f.lanes : 1;
     LlBlock before = LLVMGetInsertBlock(e->b), head = ll_block(e, body->name), inside = ll_block(e, ""),
             after = ll_block(e, "");
-    LlValue limit = is_masked ? stop : LLVMBuildNSWSub(e->b, stop, ll_i64(e, step - 1), "");
+    LlValue limit = is_masked || step == 1 ? stop : LLVMBuildNSWSub(e->b, stop, ll_i64(e, step - 1), "");
     LLVMBuildBr(e->b, head);
     ll_move(e, head);
     AF_EACH (param, body->params) {
@@ -132,8 +213,11 @@ static LlValue emit_loop(AfEmitter *e, const AfNode *n, LlValue start, LlValue s
         LLVMAddIncoming(e->values[param->id], first, &before, 1);
         *first = e->values[param->id];
     }
-    LlValue index = start;
-    LLVMBuildCondBr(e->b, LLVMBuildICmp(e->b, LLVMIntSLT, index, limit, ""), inside, after);
+    LlValue index = start,
+            goes_on = LLVMBuildICmp(e->b, LLVMIntSLT, ll_lanes(stop) ? ll_splat(e, index) : index, limit, "");
+    if (n->prim == AF_WHILE)
+        goes_on = carried[0];
+    LLVMBuildCondBr(e->b, ll_any(e, goes_on), inside, after);
 
     ll_move(e, inside);
     if (n->prim == AF_VECTOR)
@@ -143,17 +227,17 @@ static LlValue emit_loop(AfEmitter *e, const AfNode *n, LlValue start, LlValue s
         e->f.mask = ll_first_lanes(e, left);
         e->f.left = steps == ALL_MASKED ? left : NULL;
     }
+    if (ll_lanes(goes_on))
+        narrow_mask(e, goes_on, false);
     af_emit_nodes(e, body);
     for (uint32_t i = 0; i < body->last->nin; i++) {
         LlValue next = af_get_as(e, body->last->in[i], ll_lanes(carried[i]) > 0);
-        ll_incoming(e, carried[i], is_masked ? ll_select(e, e->f.mask, next, carried[i]) : next);
+        LlValue takes = is_masked ? e->f.mask : ll_lanes(goes_on) ? goes_on : NULL;
+        ll_incoming(e, carried[i], takes ? ll_select(e, takes, next, carried[i]) : next);
     }
     ll_incoming(e, index, LLVMBuildNSWAdd(e->b, index, ll_i64(e, step), ""));
     LLVMBuildBr(e->b, head);
-    if (n->prim == AF_VECTOR) {
-        e->f.index = NULL;
-        e->f.mask = NULL;
-    }
+    restore_lanes(e, &outer);
     ll_move(e, after);
     return index;
 }
@@ -196,11 +280,15 @@ LlValue af_lower_loop(AfEmitter *e, const AfNode *n)
             *carried = AF_NEW(e->cx, LlValue, n->nin);
     for (uint32_t i = INITIAL; i < n->nin; i++)
         carried[i - INITIAL] = af_get_as(e, n->in[i], e->varies[body->params.at[1 + i - INITIAL]->id]);
+    if (is_if(n)) {
+        emit_if(e, n, carried);
+        return NULL;
+    }
     Census census = {0};
     take_census(e, body, &census);
     /* Only the widest instruction set masks for free. */
     bool is_light = (!census.calls && census.nodes <= LIGHT) || e->target->vector_bytes < 64;
-    if (is_light && census.nodes && af_totals_show_errors(e, body))
+    if (is_light && census.nodes && !diverges(e, n) && af_totals_show_errors(e, body))
         start = try_unwatched(e, n, start, stop, carried);
     else if (is_light && n->prim == AF_VECTOR)
         start = emit_loop(e, n, start, stop, carried, WHOLE);

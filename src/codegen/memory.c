@@ -269,6 +269,26 @@ static LlValue access_evenly(AfEmitter *e, Access a, LlValue first, const AfNode
     return access_by_stride(e, a, first, af_get(e, step));
 }
 
+/* An index that is clamped or wraps round is consecutive in all vectors but those at the edges. */
+static LlValue access_mostly_dense(AfEmitter *e, Access a, const AfNode *address)
+{
+    LlValue base = af_get(e, address->in[0]), index = af_get(e, address->in[1]),
+            pointers = af_get(e, address);
+    LlValue first = LLVMBuildExtractElement(e->b, index, ll_i64(e, 0), ""), results[2];
+    LlValue dense = LLVMBuildAdd(e->b, ll_splat(e, first), ll_iota(e, e->i64), "");
+    LlValue offset = LLVMBuildMul(e->b, first, af_get(e, address->in[2]), "");
+    LlBlock blocks[] = {ll_block(e, "dense"), ll_block(e, "edge")}, after = ll_block(e, "");
+    LlValue is_edge = ll_any(e, LLVMBuildICmp(e->b, LLVMIntNE, index, dense, ""));
+    ll_branch_likely(e, LLVMBuildNot(e->b, is_edge, ""), blocks[0], blocks[1]);
+    for (int i = 0; i < 2; i++) {
+        ll_move(e, blocks[i]);
+        results[i] = i ? access_scattered(e, a, pointers)
+                       : access_dense(e, a, LLVMBuildGEP2(e->b, e->i8, base, &offset, 1, ""));
+        LLVMBuildBr(e->b, after);
+    }
+    return join(e, after, a, 2, results, blocks);
+}
+
 static LlValue access_at(AfEmitter *e, Access a, const AfNode *address)
 {
     if (!e->varies[address->id]) {
@@ -279,10 +299,12 @@ static LlValue access_at(AfEmitter *e, Access a, const AfNode *address)
     }
     const AfNode *step = NULL;
     LlValue first = first_address(e, address, &step);
-    if (!first)
-        return access_scattered(e, a, af_get(e, address));
-
-    return access_evenly(e, a, first, step);
+    if (first)
+        return access_evenly(e, a, first, step);
+    if (af_is(address, AF_OFFSET) && !e->varies[address->in[0]->id] &&
+        af_equals(address->in[2], af_types[a.type].bytes) && af_follows_count(address->in[1]))
+        return access_mostly_dense(e, a, address);
+    return access_scattered(e, a, af_get(e, address));
 }
 
 /* Where no lane is to be touched, one address is swapped for that of a spare slot. */
@@ -294,11 +316,12 @@ static LlValue access_if(AfEmitter *e, Access a, const AfNode *address, LlValue 
         LlValue x = access_one(e, a, ll_type(e, a.type, false), pointer);
         return ll_lanes(holds) ? ll_splat(e, x) : x;
     }
+    bool was_idle = e->f.may_be_idle;
     holds = ll_splat(e, holds);
     e->f.mask = outer ? LLVMBuildAnd(e->b, outer, holds, "") : holds;
     e->f.may_be_idle = true;
     LlValue result = access_at(e, a, address);
-    e->f.may_be_idle = false;
+    e->f.may_be_idle = was_idle;
     e->f.mask = outer;
     return result;
 }

@@ -124,7 +124,7 @@ static LlValue divide_integers(AfEmitter *e, const AfNode *n)
 }
 
 /* Processors have no division of integer vectors. That of doubles is exact for operands below 2^52. */
-LlValue af_lower_division(AfEmitter *e, const AfNode *n)
+static LlValue divide(AfEmitter *e, const AfNode *n)
 {
     if (!e->varies[n->id] || (n->in[1]->kind == AF_CONST && af_types[n->type].bytes < 8))
         return divide_integers(e, n);
@@ -149,13 +149,42 @@ LlValue af_lower_division(AfEmitter *e, const AfNode *n)
     return ll_rejoin(e, rarely, result, divide_integers(e, n));
 }
 
-LlValue af_lower_overflow(AfEmitter *e, const AfNode *n)
+/* An index that wraps round seldom has to. */
+LlValue af_lower_division(AfEmitter *e, const AfNode *n)
+{
+    if (n->prim != AF_MOD || !e->varies[n->id] || !af_is_signed(n->type) || !af_follows_count(n->in[0]))
+        return divide(e, n);
+    Operands o = operands_of(e, n);
+    LlValue wraps = LLVMBuildOr(e->b, compare(e, AF_LT, o.type, o.x, ll_int(o.ll, 0)),
+                                compare(e, AF_LE, o.type, o.y, o.x), "");
+    LlRarely rarely = ll_open_rarely(e, ll_any(e, wraps));
+    return ll_rejoin(e, rarely, o.x, divide(e, n));
+}
+
+static LlValue overflows(AfEmitter *e, const AfNode *n)
 {
     static const char *const verbs[] = {"add", "sub", "mul"};
     Operands o = operands_of(e, n);
     const char *name = af_format(e->cx, "llvm.%c%s.with.overflow", af_is_signed(o.type) ? 's' : 'u',
                                  verbs[n->prim - AF_ADD_OVERFLOWS]);
     return LLVMBuildExtractValue(e->b, ll_intrinsic1(e, name, LL_VALUES(o.x, o.y)), 1, "");
+}
+
+/* Vectors have no wide product, but factors of 32 bits need none. */
+LlValue af_lower_overflow(AfEmitter *e, const AfNode *n)
+{
+    if (n->prim != AF_MUL_OVERFLOWS || !e->varies[n->id] || n->in[0]->type != AF_I64)
+        return overflows(e, n);
+    Operands o = operands_of(e, n);
+    int64_t factor = n->in[1]->kind == AF_CONST ? n->in[1]->integer : 0;
+    if (factor > 0)
+        return LLVMBuildOr(e->b, compare(e, AF_LT, o.type, o.x, ll_int(o.ll, INT64_MIN / factor)),
+                           compare(e, AF_LT, o.type, ll_int(o.ll, INT64_MAX / factor), o.x), "");
+    LlValue half = ll_int(o.ll, (int64_t)1 << 31);
+    LlValue bits =
+        LLVMBuildOr(e->b, LLVMBuildAdd(e->b, o.x, half, ""), LLVMBuildAdd(e->b, o.y, half, ""), "");
+    LlRarely rarely = ll_open_rarely(e, ll_any(e, compare(e, AF_LT, AF_U64, ll_int(o.ll, UINT32_MAX), bits)));
+    return ll_rejoin(e, rarely, ll_int(ll_type(e, AF_BOOL, true), 0), overflows(e, n));
 }
 
 LlValue af_lower_classification(AfEmitter *e, const AfNode *n)

@@ -96,7 +96,7 @@ static bool works_by_rows(const AfNode *n)
 {
     uint32_t last = n->in[BOX]->nin - 1;
     int64_t divisible = n->in[DIVISIBLE]->integer;
-    return divisible && !(divisible >> last) && af_equals(n->in[PARTS], 0) &&
+    return n->prim == AF_TILES && divisible && !(divisible >> last) && af_equals(n->in[PARTS], 0) &&
            n->in[BOX]->in[last]->kind != AF_CONST;
 }
 
@@ -147,6 +147,8 @@ static LlValue emit_tile(const Launch *l, uint32_t rank, uint32_t lanes)
     AfFunction outer = af_open_function(e, function);
     e->f.lanes = lanes;
     e->f.call = ll_load(e, e->ptr, block, 8 * (int64_t)AF_BLOCK_CALL);
+    e->f.budget = ll_slot(e, 8);
+    af_reload_budget(e);
     AF_EACH (slot, l->slots) {
         if (!slot.name)
             continue;
@@ -209,7 +211,8 @@ LlValue af_lower_tiles(AfEmitter *e, const AfNode *n)
         af_forget_cold_nodes(e, 0);
         body = LLVMBuildSelect(e->b, is_narrow, emit_tile(&l, box->nin, FEW_LANES), body, "");
     }
-    return call_runtime(e, "af_launch", has_suspects, LL_VALUES(e->f.call, plan, body, block));
+    return call_runtime(e, n->prim == AF_TILES ? "af_launch" : "af_launch_attempt", has_suspects,
+                        LL_VALUES(e->f.call, plan, body, block));
 }
 
 LlValue af_lower_copy(AfEmitter *e, const AfNode *n)

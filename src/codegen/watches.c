@@ -13,7 +13,7 @@ LlValue af_lower_watch(AfEmitter *e, const AfNode *n)
     return NULL;
 }
 
-static void add_note(AfEmitter *e, LlValue site, LlValue bits)
+void af_add_note(AfEmitter *e, LlValue site, LlValue bits)
 {
     /* It touches nothing that code could keep in a register: the notes are read as volatile. */
     LlValue call = ll_call_named(e, "af_note", NULL, LL_VALUES(e->f.call, site, bits));
@@ -24,7 +24,7 @@ static void add_note(AfEmitter *e, LlValue site, LlValue bits)
 LlValue af_lower_note(AfEmitter *e, const AfNode *n)
 {
     LlRarely rarely = ll_open_rarely(e, ll_any(e, af_get(e, n->in[0])));
-    add_note(e, af_get(e, n->in[1]), af_get(e, n->in[2]));
+    af_add_note(e, af_get(e, n->in[1]), af_get(e, n->in[2]));
     ll_close_rarely(e, rarely);
     return NULL;
 }

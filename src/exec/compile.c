@@ -11,7 +11,8 @@ static const struct {
     const char *name;
     void (*run)(AfModule *m);
 } passes[] = {
-    {"simplify", af_simplify},    {"hoist", af_hoist}, {"carry", af_carry},
+    {"simplify", af_simplify},    {"parallelise", af_parallelise},
+    {"hoist", af_hoist},          {"carry", af_carry},
     {"repeats", af_drop_repeats}, {"unmask", af_unmask},
     {"unroll", af_unroll},        {"fuse", af_fuse},
     {"reuse", af_reuse},          {"share", af_simplify},

@@ -80,7 +80,8 @@ static void note_nests_in(AfPlan *plan, const AfGraph *g, bool is_vectorised, bo
         for (uint32_t i = 0; i < n->nin; i++)
             if (af_body(n, i))
                 note_nests_in(plan, af_body(n, i), is_vectorised || n->prim == AF_VECTOR,
-                              is_parallel || (n->prim == AF_TILES && may_use_threads(n)));
+                              is_parallel || n->prim == AF_ATTEMPT ||
+                                  (n->prim == AF_TILES && may_use_threads(n)));
     }
 }
 

@@ -95,6 +95,10 @@ bool af_equals(const AfNode *n, double value);
 /* Whether an integer is known not to be negative. */
 bool af_is_natural(const AfNode *n);
 
+/* Whether an index is made of a loop's count by sums, clamps and wrapping round, so that in neighbouring
+ * iterations it is likely to be neighbouring too. */
+bool af_follows_count(const AfNode *n);
+
 /* Whether every value of one type is a value of another. */
 bool af_type_fits(AfType from, AfType to);
 

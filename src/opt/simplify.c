@@ -22,7 +22,9 @@ typedef struct {
 /* NULL for a parameter that has got no value yet. */
 static AfNode *resolve(const Simplifier *s, AfNode *n)
 {
-    return n->kind == AF_PARAM ? s->stands_for[n->id] : n;
+    while (n && n->kind == AF_PARAM && s->stands_for[n->id] != n)
+        n = s->stands_for[n->id];
+    return n;
 }
 
 static AfNode *only_argument(const Simplifier *s, const AfGraph *g, uint32_t i)
@@ -30,6 +32,8 @@ static AfNode *only_argument(const Simplifier *s, const AfGraph *g, uint32_t i)
     AfNode *only = NULL, *param = g->params.at[i];
     AF_EACH (caller, s->flow.of[g->id].callers) {
         AfNode *argument = resolve(s, caller->last->in[af_first_argument(caller->last) + i]);
+        if (argument == param)
+            continue;
         if (argument && only && argument != only)
             return param;
         only = argument ? argument : only;
@@ -37,14 +41,15 @@ static AfNode *only_argument(const Simplifier *s, const AfGraph *g, uint32_t i)
     return only ? only : param;
 }
 
-/* Optimistic, so that a value that goes round nested loops unchanged is found too. */
-static void find_redundant_parameters(Simplifier *s)
+/* The first search is optimistic, and finds the values that are set again to what they were. It gives up too
+ * soon on an inner loop's parameter if the outer one's varies, so a second looks at those that are left. */
+static void find_redundant_parameters(Simplifier *s, bool is_second)
 {
     for (bool changed = true; changed;) {
         changed = false;
         AF_EACH (g, s->flow.order) {
             AF_EACH (param, g->params) {
-                if (s->stands_for[param->id] == param)
+                if ((s->stands_for[param->id] == param) != is_second)
                     continue;
                 AfNode *only = only_argument(s, g, param_index);
                 changed |= only != s->stands_for[param->id];
@@ -153,7 +158,8 @@ static bool simplify_once(AfModule *m)
                     AF_NEW(cx, AfGraph *, m->ngraphs),
                     AF_NEW(cx, AfNode *, m->ngraphs),
                     false};
-    find_redundant_parameters(&s);
+    find_redundant_parameters(&s, false);
+    find_redundant_parameters(&s, true);
     m->graphs.n = 0;
     AF_EACH (g, s.flow.order)
         if (!s.flow.of[g->id].idom)

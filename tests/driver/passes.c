@@ -25,6 +25,7 @@ static const struct {
     {"fuse", af_fuse},
     {"hoist", af_hoist},
     {"ownership", af_count_references},
+    {"parallelise", af_parallelise},
     {"simplify", af_simplify},
 };
 

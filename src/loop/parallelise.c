@@ -1,0 +1,301 @@
+/* parallelise.c - gives the hand-written loops whose iterations are independent to threads and to lanes.
+ *
+ * The outermost such loop of a nest is shared among threads. Lanes go to whichever of its loops are cheapest
+ * that way, the outer ones too: each lane then runs the inner loops by itself, so no sum changes its order.
+ */
+#include "loop/loop.h"
+#include "loop/region.h"
+
+enum {
+    MOST_KERNELS = 24,  /* in a function, for the sake of compile time */
+    FEW_ITERATIONS = 8, /* which do not fill a vector */
+    LEAST_OF_LEAF = 24, /* iterations of a loop with no other in it, below which no attempt pays */
+    TYPICAL_LENGTH = 16,
+    LEAST_FOR_THREADS = 8, /* the cost of an iteration that is worth a kernel with no lanes */
+};
+
+/* --- Costs, in about the cycles of one iteration --- */
+
+static double scalar_cost(const AfNode *n)
+{
+    if (af_is_library(n->prim))
+        return 24;
+    if (n->prim == AF_DIV || n->prim == AF_SQRT || (n->prim >= AF_FLOORDIV && n->prim <= AF_REM))
+        return 4;
+    bool is_free = n->prim == AF_NATURAL || n->prim == AF_OFFSET || n->prim == AF_JUMP ||
+                   n->prim == AF_POLL || n->prim == AF_WATCH || n->type == AF_BUNDLE;
+    return is_free ? 0 : n->prim == AF_LOAD || n->prim == AF_STORE || af_is_inexact(n->type) ? 1 : 0.5;
+}
+
+/* As a share of what the access costs without lanes. */
+static double cost_in_lanes(const AfRegion *r, const AfAccess *a, const AfLevel *lanes)
+{
+    static const double TOGETHER = 0.2, MOSTLY_TOGETHER = 0.6, STRIDED = 1, SCATTERED = 2;
+    double cost = TOGETHER;
+    AF_EACH (step, a->steps) {
+        const AfNode *slope = step.index.slopes[lanes->depth];
+        bool is_dense = af_equals(step.stride, af_types[af_accessed_type(a->node)].bytes);
+        AF_EACH (term, step.terms) {
+            if (af_fixed(r, term) || !(r->insights[term->id].moves >> lanes->depth & 1))
+                continue;
+            if (slope)
+                cost = Py_MAX(cost,
+                              is_dense && (af_equals(slope, 1) || af_equals(slope, -1)) ? TOGETHER : STRIDED);
+            else
+                cost = Py_MAX(cost, is_dense && af_follows_count(term) ? MOSTLY_TOGETHER : SCATTERED);
+        }
+    }
+    return cost;
+}
+
+/* Of the level's own graphs, inside the vector loop `lanes` if there is one. */
+static double own_cost(const AfRegion *r, const AfLevel *level, const AfLevel *lanes)
+{
+    double cost = 0;
+    AF_EACH (g, r->graphs) {
+        AF_EACH_NODE (n, g) {
+            const AfInsight *insight = &r->insights[n->id];
+            if (r->level_of[g->id] != level || n->type == AF_BUNDLE || insight->fixed || insight->is_proved ||
+                (lanes && (n->prim == AF_LOAD || n->prim == AF_STORE)))
+                continue;
+            bool is_serial = af_is_library(n->prim) && (n->prim >= AF_FMOD || af_is_complex(n->type));
+            cost += scalar_cost(n) * (!lanes || is_serial ? 1 : 0.25);
+        }
+    }
+    AF_EACH (a, r->accesses)
+        if (lanes && r->level_of[a.node->graph->id] == level)
+            cost += r->insights[a.node->id].may_lift && !(r->insights[a.node->id].moves >> level->depth)
+                        ? 0
+                        : cost_in_lanes(r, &a, lanes);
+    /* Lanes that have finished wait for the others. */
+    return lanes && !level->is_bounded ? 1.5 * cost : cost;
+}
+
+static double typical_length(const AfLevel *level)
+{
+    return level->length && level->length->kind == AF_CONST && !level->breaks ? (double)level->length->integer
+                                                                              : TYPICAL_LENGTH;
+}
+
+static double whole_cost(const AfRegion *r, const AfLevel *level, const AfLevel *lanes)
+{
+    lanes = level->is_vector ? level : lanes;
+    double cost = own_cost(r, level, lanes);
+    AF_EACH (inner, r->levels)
+        if (inner->outer == level)
+            cost += typical_length(inner) * whole_cost(r, inner, lanes);
+    return cost;
+}
+
+/* The time of 16 iterations, as the runtime counts it, with the lengths that the inner loops will have. */
+static AfNode *estimate(AfRegion *r, const AfLevel *level, const AfLevel *lanes)
+{
+    enum { CYCLES_OF_16 = 10 }; /* as some operations run side by side */
+    AfBuilder *b = &r->ahead;
+    lanes = level->is_vector ? level : lanes;
+    AfNode *cost = af_number(b, AF_F64, 1 + CYCLES_OF_16 * own_cost(r, level, lanes));
+    AF_EACH (inner, r->levels) {
+        if (inner->outer != level)
+            continue;
+        AfNode *last = inner->is_bounded ? af_range_end(r, inner->last, level, 0, true).high : NULL;
+        AfNode *length = last ? af_op2k(b, AF_ADD, af_cast(b, af_op2k(b, AF_MAX, last, 0), AF_F64), 1)
+                              : af_number(b, AF_F64, TYPICAL_LENGTH);
+        cost = af_op2(b, AF_ADD, cost, af_op2(b, AF_MUL, length, estimate(r, inner, lanes)));
+    }
+    return cost;
+}
+
+/* --- Lanes --- */
+
+static bool writes(const AfRegion *r, const AfLevel *level)
+{
+    AF_EACH (a, r->accesses)
+        if (a.node->prim == AF_STORE && af_holds(r, level, a.node->graph))
+            return true;
+    return false;
+}
+
+/* Returns whether any loop has got lanes, and adds what that takes for granted to `condition`. */
+static bool choose_lanes(AfRegion *r, AfLevel *level, AfNode **condition)
+{
+    static const double WORTH_IT = 0.85;
+    AfNode *of_inner = *condition;
+    bool has_lanes = false;
+    AF_EACH (inner, r->levels)
+        if (inner->outer == level)
+            has_lanes |= choose_lanes(r, inner, &of_inner);
+    bool may = af_only_counts(level) && level->is_bounded && typical_length(level) >= FEW_ITERATIONS &&
+               writes(r, level);
+    AfNode *own = may ? af_independence(r, level) : af_bool(&r->ahead, false);
+    double before = whole_cost(r, level, NULL);
+    uint64_t had_lanes = 0;
+    AF_EACH (other, r->levels) {
+        had_lanes |= (uint64_t)other->is_vector << other_index;
+        other->is_vector = af_holds(r, level, other->head) ? other == level : other->is_vector;
+    }
+    if (!af_equals(own, false) && whole_cost(r, level, NULL) < WORTH_IT * before) {
+        *condition = af_op2(&r->ahead, AF_AND, *condition, own);
+        return true;
+    }
+    AF_EACH (other, r->levels)
+        other->is_vector = had_lanes >> other_index & 1;
+    *condition = of_inner;
+    return has_lanes;
+}
+
+/* --- The attempt --- */
+
+typedef struct {
+    AfRegion r;
+    AfLevel *top;
+    AfBuilder head;
+    AfNode *count, *cost, *left; /* the cost is 0 until a chunk has been timed */
+} Attempt;
+
+static void jump(AfBuilder *b, AfGraph *to, AfNode *count, AfNode *cost)
+{
+    af_emit(b, AF_JUMP, AF_VOID, 2 + (cost != NULL), (AfNode *[]){to->self, count, cost});
+}
+
+static void branch(AfBuilder *b, AfNode *condition, const AfBuilder *then, const AfBuilder *otherwise)
+{
+    af_emit(b, AF_SWITCH, AF_VOID, AF_NODES(condition, then->graph->self, otherwise->graph->self));
+}
+
+/* Repeats the poll at the loop's head, for another count. */
+static void poll(const Attempt *a, AfBuilder *b, AfNode *count)
+{
+    AfContext *cx = b->module->cx;
+    AfMap copies = {0};
+    af_map_add(cx, &copies, a->top->count->id, count);
+    for (const AfNode *n = a->top->head->first; n != a->top->head->last; n = n->next) {
+        AfNode **in = AF_NEW(cx, AfNode *, n->nin);
+        for (uint32_t i = 0; i < n->nin; i++)
+            in[i] = af_map_get(&copies, n->in[i]->id) ? af_map_get(&copies, n->in[i]->id) : n->in[i];
+        af_map_add(cx, &copies, n->id, af_emit(b, n->prim, n->type, n->nin, in));
+    }
+}
+
+/* Returns what the runtime does, or NULL if it could not be told all that the kernel touches. */
+static AfNode *launch(Attempt *a, AfBuilder *b, AfNode *grain, AfNode *cost, AfNode *run)
+{
+    AfContext *cx = b->module->cx;
+    AfBuilder tile = af_nest(b, "tile");
+    AfNode *bounds[3];
+    for (int i = 0; i < 3; i++)
+        bounds[i] = af_add_param(tile.graph, AF_I64, b->loc);
+    AfNode *start = af_op2(&tile, AF_ADD, a->count, bounds[1]);
+    bool may_fail = af_emit_region(&a->r, &tile, start, af_op2(&tile, AF_ADD, a->count, bounds[2]));
+    af_emit(&tile, AF_RETURN, AF_VOID, 0, NULL);
+
+    AfNode *head[] = {tile.graph->self, grain, af_i64(b, may_fail), cost,
+                      af_emit(b, AF_PACK, AF_BUNDLE, 1, &run)};
+    AfNodes operands = {0};
+    for (size_t i = 0; i < AF_COUNT(head); i++)
+        AF_PUSH(cx, operands, head[i]);
+    a->top->last = af_exactly(af_op2k(&a->r.ahead, AF_SUB, af_op2(&a->r.ahead, AF_ADD, a->count, run), 1));
+    return af_list_uses(&a->r, may_fail, &operands) ? af_emit(b, AF_ATTEMPT, AF_I64, operands.n, operands.at)
+                                                    : NULL;
+}
+
+/* Once a chunk has run in the kernel, so does the rest: no result depends on how long one took. */
+static bool emit_attempt(Attempt *a, bool has_lanes)
+{
+    enum { LEAST_WITH_LANES = 100, LEAST_WITHOUT = 8000 }; /* nanoseconds */
+    AfRegion *r = &a->r;
+    AfBuilder *b = &r->ahead, serial = af_nest(&a->head, "serial");
+    AfNode *has_begun = af_op2k(&a->head, AF_NE, a->cost, 0), *guess = estimate(r, a->top, NULL);
+    AfNode *work = af_op2(b, AF_MUL, guess, af_cast(b, a->left, AF_F64));
+    AfNode *pays =
+        af_op2(b, AF_LT, af_number(b, AF_F64, 64 * (has_lanes ? LEAST_WITH_LANES : LEAST_WITHOUT)), work);
+    AF_EACH (level, r->levels)
+        pays = af_op2(b, AF_OR, pays, af_bool(b, level->breaks || !level->length));
+    guess = af_cast(b, af_op2(b, AF_MIN, guess, af_number(b, AF_F64, 0x1p50)), AF_I64);
+    AfNode *cost = af_select(b, has_begun, a->cost, guess);
+    AfNode *grain = af_i64(b, !a->top->is_vector ? 1 : r->levels.n > 1 ? 16 : 64);
+    AfNode *run = af_emit(b, AF_CHUNK, AF_I64, AF_NODES(cost, a->left, grain));
+
+    AfBuilder launcher = af_nest(b, "launch"), next = af_nest(&launcher, "next");
+    AfNode *result = launch(a, &launcher, grain, cost, run);
+    if (!result || af_equals(r->is_safe, false))
+        return false;
+    AfNode *done = af_select(&next, af_op2k(&next, AF_LT, result, 0), af_i64(b, 0), run);
+    AfNode *count = af_op2(&next, AF_ADD, a->count, done);
+    poll(a, &next, count);
+    jump(&next, a->head.graph, count, af_op1(&next, AF_ABS, result));
+    branch(&launcher, af_op2k(&launcher, AF_NE, result, 0), &next, &serial);
+    af_require(r, af_op2(b, AF_AND, af_op2(b, AF_OR, has_begun, pays), af_op2k(b, AF_NE, run, 0)));
+    branch(b, r->is_safe, &launcher, &serial);
+    AfNode *least = af_i64(b, r->levels.n > 1 ? 2 : LEAST_OF_LEAF);
+    least = af_select(&a->head, has_begun, af_i64(b, 1), least);
+    branch(&a->head, af_op2(&a->head, AF_LE, least, a->left), b, &serial);
+    jump(&serial, a->top->head, a->count, NULL);
+    return true;
+}
+
+static AfGraph *only_way_in(const AfRegion *r)
+{
+    AfGraph *found = NULL;
+    AF_EACH (caller, r->flow->of[r->levels.at[0]->head->id].callers) {
+        if (af_holds(r, r->levels.at[0], caller))
+            continue;
+        if (found || caller->last->prim != AF_JUMP)
+            return NULL;
+        found = caller;
+    }
+    return found;
+}
+
+static bool parallelise(Attempt *a, AfGraph *head)
+{
+    AfRegion *r = &a->r;
+    if (!af_find_region(r, head) || !af_only_counts(a->top = r->levels.at[0]) || !only_way_in(r))
+        return false;
+    AfBuilder outside = af_builder(r->module);
+    outside.graph = only_way_in(r);
+    outside.loc = head->last->loc;
+    a->head = af_nest(&outside, "attempt");
+    a->count = af_add_param(a->head.graph, AF_I64, outside.loc);
+    a->cost = af_add_param(a->head.graph, AF_I64, outside.loc);
+    a->left = af_op2(&a->head, AF_SUB, af_op2k(&a->head, AF_MAX, a->top->length, 0), a->count);
+    r->ahead = af_nest(&a->head, "ahead");
+    r->is_safe = af_bool(&outside, true);
+    a->top->is_bounded = true;
+    a->top->first = a->count;
+    a->top->last = af_exactly(af_op2k(&r->ahead, AF_SUB, a->top->length, 1));
+    if (!af_prove_checks(r) || !writes(r, a->top))
+        return false;
+    af_require(r, af_independence(r, a->top));
+    if (af_equals(r->is_safe, false))
+        return false;
+    AfNode *lanes_are_safe = af_bool(&outside, true);
+    bool has_lanes = choose_lanes(r, a->top, &lanes_are_safe);
+    af_require(r, lanes_are_safe);
+    bool is_short = typical_length(a->top) < (r->levels.n > 1 ? FEW_ITERATIONS : LEAST_OF_LEAF) &&
+                    a->top->length->kind == AF_CONST;
+    if (is_short || (!has_lanes && whole_cost(r, a->top, NULL) < LEAST_FOR_THREADS) ||
+        !emit_attempt(a, has_lanes))
+        return false;
+    af_unlink(outside.graph->last);
+    jump(&outside, a->head.graph, af_i64(&outside, 0), af_i64(&outside, 0));
+    return true;
+}
+
+void af_parallelise(AfModule *m)
+{
+    AfFlow flow = af_analyse_flow(m->cx, m);
+    AfRegion blank = {m, &flow, AF_NEW(m->cx, AfLevel *, m->ngraphs), AF_NEW(m->cx, AfInsight, m->nnodes),
+                      .is_safe = NULL};
+    bool *is_taken = AF_NEW(m->cx, bool, m->ngraphs);
+    uint32_t kernels = 0;
+    AF_EACH (g, flow.order) {
+        const AfGraph *outer = flow.of[g->id].outer;
+        if (flow.of[g->id].loop != g || kernels == MOST_KERNELS)
+            continue;
+        is_taken[g->id] = outer && is_taken[outer->id];
+        if (!is_taken[g->id] && parallelise(&(Attempt){.r = blank}, g)) {
+            is_taken[g->id] = true;
+            kernels++;
+        }
+    }
+}

@@ -1,0 +1,138 @@
+/* region.c - finds the loops of a nest and how each is counted, and whether a kernel could run all of it. */
+#include "loop/region.h"
+
+enum { LARGEST_REGION = 1200 }; /* nodes */
+
+static const AfNode *without_assumption(const AfNode *n)
+{
+    return af_is(n, AF_NATURAL) ? n->in[0] : n;
+}
+
+static bool counts_from_zero(const AfRegion *r, const AfLevel *level, uint32_t k)
+{
+    AF_EACH (caller, r->flow->of[level->head->id].callers) {
+        const AfNode *x = without_assumption(caller->last->in[af_first_argument(caller->last) + k]);
+        bool steps = af_is(x, AF_ADD) && without_assumption(x->in[0]) == level->head->params.at[k] &&
+                     af_equals(x->in[1], 1);
+        if (x->type != AF_I64 || !(af_holds(r, level, caller) ? steps : af_equals(x, 0)))
+            return false;
+    }
+    return true;
+}
+
+static void find_count(const AfRegion *r, AfLevel *level)
+{
+    const AfNode *tail = level->head->last, *test = tail->in[0];
+    bool compares = tail->prim == AF_SWITCH && af_is(test, AF_LT) &&
+                    !af_holds(r, level, test->in[1]->graph) && af_holds(r, level, tail->in[1]->callee) &&
+                    !af_holds(r, level, tail->in[2]->callee);
+    AF_EACH_NODE (n, level->head)
+        compares &= af_prims[n->prim].effect == AF_PURE || n->prim == AF_POLL || n == tail;
+    AF_EACH (param, level->head->params) {
+        if (level->length || !counts_from_zero(r, level, param_index))
+            continue;
+        level->count = param;
+        level->length = compares && without_assumption(test->in[0]) == param ? test->in[1] : NULL;
+    }
+}
+
+static bool add_level(AfRegion *r, AfGraph *head)
+{
+    AfLevel *level = AF_NEW(r->module->cx, AfLevel, 1);
+    level->head = head;
+    level->outer = r->levels.n ? r->level_of[r->flow->of[head->id].outer->id] : NULL;
+    level->depth = level->outer ? level->outer->depth + 1 : 0;
+    find_count(r, level);
+    r->level_of[head->id] = level;
+    AF_PUSH(r->module->cx, r->levels, level);
+    return level->outer ? level->depth < AF_MOST_LEVELS : level->length != NULL;
+}
+
+static bool is_number(const AfNode *n)
+{
+    return n->type >= AF_BOOL && n->type <= AF_C128;
+}
+
+static bool suits_kernel(const AfNode *n)
+{
+    switch (n->prim) {
+    case AF_JUMP:
+    case AF_SWITCH:
+    case AF_CHECK:
+    case AF_INDEX:
+    case AF_POLL:
+    case AF_WATCH:
+    case AF_NOTE:
+    case AF_CHECKPOINT:
+    case AF_OFFSET:
+    case AF_DEPTH: return true;
+    case AF_LOAD:
+    case AF_STORE: return n->in[0]->type == AF_REF && n->in[0]->kind != AF_CONST;
+    default:
+        return n->prim > AF_RETURN && n->prim <= AF_ISQRT && af_prims[n->prim].effect == AF_PURE &&
+               is_number(n) && is_number(n->in[0]);
+    }
+}
+
+/* The kernel gives up where the code would leave. A loop that is meant to end early is not worth one. */
+static bool note_ways_out(AfRegion *r, const AfGraph *g)
+{
+    const AfLevel *top = r->levels.at[0];
+    AF_EACH (next, r->flow->of[g->id].callees) {
+        bool closes_cycle = r->flow->of[next->id].rank <= r->flow->of[g->id].rank;
+        if (closes_cycle && !af_dominates(r->flow, next, g))
+            return false;
+        if (!af_holds(r, top, next) && g != top->head && next->last->prim != AF_LEAVE)
+            return false;
+        for (AfLevel *level = r->level_of[g->id]; af_holds(r, top, next) && !af_holds(r, level, next);
+             level = level->outer)
+            level->breaks |= g != level->head || !level->length;
+    }
+    return true;
+}
+
+bool af_find_region(AfRegion *r, AfGraph *head)
+{
+    const AfFlowInfo *info = &r->flow->of[head->id];
+    uint32_t last = 0, size = 0;
+    AF_EACH (caller, info->callers)
+        last = Py_MAX(last, r->flow->of[caller->id].rank);
+    for (uint32_t rank = info->rank; rank < r->flow->order.n && rank <= last; rank++) {
+        AfGraph *g = r->flow->order.at[rank], *loop = r->flow->of[g->id].loop;
+        if (!af_in_loop(r->flow, g, head))
+            continue;
+        if (g == loop && !add_level(r, g))
+            return false;
+        r->level_of[g->id] = r->level_of[loop->id];
+        AF_PUSH(r->module->cx, r->graphs, g);
+        AF_EACH (param, g->params)
+            if (!is_number(param))
+                return false;
+        AF_EACH_NODE (n, g)
+            if (!suits_kernel(n) || ++size > LARGEST_REGION)
+                return false;
+        if (!note_ways_out(r, g))
+            return false;
+        AF_EACH (next, r->flow->of[g->id].callees)
+            if (af_in_loop(r->flow, next, head))
+                last = Py_MAX(last, r->flow->of[next->id].rank);
+    }
+    return true;
+}
+
+bool af_only_counts(const AfLevel *level)
+{
+    return level->length && !level->breaks && level->head->params.n == 1;
+}
+
+bool af_is_always_reached(const AfRegion *r, const AfGraph *g)
+{
+    for (const AfLevel *level = r->level_of[g->id]; level; g = level->head, level = level->outer) {
+        if (level->breaks || !level->length)
+            return false;
+        AF_EACH (caller, r->flow->of[level->head->id].callers)
+            if (af_holds(r, level, caller) && !af_dominates(r->flow, g, caller))
+                return false;
+    }
+    return true;
+}

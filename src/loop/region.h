@@ -1,0 +1,139 @@
+/* region.h - a nest of hand-written loops that may become a kernel.
+ *
+ * Its outermost loop is *attempted* a chunk of iterations at a time. The kernel has no exits: most checks are
+ * made ahead of it, and if one of the others fails, the runtime undoes the chunk and the loop that the user
+ * wrote takes over. So whatever the kernel cannot do is merely a reason to give up. */
+#ifndef AF_LOOP_REGION_H
+#define AF_LOOP_REGION_H
+
+#include "loop/maps.h"
+
+enum { AF_MOST_LEVELS = 7 };
+
+/* An integer that lies from `low` to `high`, plus each loop's count times its slope. All these are *fixed*:
+ * they are computed ahead of the region. With no `low`, nothing is known. */
+typedef struct {
+    AfNode *low, *high;
+    AfNode *slopes[AF_MOST_LEVELS]; /* by depth; NULL for 0 */
+    AfNode *overflows;              /* whether working it out has, or NULL */
+} AfRange;
+
+/* One loop. */
+typedef struct AfLevel {
+    AfGraph *head;
+    struct AfLevel *outer;
+    uint32_t depth;
+    AfNode *count;   /* the parameter that counts from 0, or NULL */
+    AfNode *length;  /* that the head holds it against, or NULL */
+    bool breaks;     /* it has another way out */
+    bool is_bounded; /* `last` is about where it ends */
+    bool is_vector;
+    AfNode *first;
+    AfRange last; /* of its count */
+} AfLevel;
+
+/* All the steps that an address takes with one stride. */
+typedef struct {
+    AfNode *stride;
+    AfRange index;
+    AfNodes terms, limits; /* the nodes that add up to it, and a fixed bound that each is below, or NULL */
+} AfStep;
+
+typedef struct {
+    const AfNode *node;
+    AfNode *root; /* the fixed pointer that the steps start from */
+    AF_VECTOR(AfStep) steps;
+    bool is_inside; /* the limits keep it inside its array, wherever it is */
+    bool is_safe;   /* so do the checks ahead, even where it would not be reached */
+} AfAccess;
+
+typedef struct {
+    AfNode *fixed; /* its twin ahead of the region */
+    AfRange range;
+    uint8_t moves;  /* a bit for each depth whose count it may depend on */
+    bool is_proved; /* a check that is made ahead */
+    bool wraps;     /* an index that is meant to be negative at times */
+    bool is_rough;  /* its range is only that of a type or of a choice, or of a loop that may end early */
+    bool may_lift;  /* a load that may leave the loops in which its address stands still */
+} AfInsight;
+
+typedef struct {
+    AfModule *module;
+    const AfFlow *flow;
+    AfLevel **level_of;  /* by graph: the innermost that holds it */
+    AfInsight *insights; /* by node */
+
+    AfGraphs graphs; /* in the order of the flow */
+    AF_VECTOR(AfLevel *) levels;
+    AF_VECTOR(AfAccess) accesses;
+    AfBuilder ahead;
+    AfNode *is_safe; /* all that the kernel takes for granted */
+} AfRegion;
+
+static inline bool af_holds(const AfRegion *r, const AfLevel *level, const AfGraph *g)
+{
+    return g && af_in_loop(r->flow, g, level->head);
+}
+
+static inline AfType af_accessed_type(const AfNode *n)
+{
+    return n->prim == AF_STORE ? n->in[2]->type : n->type;
+}
+
+static inline void af_require(AfRegion *r, AfNode *condition)
+{
+    r->is_safe = af_op2(&r->ahead, AF_AND, r->is_safe, condition);
+}
+
+/* --- region.c --- */
+
+/* Fills in the graphs and the levels, unless a kernel could not do what the loop does. */
+bool af_find_region(AfRegion *r, AfGraph *head);
+
+/* Whether a level is sure to go through all of its counts, and hands nothing on from one to the next. */
+bool af_only_counts(const AfLevel *level);
+
+/* Whether each iteration of all the loops around a graph comes to it. */
+bool af_is_always_reached(const AfRegion *r, const AfGraph *g);
+
+/* --- ranges.c --- */
+
+AfNode *af_fixed(const AfRegion *r, AfNode *n); /* or NULL */
+AfRange af_exactly(AfNode *fixed);
+AfRange af_range_of(const AfRegion *r, AfNode *n, const AfGraph *user);
+AfRange af_find_range(AfRegion *r, const AfNode *n); /* from those of its operands */
+
+AfRange af_range_sum(AfRegion *r, AfPrim add_or_sub, AfRange x, AfRange y);
+
+/* Takes the counts of `level` and of those around it, out to a depth, as far up or down as they go. */
+AfRange af_range_end(AfRegion *r, AfRange x, const AfLevel *level, uint32_t depth, bool is_upper);
+
+/* The same for all depths, and both ways. */
+AfRange af_whole_range(AfRegion *r, AfRange x, const AfLevel *level);
+
+/* The condition under which a range that has no slopes is right, and lies below a bound. */
+AfNode *af_is_below(AfRegion *r, AfRange x, AfNode *bound);
+
+/* Requires that a range is right. */
+void af_trust(AfRegion *r, AfRange x);
+
+/* --- prove.c --- */
+
+/* Fills in the insights and the accesses. Fails if an address starts from a pointer that is not fixed. */
+bool af_prove_checks(AfRegion *r);
+
+/* --- dependence.c --- */
+
+/* The condition under which no iteration of a level touches what another writes through the same root. */
+AfNode *af_independence(AfRegion *r, const AfLevel *level);
+
+/* Adds what the runtime has to keep apart, and what it has to be able to restore. Fails if it cannot tell. */
+bool af_list_uses(AfRegion *r, bool may_fail, AfNodes *uses);
+
+/* --- structure.c --- */
+
+/* Emits the region's iterations from `start` to `stop` as loops of the loop IR. Returns whether they may give
+ * up. */
+bool af_emit_region(const AfRegion *r, AfBuilder *b, AfNode *start, AfNode *stop);
+
+#endif
