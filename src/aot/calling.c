@@ -75,6 +75,12 @@ static bool bind(const AfBound *f, PyObject *const *args, Py_ssize_t nargs, PyOb
     return true;
 }
 
+/* Any other subclass may compute otherwise, as a masked array does. */
+static bool is_plain_array(PyObject *object)
+{
+    return PyArray_CheckExact(object) || (PyArray_Check(object) && !strcmp(Py_TYPE(object)->tp_name, "memmap"));
+}
+
 static bool reject(const Walk *w, const AfTerm *term, PyObject *object)
 {
     const char *name = dtypes[term->dtype].name;
@@ -84,7 +90,7 @@ static bool reject(const Walk *w, const AfTerm *term, PyObject *object)
                      : term->kind == AF_TERM_NONE  ? PyUnicode_FromString("None")
                                                    : PyUnicode_FromFormat("a number that fits %s", name);
     PyArrayObject *array = (PyArrayObject *)object;
-    py_auto given = PyArray_Check(object)
+    py_auto given = is_plain_array(object)
                         ? PyUnicode_FromFormat("a %d-D %S array", PyArray_NDIM(array), PyArray_DESCR(array))
                     : PyTuple_Check(object) ? PyUnicode_FromFormat("a tuple of %zd", PyTuple_GET_SIZE(object))
                                             : PyUnicode_FromString(Py_TYPE(object)->tp_name);
@@ -94,11 +100,10 @@ static bool reject(const Walk *w, const AfTerm *term, PyObject *object)
     return false;
 }
 
-/* A subclass counts as a plain array, as it does for np.asarray. */
 static bool pass_array(Walk *w, const AfTerm *term, PyObject *object)
 {
     PyArrayObject *array = (PyArrayObject *)object;
-    if (!PyArray_Check(object) || PyArray_NDIM(array) != term->count || !PyArray_ISNOTSWAPPED(array) ||
+    if (!is_plain_array(object) || PyArray_NDIM(array) != term->count || !PyArray_ISNOTSWAPPED(array) ||
         PyArray_DESCR(array)->kind != dtypes[term->dtype].kind ||
         PyArray_ITEMSIZE(array) != anfora_item_size(term->dtype))
         return reject(w, term, object);

@@ -89,6 +89,8 @@ static bool *find_consequences(const AfDraft *d)
     AF_EACH (g, d->flow.order) {
         AF_EACH (param, g->params)
             follows[param->id] = param->type == AF_HANDLE;
+        const AfSite *end = af_site_of(d, g->last); /* which does not hold what it is about */
+        follows[g->last->id] = end && (end->kind == AF_EXIT_LEARN || strstr(end->why, "a Python object"));
         AF_EACH_NODE (n, g)
             for (uint32_t i = 0; i < n->nin; i++)
                 follows[n->id] |= follows[n->in[i]->id] || af_is(n->in[i], AF_PYTHON_OP) ||

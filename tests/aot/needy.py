@@ -31,7 +31,7 @@ def count(i):
 
 @anfora.export("(f64[:, :], int)")
 def along(a, axis):
-    return a.sum(axis)  # an axis that is computed at run time
+    return a.sum(axis)  # computed at run time
 
 
 @anfora.export("int(float)")

@@ -175,6 +175,8 @@ def from_example(value: object) -> Type:
         )
     if isinstance(value, np.generic):
         return Number(element_of(value.dtype))
+    if type(value) is int and not -(2**63) <= value < 2**63:
+        raise ValueError(f"{value} does not fit 64 bits")
     if type(value) in (bool, int, float, complex):
         return Number(type(value).__name__)
     raise ValueError(f"C has no type for {type(value).__name__!r}")

@@ -83,7 +83,7 @@ def find_exports(module: ModuleType, prefix: str) -> dict[str, Export]:
                 raise ValueError(f"the name {symbol} is taken in C; choose another --prefix")
             exports[symbol] = Export.of(mark)
         except ValueError as error:
-            problems.append(f"{at((mark.function.__code__, mark.function.__code__.co_firstlineno))}: {error}")
+            problems.append(f"{mark.place}: {error}")
     if problems:
         raise CommandError("\nanfora: ".join(problems))
     return exports
@@ -211,7 +211,10 @@ def main(options: argparse.Namespace) -> int:
         [export.source(f"f{i}.{export.mark.name}") for i, export in enumerate(exports.values())], options
     )
     for export, (result, written) in zip(exports.values(), product["exports"]):
-        export.complete(result, written)
+        try:
+            export.complete(result, written)
+        except ValueError as error:
+            raise CommandError(f"{export.mark.place}: {error}") from None
     with staged(output) as (scratch, files):
         if options.emit in ("llvm", "asm"):
             files[output] = scratch / "text"

@@ -57,7 +57,8 @@ def product(a: Array, b: Array, name: str | None) -> Any:
     if a.ndim == 1:
         return contract((a[:, None], b), (-2,), dtype, name)
     rows, depth, columns = a.shape[-2], a.shape[-1], b.shape[-1]
-    if not (is_inexact(a) or is_inexact(b)) or (is_short(depth) and (is_short(rows) or is_short(columns))):
+    is_shallow = is_short(depth) or is_short(b.shape[-2])
+    if not (is_inexact(a) or is_inexact(b)) or (is_shallow and (is_short(rows) or is_short(columns))):
         return contract((a[..., None], b[..., None, :, :]), (-2,), dtype, name)
     inputs = (for_blas(a, dtype), 2), (for_blas(b, dtype), 2)
     return run_stacked(np.matmul, inputs, (((rows, columns), dtype),), name)[0]
