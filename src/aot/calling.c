@@ -78,7 +78,8 @@ static bool bind(const AfBound *f, PyObject *const *args, Py_ssize_t nargs, PyOb
 /* Any other subclass may compute otherwise, as a masked array does. */
 static bool is_plain_array(PyObject *object)
 {
-    return PyArray_CheckExact(object) || (PyArray_Check(object) && !strcmp(Py_TYPE(object)->tp_name, "memmap"));
+    return PyArray_CheckExact(object) ||
+           (PyArray_Check(object) && !strcmp(Py_TYPE(object)->tp_name, "memmap"));
 }
 
 static bool reject(const Walk *w, const AfTerm *term, PyObject *object)
