@@ -8,7 +8,7 @@
 /* A type is a list of these, in which a tuple is followed by its items. */
 typedef struct {
     enum { AF_TERM_NONE, AF_TERM_NUMBER, AF_TERM_ARRAY, AF_TERM_TUPLE } kind;
-    anfora_dtype dtype;
+    int dtype;      /* an anfora_dtype, for a number or an array */
     int count;      /* of axes, or of items */
     bool is_python; /* a bool, an int, a float or a complex, and no scalar of NumPy's */
 } AfTerm;

@@ -22,7 +22,7 @@ def c_class(whole: Type) -> Any:
 
 def closure(function: Callable[..., Any], parameters: list[Type], result: Type) -> Any:
     """One of libffi's, by way of ctypes. C cannot take an exception, so that is shown, and NaN or 0 given."""
-    prototype = ctypes.CFUNCTYPE(result and c_class(result), *map(c_class, parameters))
+    prototype = ctypes.CFUNCTYPE(c_class(result) if result else None, *map(c_class, parameters))
     classes = [NUMBERS[str(number)] for number in parameters]
     convert = NUMBERS[str(result)] if result else lambda value: None
     failure = result and (math.nan if str(result).startswith("f") else 0)

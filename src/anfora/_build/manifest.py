@@ -43,7 +43,7 @@ def describe_default(value: Any, whole: Type) -> Any:
     if whole is None and value is None:
         return None
     if isinstance(whole, Number) and isinstance(value, int | float | complex | np.number | np.bool):
-        kind = {"f": float, "c": complex}.get(whole.element[0], operator.index)
+        kind: Any = {"f": float, "c": complex}.get(whole.element[0], operator.index)
         with contextlib.suppress(TypeError, OverflowError):
             return repr(kind(int(value) if isinstance(value, bool | np.bool) else value))
     raise ValueError

@@ -90,7 +90,7 @@ def read_axis(node: ast.expr) -> tuple[int | None, bool]:
         case ast.Constant(int(extent)) if extent > 0:
             return extent, False
         case ast.Slice(None, upper, None | ast.Constant(1) as step):
-            return upper and read_axis(upper)[0], step is not None
+            return read_axis(upper)[0] if upper else None, step is not None
     raise ValueError(f"an axis is ':', '::1' or a positive extent, not {ast.unparse(node)!r}")
 
 
@@ -194,7 +194,7 @@ def stand_in(whole: Type, is_general: bool = False, example: Any = None) -> Any:
             examples = example or [None] * len(items)
             return tuple(stand_in(item, is_general, its) for item, its in zip(items, examples))
         case Array(element, shape, order, usual):
-            memory = np.empty(1, NUMBERS[element])
+            memory: np.ndarray[Any, Any] = np.empty(1, NUMBERS[element])
             extents = [min(extent or FREE, FREE) for extent in (shape if example is None else example.shape)]
             is_strided = not order if is_general else usual == "strided"
             strides, step = [0] * len(shape), memory.itemsize * (1 + is_strided)

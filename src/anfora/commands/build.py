@@ -66,8 +66,13 @@ def import_file(file: str, name: str) -> ModuleType | None:
     sys.modules.setdefault(name, module)
     sys.path.insert(0, os.path.dirname(os.path.realpath(file)))
     sys.argv[:] = [file]
-    finished: list[None] = []
-    exit_status(lambda: finished.append(exec(code, vars(module))))
+    finished = []
+
+    def run() -> None:
+        exec(code, vars(module))
+        finished.append(module)
+
+    exit_status(run)
     return module if finished else None
 
 
