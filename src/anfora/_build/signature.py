@@ -171,7 +171,7 @@ def from_example(value: object) -> Type:
     if type(value) is np.ndarray:
         usual = "C" if value.ndim == 0 or value.strides[-1] == value.itemsize else "strided"
         return array_of(
-            element_of(value.dtype), (None,) * value.ndim, usual="F" if np.isfortran(value) else usual
+            element_of(value.dtype), (None,) * value.ndim, usual="F" if value.flags.fnc else usual
         )
     if isinstance(value, np.generic):
         return Number(element_of(value.dtype))
