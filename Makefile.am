@@ -169,6 +169,7 @@ libloop_a_SOURCES = \
 	src/loop/reuse.c \
 	src/loop/structure.c \
 	src/loop/tiles.c \
+	src/loop/totals.c \
 	src/loop/unmask.c \
 	src/loop/unroll.c \
 	src/loop/wait.c

@@ -84,7 +84,7 @@ def test_python_lines_have_reasons_and_cures_and_nothing_runs(capsys):
         ["Python"],
         ["Python"],
         ["unknown"],
-        ["native"],
+        ["vectorised", "parallel"],
     ]
     [(why, cure)] = notes(told)["y = np.i0(a)"]
     assert (why, "anfora.overload" in cure) == ("a call of i0", True)

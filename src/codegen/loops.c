@@ -85,12 +85,6 @@ static bool is_only_compared(const AfEmitter *e, const AfNode *counter)
     return true;
 }
 
-static bool is_if(const AfNode *n)
-{
-    return n->prim == AF_FOR && af_equals(n->in[START], 0) && af_is(n->in[STOP], AF_CAST) &&
-           n->in[STOP]->in[0]->type == AF_BOOL;
-}
-
 static bool has_loops(const AfGraph *g)
 {
     AF_EACH_NODE (n, g)
@@ -107,8 +101,8 @@ static void take_census(const AfEmitter *e, const AfGraph *g, Census *census)
                                                                       : n->type;
         if (n->nin && af_body(n, BODY))
             take_census(e, n->in[BODY]->callee, census);
-        census->carries |= is_loop(n) && n->nin > INITIAL && !is_if(n);
-        census->diverges |= is_loop(n) && !is_if(n) && diverges(e, n);
+        census->carries |= is_loop(n) && n->nin > INITIAL && !af_is_if(n);
+        census->diverges |= is_loop(n) && !af_is_if(n) && diverges(e, n);
         if (e->varies[n->id] && type != AF_PTR && type != AF_BUNDLE && type != AF_VOID &&
             !is_only_compared(e, n)) {
             census->nodes += n->prim != AF_RESULT && (e->varies[g->params.at[0]->id] || !has_loops(g));
@@ -155,7 +149,7 @@ static bool may_run_idle(const AfEmitter *e, const AfGraph *body, int *patience)
         if (--*patience < 0 || af_is_library(n->prim) ||
             (af_prims[n->prim].effect != AF_PURE && !e->varies[n->id]))
             return false;
-        if (is_loop(n) && !(is_if(n) && diverges(e, n) && may_run_idle(e, n->in[BODY]->callee, patience)))
+        if (is_loop(n) && !(af_is_if(n) && diverges(e, n) && may_run_idle(e, n->in[BODY]->callee, patience)))
             return false;
     }
     return true;
@@ -280,7 +274,7 @@ LlValue af_lower_loop(AfEmitter *e, const AfNode *n)
             *carried = AF_NEW(e->cx, LlValue, n->nin);
     for (uint32_t i = INITIAL; i < n->nin; i++)
         carried[i - INITIAL] = af_get_as(e, n->in[i], e->varies[body->params.at[1 + i - INITIAL]->id]);
-    if (is_if(n)) {
+    if (af_is_if(n)) {
         emit_if(e, n, carried);
         return NULL;
     }

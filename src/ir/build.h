@@ -78,6 +78,12 @@ static inline AfLoop af_open_if(AfBuilder *b, AfNode *condition, uint32_t n, AfN
     return af_open_loop(b, AF_FOR, af_i64(b, 0), af_cast(b, condition, AF_I64), n, carried);
 }
 
+static inline bool af_is_if(const AfNode *n)
+{
+    return af_is(n, AF_FOR) && n->in[1]->kind == AF_CONST && !n->in[1]->integer && af_is(n->in[2], AF_CAST) &&
+           n->in[2]->in[0]->type == AF_BOOL;
+}
+
 /* Emits the nodes of a body, up to its return, with these arguments. Returns what it returns. */
 AfNode **af_inline(AfBuilder *b, const AfGraph *body, AfNode *const args[]);
 

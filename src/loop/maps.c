@@ -145,7 +145,7 @@ int64_t af_body_cost(const AfGraph *body)
         else if (n->prim >= AF_FLOORDIV && n->prim <= AF_REM)
             cost += n->in[1]->kind == AF_CONST ? 16 : 32;
         else if (n->prim == AF_FOR)
-            cost += TYPICAL_STEPS * af_body_cost(n->in[0]->callee);
+            cost += (af_is_if(n) ? 1 : TYPICAL_STEPS) * af_body_cost(n->in[0]->callee);
         else if (n->prim == AF_LOAD_IF)
             cost += n->in[1]->kind == AF_PARAM ? 3 : 40;
         else if (af_prims[n->prim].effect == AF_PURE)
@@ -158,7 +158,10 @@ AfNotes af_notes_in(const AfGraph *body)
 {
     AfNotes worst = AF_NO_NOTES;
     AF_EACH_NODE (n, body) {
-        if (n->prim == AF_NOTE) {
+        if (n->prim == AF_FOR) {
+            AfNotes inner = af_notes_in(n->in[0]->callee);
+            worst = Py_MAX(worst, inner);
+        } else if (n->prim == AF_NOTE) {
             worst = Py_MAX(worst, af_equals(n->in[1], AF_SITE_FAULT) ? AF_FAULTS : AF_DOMAIN_ERRORS);
         } else if (n->prim == AF_WATCH) {
             const AfNode *result = n->in[3];
@@ -231,7 +234,7 @@ AfNewMap af_begin_map(const AfBuilder *outer, AfNode *target)
 
 AfNode *af_add_source(AfNewMap *map, AfNode *operand, AfType type)
 {
-    AfGraph *body = map->body.graph;
+    AfGraph *body = map->operands.at[AF_MAP_BODY]->callee;
     AF_EACH (param, body->params)
         if (map->operands.at[AF_MAP_SOURCES + param_index] == operand && param->type == type)
             return param;

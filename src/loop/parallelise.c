@@ -11,6 +11,8 @@ enum {
     FEW_ITERATIONS = 8, /* which do not fill a vector */
     LEAST_OF_LEAF = 24, /* iterations of a loop with no other in it, below which no attempt pays */
     TYPICAL_LENGTH = 16,
+    ACROSS_COST = 12,
+    TOTAL_BITS = 61,       /* which leave room for the shares of a chunk */
     LEAST_FOR_THREADS = 8, /* the cost of an iteration that is worth a kernel with no lanes */
 };
 
@@ -30,7 +32,7 @@ static double scalar_cost(const AfNode *n)
 /* As a share of what the access costs without lanes. */
 static double cost_in_lanes(const AfRegion *r, const AfAccess *a, const AfLevel *lanes)
 {
-    static const double TOGETHER = 0.2, MOSTLY_TOGETHER = 0.6, STRIDED = 1, SCATTERED = 2;
+    static const double TOGETHER = 0.2, MOSTLY_TOGETHER = 0.6, STRIDED = 1.1, SCATTERED = 2;
     double cost = TOGETHER;
     AF_EACH (step, a->steps) {
         const AfNode *slope = step.index.slopes[lanes->depth];
@@ -48,6 +50,12 @@ static double cost_in_lanes(const AfRegion *r, const AfAccess *a, const AfLevel 
     return cost;
 }
 
+/* Such an index is stepped along with its address, at no cost. */
+static bool is_linear(AfRange x)
+{
+    return x.low && x.low == x.high;
+}
+
 /* Of the level's own graphs, inside the vector loop `lanes` if there is one. */
 static double own_cost(const AfRegion *r, const AfLevel *level, const AfLevel *lanes)
 {
@@ -56,7 +64,7 @@ static double own_cost(const AfRegion *r, const AfLevel *level, const AfLevel *l
         AF_EACH_NODE (n, g) {
             const AfInsight *insight = &r->insights[n->id];
             if (r->level_of[g->id] != level || n->type == AF_BUNDLE || insight->fixed || insight->is_proved ||
-                (lanes && (n->prim == AF_LOAD || n->prim == AF_STORE)))
+                is_linear(insight->range) || (lanes && (n->prim == AF_LOAD || n->prim == AF_STORE)))
                 continue;
             bool is_serial = af_is_library(n->prim) && (n->prim >= AF_FMOD || af_is_complex(n->type));
             cost += scalar_cost(n) * (!lanes || is_serial ? 1 : 0.25);
@@ -83,7 +91,8 @@ static double whole_cost(const AfRegion *r, const AfLevel *level, const AfLevel 
     double cost = own_cost(r, level, lanes);
     AF_EACH (inner, r->levels)
         if (inner->outer == level)
-            cost += typical_length(inner) * whole_cost(r, inner, lanes);
+            cost += typical_length(inner) * whole_cost(r, inner, lanes) +
+                    inner->is_vector * (1 + ACROSS_COST * inner->totals.n);
     return cost;
 }
 
@@ -107,12 +116,12 @@ static AfNode *estimate(AfRegion *r, const AfLevel *level, const AfLevel *lanes)
 
 /* --- Lanes --- */
 
-static bool writes(const AfRegion *r, const AfLevel *level)
+static bool has_results(const AfRegion *r, const AfLevel *level)
 {
     AF_EACH (a, r->accesses)
         if (a.node->prim == AF_STORE && af_holds(r, level, a.node->graph))
             return true;
-    return false;
+    return level->totals.n;
 }
 
 /* Returns whether any loop has got lanes, and adds what that takes for granted to `condition`. */
@@ -124,8 +133,8 @@ static bool choose_lanes(AfRegion *r, AfLevel *level, AfNode **condition)
     AF_EACH (inner, r->levels)
         if (inner->outer == level)
             has_lanes |= choose_lanes(r, inner, &of_inner);
-    bool may = af_only_counts(level) && level->is_bounded && typical_length(level) >= FEW_ITERATIONS &&
-               writes(r, level);
+    bool may = af_find_totals(r, level) && level->is_bounded && typical_length(level) >= FEW_ITERATIONS &&
+               has_results(r, level);
     AfNode *own = may ? af_independence(r, level) : af_bool(&r->ahead, false);
     double before = whole_cost(r, level, NULL);
     uint64_t had_lanes = 0;
@@ -149,12 +158,18 @@ typedef struct {
     AfRegion r;
     AfLevel *top;
     AfBuilder head;
+    AfNodes state;               /* a parameter for each of the loop's own */
     AfNode *count, *cost, *left; /* the cost is 0 until a chunk has been timed */
+    AfNode *tiles;               /* where their number goes, and after it their shares of each total */
 } Attempt;
 
-static void jump(AfBuilder *b, AfGraph *to, AfNode *count, AfNode *cost)
+static void jump(AfBuilder *b, AfGraph *to, uint32_t n, AfNode *const args[], AfNode *cost)
 {
-    af_emit(b, AF_JUMP, AF_VOID, 2 + (cost != NULL), (AfNode *[]){to->self, count, cost});
+    AfNode **in = AF_NEW(b->module->cx, AfNode *, n + 2);
+    in[0] = to->self;
+    memcpy(in + 1, args, n * sizeof(AfNode *));
+    in[n + 1] = cost;
+    af_emit(b, AF_JUMP, AF_VOID, n + 1 + (cost != NULL), in);
 }
 
 static void branch(AfBuilder *b, AfNode *condition, const AfBuilder *then, const AfBuilder *otherwise)
@@ -162,12 +177,13 @@ static void branch(AfBuilder *b, AfNode *condition, const AfBuilder *then, const
     af_emit(b, AF_SWITCH, AF_VOID, AF_NODES(condition, then->graph->self, otherwise->graph->self));
 }
 
-/* Repeats the poll at the loop's head, for another count. */
-static void poll(const Attempt *a, AfBuilder *b, AfNode *count)
+/* Repeats the poll at the loop's head, for other parameters. */
+static void poll(const Attempt *a, AfBuilder *b, AfNodes state)
 {
     AfContext *cx = b->module->cx;
     AfMap copies = {0};
-    af_map_add(cx, &copies, a->top->count->id, count);
+    AF_EACH (param, a->top->head->params)
+        af_map_add(cx, &copies, param->id, state.at[param_index]);
     for (const AfNode *n = a->top->head->first; n != a->top->head->last; n = n->next) {
         AfNode **in = AF_NEW(cx, AfNode *, n->nin);
         for (uint32_t i = 0; i < n->nin; i++)
@@ -176,18 +192,68 @@ static void poll(const Attempt *a, AfBuilder *b, AfNode *count)
     }
 }
 
+static AfNode *place_of_share(const Attempt *a, AfBuilder *b, uint32_t total, AfNode *tile)
+{
+    return af_offset(b, a->tiles, af_op2k(b, AF_ADD, tile, 1 + (int64_t)total * AF_MAX_TILES), af_i64(b, 8));
+}
+
+/* Returns whether it may give up. */
+static bool emit_tile(const Attempt *a, AfBuilder *b, AfNode *run)
+{
+    AfNode *nobody = af_integer(b->module, AF_REF, 0), *number = af_add_param(b->graph, AF_I64, b->loc);
+    AfNode *start = af_add_param(b->graph, AF_I64, b->loc), *stop = af_add_param(b->graph, AF_I64, b->loc);
+    AfNodes totals = {0};
+    AF_EACH (param, a->state)
+        if (param != a->count)
+            AF_PUSH(b->module->cx, totals, param);
+    start = af_op2(b, AF_ADD, a->count, start);
+    bool may_fail = af_emit_region(&a->r, b, start, af_op2(b, AF_ADD, a->count, stop), totals);
+    AF_EACH (share, totals)
+        af_emit(b, AF_STORE, AF_VOID, AF_NODES(nobody, place_of_share(a, b, share_index, number), share));
+    if (totals.n) {
+        AfNode *tiles = af_op2k(b, AF_ADD, number, 1);
+        af_emit(b, AF_STORE_IF, AF_VOID, AF_NODES(nobody, a->tiles, tiles, af_op2(b, AF_EQ, stop, run)));
+    }
+    af_emit(b, AF_RETURN, AF_VOID, 0, NULL);
+    return may_fail;
+}
+
+static AfNode *add_up(const Attempt *a, AfBuilder *b, uint32_t k, AfNode *so_far)
+{
+    const AfTotal *t = &a->top->totals.at[k];
+    AfNode *nobody = af_integer(b->module, AF_REF, 0);
+    AfNode *sum = af_emit(b, AF_LOAD, so_far->type, AF_NODES(nobody, place_of_share(a, b, k, af_i64(b, 0))));
+    AfLoop loop = af_open_loop(b, AF_FOR, af_i64(b, 1),
+                               af_emit(b, AF_LOAD, AF_I64, AF_NODES(nobody, a->tiles)), 1, &sum);
+    AfNode *share = af_emit(b, AF_LOAD, sum->type, AF_NODES(nobody, place_of_share(a, b, k, loop.index)));
+    sum = af_op2(b, t->prim, sum, share);
+    af_close_loop(b, &loop);
+    return af_add_shares(b, t, so_far, sum);
+}
+
+/* Goes on after a chunk. Where the order of a sum depends on the chunks, they must not depend on the clock.
+ */
+static void go_on(const Attempt *a, AfBuilder *b, AfNode *run, AfNode *cost, AfNode *measured)
+{
+    AfNodes state = {0};
+    uint32_t total = 0;
+    AF_EACH (param, a->state) {
+        AF_PUSH(b->module->cx, state,
+                param == a->count ? af_op2(b, AF_ADD, param, run) : add_up(a, b, total++, param));
+        measured = af_is_inexact(param->type) ? cost : measured;
+    }
+    poll(a, b, state);
+    jump(b, a->head.graph, state.n, state.at, measured);
+}
+
 /* Returns what the runtime does, or NULL if it could not be told all that the kernel touches. */
 static AfNode *launch(Attempt *a, AfBuilder *b, AfNode *grain, AfNode *cost, AfNode *run)
 {
     AfContext *cx = b->module->cx;
     AfBuilder tile = af_nest(b, "tile");
-    AfNode *bounds[3];
-    for (int i = 0; i < 3; i++)
-        bounds[i] = af_add_param(tile.graph, AF_I64, b->loc);
-    AfNode *start = af_op2(&tile, AF_ADD, a->count, bounds[1]);
-    bool may_fail = af_emit_region(&a->r, &tile, start, af_op2(&tile, AF_ADD, a->count, bounds[2]));
-    af_emit(&tile, AF_RETURN, AF_VOID, 0, NULL);
-
+    AfNode *bytes = af_i64(b, 8 * (1 + (int64_t)a->top->totals.n * AF_MAX_TILES));
+    a->tiles = af_emit(b, AF_SCRATCH, AF_PTR, 1, &bytes);
+    bool may_fail = emit_tile(a, &tile, run);
     AfNode *head[] = {tile.graph->self, grain, af_i64(b, may_fail), cost,
                       af_emit(b, AF_PACK, AF_BUNDLE, 1, &run)};
     AfNodes operands = {0};
@@ -219,17 +285,18 @@ static bool emit_attempt(Attempt *a, bool has_lanes)
     AfNode *result = launch(a, &launcher, grain, cost, run);
     if (!result || af_equals(r->is_safe, false))
         return false;
-    AfNode *done = af_select(&next, af_op2k(&next, AF_LT, result, 0), af_i64(b, 0), run);
-    AfNode *count = af_op2(&next, AF_ADD, a->count, done);
-    poll(a, &next, count);
-    jump(&next, a->head.graph, count, af_op1(&next, AF_ABS, result));
-    branch(&launcher, af_op2k(&launcher, AF_NE, result, 0), &next, &serial);
+    AfBuilder undone = af_nest(&launcher, "undone"), retry = af_nest(&undone, "retry");
+    branch(&launcher, af_op2(&launcher, AF_LT, af_i64(b, 0), result), &next, &undone);
+    go_on(a, &next, run, cost, result);
+    branch(&undone, af_op2k(&undone, AF_NE, result, 0), &retry, &serial);
+    poll(a, &retry, a->state);
+    jump(&retry, a->head.graph, a->state.n, a->state.at, af_op1(&retry, AF_NEG, result));
     af_require(r, af_op2(b, AF_AND, af_op2(b, AF_OR, has_begun, pays), af_op2k(b, AF_NE, run, 0)));
     branch(b, r->is_safe, &launcher, &serial);
     AfNode *least = af_i64(b, r->levels.n > 1 ? 2 : LEAST_OF_LEAF);
     least = af_select(&a->head, has_begun, af_i64(b, 1), least);
     branch(&a->head, af_op2(&a->head, AF_LE, least, a->left), b, &serial);
-    jump(&serial, a->top->head, a->count, NULL);
+    jump(&serial, a->top->head, a->state.n, a->state.at, NULL);
     return true;
 }
 
@@ -249,21 +316,28 @@ static AfGraph *only_way_in(const AfRegion *r)
 static bool parallelise(Attempt *a, AfGraph *head)
 {
     AfRegion *r = &a->r;
-    if (!af_find_region(r, head) || !af_only_counts(a->top = r->levels.at[0]) || !only_way_in(r))
+    if (!af_find_region(r, head) || !af_find_totals(r, a->top = r->levels.at[0]) || !only_way_in(r))
         return false;
     AfBuilder outside = af_builder(r->module);
     outside.graph = only_way_in(r);
     outside.loc = head->last->loc;
     a->head = af_nest(&outside, "attempt");
-    a->count = af_add_param(a->head.graph, AF_I64, outside.loc);
+    AF_EACH (param, head->params) {
+        AF_PUSH(r->module->cx, a->state, af_add_param(a->head.graph, param->type, param->loc));
+        a->count = param == a->top->count ? a->state.at[param_index] : a->count;
+    }
     a->cost = af_add_param(a->head.graph, AF_I64, outside.loc);
     a->left = af_op2(&a->head, AF_SUB, af_op2k(&a->head, AF_MAX, a->top->length, 0), a->count);
     r->ahead = af_nest(&a->head, "ahead");
     r->is_safe = af_bool(&outside, true);
+    const AfTotal *total = a->top->totals.at;
+    AF_EACH (param, a->state)
+        if (param != a->count)
+            af_require(r, af_is_small(&r->ahead, total++, param, TOTAL_BITS));
     a->top->is_bounded = true;
     a->top->first = a->count;
     a->top->last = af_exactly(af_op2k(&r->ahead, AF_SUB, a->top->length, 1));
-    if (!af_prove_checks(r) || !writes(r, a->top))
+    if (!af_prove_checks(r) || !has_results(r, a->top))
         return false;
     af_require(r, af_independence(r, a->top));
     if (af_equals(r->is_safe, false))
@@ -276,8 +350,9 @@ static bool parallelise(Attempt *a, AfGraph *head)
     if (is_short || (!has_lanes && whole_cost(r, a->top, NULL) < LEAST_FOR_THREADS) ||
         !emit_attempt(a, has_lanes))
         return false;
-    af_unlink(outside.graph->last);
-    jump(&outside, a->head.graph, af_i64(&outside, 0), af_i64(&outside, 0));
+    AfNode *way_in = outside.graph->last;
+    af_unlink(way_in);
+    jump(&outside, a->head.graph, a->state.n, way_in->in + 1, af_i64(&outside, 0));
     return true;
 }
 

@@ -120,11 +120,6 @@ bool af_find_region(AfRegion *r, AfGraph *head)
     return true;
 }
 
-bool af_only_counts(const AfLevel *level)
-{
-    return level->length && !level->breaks && level->head->params.n == 1;
-}
-
 bool af_is_always_reached(const AfRegion *r, const AfGraph *g)
 {
     for (const AfLevel *level = r->level_of[g->id]; level; g = level->head, level = level->outer) {

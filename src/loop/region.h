@@ -18,6 +18,14 @@ typedef struct {
     AfNode *overflows;              /* whether working it out has, or NULL */
 } AfRange;
 
+typedef struct {
+    AfNode *param;
+    AfPrim prim; /* which combines its shares */
+    AfNode *mark;
+    bool is_updated, is_compared;
+    bool is_checked; /* a Python int, which must not overflow */
+} AfTotal;
+
 /* One loop. */
 typedef struct AfLevel {
     AfGraph *head;
@@ -28,6 +36,8 @@ typedef struct AfLevel {
     bool breaks;     /* it has another way out */
     bool is_bounded; /* `last` is about where it ends */
     bool is_vector;
+    bool may_reorder; /* its sums of floats */
+    AF_VECTOR(AfTotal) totals;
     AfNode *first;
     AfRange last; /* of its count */
 } AfLevel;
@@ -90,9 +100,6 @@ static inline void af_require(AfRegion *r, AfNode *condition)
 /* Fills in the graphs and the levels, unless a kernel could not do what the loop does. */
 bool af_find_region(AfRegion *r, AfGraph *head);
 
-/* Whether a level is sure to go through all of its counts, and hands nothing on from one to the next. */
-bool af_only_counts(const AfLevel *level);
-
 /* Whether each iteration of all the loops around a graph comes to it. */
 bool af_is_always_reached(const AfRegion *r, const AfGraph *g);
 
@@ -130,10 +137,24 @@ AfNode *af_independence(AfRegion *r, const AfLevel *level);
 /* Adds what the runtime has to keep apart, and what it has to be able to restore. Fails if it cannot tell. */
 bool af_list_uses(AfRegion *r, bool may_fail, AfNodes *uses);
 
+/* --- totals.c --- */
+
+/* Whether a level is sure to go through all of its counts, and hands on nothing but totals. */
+bool af_find_totals(const AfRegion *r, AfLevel *level);
+
+/* A lane or a tile begins its share, runs, and ends it. The shares are combined by the total's primitive, and
+ * then added to what the total was before. */
+AfNode *af_begin_share(AfBuilder *b, const AfTotal *t, AfNode *so_far);
+AfNode *af_end_share(AfBuilder *b, const AfTotal *t, AfNode *so_far, AfNode *own);
+AfNode *af_add_shares(AfBuilder *b, const AfTotal *t, AfNode *so_far, AfNode *shares);
+
+/* Whether a value fits in so many bits and a sign, if the total must not overflow. */
+AfNode *af_is_small(AfBuilder *b, const AfTotal *t, AfNode *x, int bits);
+
 /* --- structure.c --- */
 
-/* Emits the region's iterations from `start` to `stop` as loops of the loop IR. Returns whether they may give
- * up. */
-bool af_emit_region(const AfRegion *r, AfBuilder *b, AfNode *start, AfNode *stop);
+/* Emits the region's iterations from `start` to `stop` as loops of the loop IR, and replaces each total by
+ * their share of it. Returns whether they may give up. */
+bool af_emit_region(const AfRegion *r, AfBuilder *b, AfNode *start, AfNode *stop, AfNodes totals);
 
 #endif

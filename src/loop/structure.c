@@ -7,6 +7,8 @@
 
 enum { LONGEST_UNROLLED = 4, LARGEST_UNROLLED = 400 }; /* iterations, and their nodes in all */
 
+enum { LANE_BITS = 49, TILE_BITS = 55 }; /* of a share, so that 64 of them can be added */
+
 /* The last is one for each depth: what a node was when that loop was left. */
 typedef enum { VALUE, REACHED, ARGUMENT, LEFT_WITH, BANKS = LEFT_WITH + AF_MOST_LEVELS } Bank;
 
@@ -361,7 +363,7 @@ static bool is_worth_unrolling(const Structurer *s, const AfLevel *level, const 
     return size * stop->integer <= LARGEST_UNROLLED;
 }
 
-static void emit_counted(Structurer *s, const AfLevel *level, AfNode *start, AfNode *stop, AfNodes carried)
+static void emit_steps(Structurer *s, const AfLevel *level, AfNode *start, AfNode *stop, AfNodes carried)
 {
     uint32_t since = s->changes.n;
     if (is_worth_unrolling(s, level, stop)) {
@@ -375,6 +377,29 @@ static void emit_counted(Structurer *s, const AfLevel *level, AfNode *start, AfN
         close_scope(s, &loop, since, NULL);
     }
     s->changes.n = since;
+}
+
+static AfNodes begin_shares(Structurer *s, const AfLevel *level, AfNodes totals)
+{
+    AfNodes shares = {0};
+    AF_EACH (t, level->totals)
+        AF_PUSH(s->r->module->cx, shares, af_begin_share(s->b, &t, totals.at[t_index]));
+    return shares;
+}
+
+static void emit_counted(Structurer *s, const AfLevel *level, AfNode *start, AfNode *stop, AfNodes carried)
+{
+    AfBuilder *b = s->b;
+    AfNodes shares = level->is_vector ? begin_shares(s, level, carried) : carried;
+    emit_steps(s, level, start, stop, shares);
+    for (uint32_t i = 0; level->is_vector && i < carried.n; i++) {
+        const AfTotal *t = &level->totals.at[i];
+        AfNode *own = af_end_share(b, t, carried.at[i], shares.at[i]), *no_site = af_i64(b, AF_SITE_NONE);
+        give_up_unless(s, af_is_small(b, t, own, LANE_BITS));
+        own = af_emit(b, AF_ACROSS, own->type, AF_NODES(own, af_i64(b, t->prim), no_site));
+        carried.at[i] = af_add_shares(b, t, carried.at[i], own);
+        give_up_unless(s, af_is_small(b, t, carried.at[i], TILE_BITS));
+    }
 }
 
 /* The head's parameters have their first values. */
@@ -423,10 +448,16 @@ static void emit_graph(Structurer *s, const AfGraph *g)
     emit_followers(s, g, place_of(s, g), since);
 }
 
-bool af_emit_region(const AfRegion *r, AfBuilder *b, AfNode *start, AfNode *stop)
+bool af_emit_region(const AfRegion *r, AfBuilder *b, AfNode *start, AfNode *stop, AfNodes totals)
 {
+    const AfLevel *top = r->levels.at[0];
     Structurer s = {r, b, .may_fail = false};
-    lift(&s, r->levels.at[0]);
-    emit_counted(&s, r->levels.at[0], start, stop, (AfNodes){0});
+    lift(&s, top);
+    AfNodes shares = begin_shares(&s, top, totals);
+    emit_counted(&s, top, start, stop, shares);
+    AF_EACH (t, top->totals) {
+        totals.at[t_index] = af_end_share(b, &t, totals.at[t_index], shares.at[t_index]);
+        give_up_unless(&s, af_is_small(b, &t, totals.at[t_index], TILE_BITS));
+    }
     return s.may_fail;
 }

@@ -5,6 +5,7 @@
 #include "loop/maps.h"
 
 enum { COSTLIEST = 70 }; /* beyond it, computing the elements that are not selected costs more than packing */
+enum { WORTH_SKIPPING = 50 };
 enum { MASK = AF_MAP_SOURCES, VALUES };
 
 typedef struct {
@@ -95,6 +96,17 @@ static AfNode *compute(Chain *c, const AfNode *map, AfMap *done)
     return element;
 }
 
+/* Vectors in which nothing is selected skip the work. */
+static AfNode *compute_if_selected(Chain *c, const AfNode *map)
+{
+    AfBuilder *b = &c->new.body;
+    AfNode *x = af_number(b, af_map_body(map)->last->in[0]->type, 0);
+    AfLoop branch = af_open_if(b, c->is_selected, 1, &x);
+    x = compute(c, map, &(AfMap){0});
+    af_close_loop(b, &branch);
+    return x;
+}
+
 /* The same reduction, over all points of the mask. */
 static AfNode *spread_fold(AfBuilder *b, const Chain *c)
 {
@@ -123,7 +135,8 @@ static void unmask(AfBuilder *b, AfNode *consumer, const bool *escapes)
         return;
     c.new = af_begin_map(b, is_fold ? spread_fold(b, &c) : target->in[0]);
     c.is_selected = af_add_source(&c.new, c.mask, AF_BOOL);
-    AfNode *x = compute(&c, is_fold ? consumer : filler_of(af_table_of(target), consumer), &(AfMap){0});
+    const AfNode *last = is_fold ? consumer : filler_of(af_table_of(target), consumer);
+    AfNode *x = c.cost < WORTH_SKIPPING ? compute(&c, last, &(AfMap){0}) : compute_if_selected(&c, last);
     af_mask_errors(c.new.body, c.is_selected);
     AfNode *otherwise = is_fold ? af_identity(&c.new.body, (AfPrim)target->in[AF_FOLD_PRIM]->integer, x->type)
                                 : af_add_source(&c.new, target->in[0], x->type);
