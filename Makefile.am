@@ -283,6 +283,7 @@ bench_files = \
 	src/anfora/_bench/compare.py \
 	src/anfora/_bench/culprit.py \
 	src/anfora/_bench/report.py \
+	src/anfora/_bench/memory.py \
 	src/anfora/_bench/runs.py \
 	src/anfora/_bench/timing.py
 

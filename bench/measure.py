@@ -5,9 +5,8 @@ Needs Linux, for the peak of resident memory.
 """
 
 import copy
-import ctypes
 import json
-import re
+import runpy
 import signal
 import sys
 import time
@@ -28,6 +27,10 @@ from program import Arguments, Array, Function, Program
 PROGRAMS = {
     program.name: program for kind in (loops, arrays, objects, libraries) for program in kind.PROGRAMS
 }
+
+# By its path, as importing the package would load the compiler into the process of every peer.
+MEMORY = runpy.run_path(str(Path(__file__).resolve().parent.parent / "src/anfora/_bench/memory.py"))
+reset_peak, resident_bytes = MEMORY["reset_peak"], MEMORY["resident_bytes"]
 
 LEAST_REPEATS = 3
 
@@ -81,18 +84,6 @@ def check(what: str, actual: Any, expected: Any, tolerance: float = 1, exact_typ
         same = actual == expected
     if not same:
         raise WrongResult(f"{what} differs from the plain function's")
-
-
-def resident_bytes(field: str) -> int:
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[0])
-
-
-def reset_peak() -> int:
-    """Make the peak of resident memory start again from the present amount, and return that."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)  # or a temporary could hide in memory that malloc kept
-    Path("/proc/self/clear_refs").write_text("5")
-    return resident_bytes("VmRSS")
 
 
 def timed(function: Function, arguments: Arguments) -> tuple[float, Any]:

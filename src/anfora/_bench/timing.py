@@ -1,12 +1,9 @@
 """Times a call in each mode."""
 
-import ctypes
 import functools
-import re
 import statistics
 import time
 from collections.abc import Callable
-from pathlib import Path
 from types import MethodType
 from typing import Any
 
@@ -14,6 +11,7 @@ from .._core import Jitted, memory_usage
 from .arguments import Arguments, Call
 from .compare import difference
 from .culprit import find_culprit
+from .memory import reset_peak, resident_bytes
 from .report import Advance, Benchmark, Mismatch, Timing
 from .runs import Outcome, Runner, arguments_of, silence
 
@@ -71,9 +69,7 @@ class Steady:
     def run_watching_memory(self) -> Outcome:
         """Native temporaries may come from a pool that is resident already, but those are counted."""
         call = self.unchanged or self.arguments.fresh()
-        ctypes.CDLL(None).malloc_trim(0)
-        Path("/proc/self/clear_refs").write_text("5")  # which resets the peak
-        resident, pooled = resident_bytes("VmRSS"), memory_usage()[0]
+        resident, pooled = reset_peak(), memory_usage()[0]
         self.last = self.runner.run(call)
         self.peak = max(resident_bytes("VmHWM") - resident, memory_usage()[1] - pooled)
         return self.last
@@ -107,7 +103,3 @@ class Steady:
             from_cache=stats["cache_hits"] > 0 and not stats["compiles"],
             ran_in_cpython=2 * stats["fallbacks"] > stats["calls"],
         )
-
-
-def resident_bytes(field: str) -> int:
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[0])
