@@ -1,4 +1,4 @@
-/* numpy_api.h - NumPy's C API. The extension module defines AF_DEFINE_NUMPY_API and imports it. */
+/* numpy_api.h - NumPy's C API. One file of each extension module defines AF_DEFINE_NUMPY_API. */
 #ifndef AF_INFER_NUMPY_API_H
 #define AF_INFER_NUMPY_API_H
 

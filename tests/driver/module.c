@@ -1,5 +1,7 @@
 /* module.c - the module `_driver`, and its function for IR in text. */
+#define AF_DEFINE_NUMPY_API
 #include "driver.h"
+#include "infer/numpy_api.h"
 #include "ir/text.h"
 
 bool af_try_or_raise(AfContext *cx, void (*body)(void *), void *data)
