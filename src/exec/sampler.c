@@ -4,6 +4,7 @@
 #include "exec/preload.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 
 static const double SHORTEST_PAUSE = 0.002, LONGEST_PAUSE = 0.04, IDLE_PAUSE = 0.1;
@@ -75,10 +76,11 @@ static bool pause_for(double seconds)
     return goes_on;
 }
 
-static void *run_sampler(void *Py_UNUSED(nothing))
+static void *run_sampler(void *has_started)
 {
     PyGILState_STATE state = PyGILState_Ensure();
     PyThreadState *self = PyEval_SaveThread();
+    sem_post(has_started);
     double time = af_read_clock(CLOCK_MONOTONIC), cpu = af_read_clock(CLOCK_PROCESS_CPUTIME_ID);
     for (double pause = SHORTEST_PAUSE; pause_for(pause);) {
         if (af_read_clock(CLOCK_PROCESS_CPUTIME_ID) - cpu < pause / 16) {
@@ -99,7 +101,8 @@ static void *run_sampler(void *Py_UNUSED(nothing))
     return NULL;
 }
 
-/* Signals are the program's, so the thread blocks them all. */
+/* Signals are the program's, so the thread blocks them all. CPython crashes if it has no memory for the state
+ * of a new thread, so the program, which may use that up, waits until there is one. */
 void af_start_sampler(void)
 {
     if (sampler.exists)
@@ -110,7 +113,14 @@ void af_start_sampler(void)
     pthread_mutex_init(&sampler.lock, NULL);
     pthread_cond_init(&sampler.wake, NULL);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    sampler.exists = !pthread_create(&sampler.thread, NULL, run_sampler, NULL);
+    sem_t has_started;
+    sem_init(&has_started, 0, 0);
+    if ((sampler.exists = !pthread_create(&sampler.thread, NULL, run_sampler, &has_started))) {
+        PyThreadState *self = PyEval_SaveThread();
+        while (sem_wait(&has_started) && errno == EINTR)
+            continue;
+        PyEval_RestoreThread(self);
+    }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
