@@ -8,6 +8,10 @@
 
 static const double NUMPY_FACTOR = 4, WASTE_FACTOR = 4, FEWEST_SAMPLES = 4, IDLE = 1;
 
+enum {
+    FREE_TWINS = 4
+}; /* of one code object, if all code is hot at once. More closures have to earn theirs */
+
 AfSpot *af_spots;
 PyObject *af_past_rows;
 double af_hot, af_seconds_beyond, af_seconds_loading;
@@ -95,10 +99,15 @@ static bool has_numpy(void)
     return hook.state == LOADED || PyDict_GetItemString(PyImport_GetModuleDict(), "numpy");
 }
 
-double af_heat_to_try(void)
+static double least_heat(void)
 {
     double least = Py_MAX(af_hot * (has_numpy() ? 1 : NUMPY_FACTOR), FEWEST_SAMPLES * af_sampling_pause());
-    return af_hot ? least + WASTE_FACTOR * hook.waste : 0;
+    return least + WASTE_FACTOR * hook.waste;
+}
+
+double af_heat_to_try(void)
+{
+    return af_hot ? least_heat() : 0;
 }
 
 static bool is_comprehension(const PyCodeObject *code)
@@ -131,7 +140,8 @@ static bool try_function(AfSpot *spot, PyObject *function, double seconds)
     PyObject *reference = PyWeakref_NewRef(function, NULL);
     spot->candidate_heat = seconds + (reference == spot->candidate ? spot->candidate_heat : 0);
     Py_XSETREF(spot->candidate, reference);
-    if (spot->candidate_heat < af_heat_to_try() || af_twin_of(spot, function) ||
+    bool is_free = !af_hot && PyList_GET_SIZE(spot->jits) < FREE_TWINS + (Py_ssize_t)spot->nloops;
+    if ((!is_free && spot->candidate_heat < least_heat()) || af_twin_of(spot, function) ||
         PyFunction_GET_CODE(function) != (PyObject *)spot->code)
         return false;
     AfLoc where;
@@ -180,7 +190,7 @@ void af_take_sample(PyThreadState *thread, double seconds)
         return;
     bool is_credited = false, heats = true;
     for (AfLiveFrame *frame = *af_top_frame(thread);; frame = af_frame_below(frame)) {
-        AfJit *jit = jit_running_on(thread, frame);
+        AfJit *jit = seconds ? jit_running_on(thread, frame) : NULL;
         if (jit || !frame) {
             *(jit ? &jit->seconds : &af_seconds_beyond) += is_credited ? 0 : seconds;
             return;
