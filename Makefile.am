@@ -69,7 +69,6 @@ libfront_a_SOURCES = \
 	src/front/excerpt.h \
 	src/front/frames.c \
 	src/front/front.h \
-	src/front/globals.c \
 	src/front/lifetimes.c \
 	src/front/locals.c \
 	src/front/opcodes.c \
@@ -96,6 +95,7 @@ libinfer_a_SOURCES = \
 	src/infer/generators.c \
 	src/infer/guard.c \
 	src/infer/handles.c \
+	src/infer/held.c \
 	src/infer/hints.c \
 	src/infer/indexing.c \
 	src/infer/infer.h \
@@ -232,7 +232,8 @@ libexec_a_SOURCES = \
 	src/exec/support.c \
 	src/exec/takeover.c \
 	src/exec/trial.c \
-	src/exec/watch.c
+	src/exec/watch.c \
+	src/exec/writeback.c
 
 package_files = \
 	src/anfora/__init__.py \
@@ -282,8 +283,8 @@ bench_files = \
 	src/anfora/_bench/arguments.py \
 	src/anfora/_bench/compare.py \
 	src/anfora/_bench/culprit.py \
-	src/anfora/_bench/report.py \
 	src/anfora/_bench/memory.py \
+	src/anfora/_bench/report.py \
 	src/anfora/_bench/runs.py \
 	src/anfora/_bench/timing.py
 

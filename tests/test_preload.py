@@ -217,22 +217,14 @@ def test_calls_are_redirected_unnoticed(install):
     assert "locals may read the function's frame" in report(result)["guarded"][1]
 
 
-def test_a_script_that_can_reach_its_globals_keeps_them_there(install):
-    script = """
-        names, seen = globals(), 0
-        for i in range(1000):
-            seen += names["i"]
-        print(seen)
-    """
-    assert run_both_ways(install, write("peek.py", script)).stdout == "499500\n"
-
-
-@pytest.mark.parametrize("monitor", ["import __main__\ndef look():", "def look():\n    import __main__"])
-def test_a_module_that_imports_the_script_sees_its_variables_change(install, monitor):
-    write("monitor.py", f"{monitor}\n    return __main__.step")
-    loop = "for step in range(5000):\n    total += monitor.look()\n"
-    write("main.py", f"import monitor\nstep = total = 0\n{loop}print(total)")
-    assert output(install.anfora("run", "main.py", **EAGERLY)) == f"{sum(range(5000))}\n"
+def test_the_variables_of_a_top_level_loop_are_the_modules(install):
+    path = ROOT / "tests/hooked_variables.py"
+    result = run_both_ways(install, path)
+    assert result.returncode == 0, result.stderr
+    lines = path.read_text().splitlines()
+    loops = {n for n, line in enumerate(lines, 1) if re.match(r" *for step|while ", line)}
+    native = {int(n) for n in re.findall(r"^loop in <module> +\S+:(\d+) +compiled", result.stderr, re.M)}
+    assert all(native & {n, n + 1} for n in loops), result.stderr
 
 
 def test_files_are_flushed_at_exit(install):
@@ -289,7 +281,27 @@ def test_a_hot_closure_is_let_go(install):
     output(install.anfora("run", write("closure.py", BUSY, script)))
 
 
+def test_a_program_may_run_out_of_memory_at_once(install):
+    pytest.importorskip("_testcapi")
+    for failures in range(8, 20):
+        code = f"import _testcapi; _testcapi.set_nomemory(0, {failures}); [[]]"
+        result = install.python("-c", code, ANFORA_PRELOAD="__main__", **EAGERLY)
+        assert result.returncode == install.python("-c", code).returncode
+
+
 # --- Hot and cold ---
+
+
+def test_closures_that_are_made_anew_are_not_all_compiled(install):
+    script = """
+        def make(step):
+            def advance(n):
+                return n + step
+            return advance
+        list(map(lambda advance: list(map(advance, range(3))), map(make, range(100))))
+        print(0 < len(twins("advance")) < 10)
+    """
+    assert output(install.anfora("run", write("closures.py", BUSY, script), **EAGERLY)) == "True\n"
 
 
 @pytest.mark.parametrize(("script", "size"), [("monte_carlo", "5000"), ("nbody", "100000"), ("heat", "28")])

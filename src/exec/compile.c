@@ -146,7 +146,7 @@ static void run_pipeline(void *data)
     }
     if (!goes_on_after(c, m, AF_LOWERED) || c->watch)
         return;
-    plan->needs_gil = uses_objects(m);
+    plan->needs_gil = uses_objects(m) || plan->held.n;
     c->unit = af_new_unit(m, c->request.program->code->co_qualname);
     make_code(c);
 }

@@ -58,8 +58,14 @@ static void read_records(AfRun *run, AfOutcome *outcome)
         ok = read_record(run, &boxer, outcome);
     boxer.word = run->call.outputs;
     ok = ok && read_record(run, &boxer, outcome);
-    if (af_finish_boxing(&boxer) && ok)
+    if (af_finish_boxing(&boxer) && ok) {
+        const AfFrameRecipe *frame = run->plan->recipes.at[run->call.outputs[0]].frame;
+        while (frame && frame->caller)
+            frame = frame->caller;
+        if (frame && run->plan->held.n)
+            af_write_back_activation(run, frame, &outcome->stack.at[outcome->stack.depth - 1]);
         return;
+    }
     Py_CLEAR(outcome->result);
     while (outcome->stack.depth)
         af_deactivate(&outcome->stack.at[--outcome->stack.depth]);

@@ -160,7 +160,8 @@ static AfNode *read_object(Predictor *p, const AfNode *n, AfNode *in[3])
 
 static bool may_write_to_objects(const AfNode *n)
 {
-    if (n->prim == AF_KEEP || n->prim == AF_UNCHANGED || af_prims[n->prim].effect != AF_WRITES)
+    if (n->prim == AF_KEEP || n->prim == AF_WRITE_BACK || n->prim == AF_UNCHANGED ||
+        af_prims[n->prim].effect != AF_WRITES)
         return false;
     return n->prim == AF_CALL || n->prim == AF_PYTHON_OP || af_touches_object(n);
 }

@@ -44,6 +44,17 @@ bool af_bindings_hold(AfRun *run, bool variables_only);
 
 void af_take_over(AfCall *call, PyObject *const *objects, int64_t n);
 
+/* --- writeback.c --- */
+
+/* Takes what af_pack_held makes. Returns false if native code has to leave, perhaps with an exception. */
+bool af_write_back_words(AfRun *run, const uint64_t *words);
+
+/* Moves them out of the outermost activation of an exit. */
+void af_write_back_activation(AfRun *run, const AfFrameRecipe *frame, AfActivation *a);
+
+/* Whether an iterator gives the values of the module's dict. Then native code has to leave. */
+bool af_walks_held(AfRun *run, PyObject *iterator);
+
 /* --- support.c --- */
 
 void *af_find_support(const char *name);

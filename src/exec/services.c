@@ -67,6 +67,20 @@ bool af_bindings_hold(AfRun *run, bool variables_only)
     return true;
 }
 
+static bool check_signals(void *Py_UNUSED(nothing))
+{
+    return PyErr_CheckSignals() == 0;
+}
+
+/* A handler is given the frame that it interrupts. */
+static bool handle_signals(const AfVersion *version)
+{
+    AfStub stub = {.globals = PyFunction_GET_GLOBALS(version->function)};
+    bool ok = af_run_in_stub(&stub, version->start->first->loc, check_signals, NULL);
+    af_clear_stub(&stub);
+    return ok;
+}
+
 static bool poll_host(AfCall *call)
 {
     AfRun *run = (AfRun *)call;
@@ -81,13 +95,16 @@ static bool poll_host(AfCall *call)
     bool looks = now - run->last_look > (needs_gil ? YIELD_EVERY : LOOK_EVERY);
     if (looks)
         af_flush(call);
-    if (run->late_error[0])
+    uint64_t *held = call->outputs; /* as the poll has left them, or 0 */
+    bool must_leave = run->late_error[0] || (looks && *held && !af_write_back_words(run, held));
+    *held = 0;
+    if (must_leave)
         return true;
     if (looks) {
         unlock(call);
         af_end_services(run);
         run->last_look = now;
-        if (PyErr_CheckSignals() < 0 || !af_bindings_hold(run, false))
+        if (!handle_signals(run->version) || !af_bindings_hold(run, false))
             return true;
     }
     if (!needs_gil && (looks || now - run->last_look > UNLOCK_AFTER))
@@ -145,6 +162,7 @@ static void drop(void *host)
 void af_offer_services(AfRun *run)
 {
     AfCall *call = &run->call;
+    call->outputs[0] = 0;
     call->budget = AF_POLL_BUDGET;
     call->stack_limit = af_stack_limit();
     call->unlock = run->plan->needs_gil ? NULL : unlock;

@@ -151,8 +151,28 @@ static PyObject *either(PyObject *object, int64_t number)
     return object ? Py_NewRef(object) : PyLong_FromLongLong(number);
 }
 
-static PyObject *af_lookup(AT_SITE, PyObject *dict, PyObject *key, int64_t number, PyObject *otherwise)
+/* Whether a store would change a global that has been read once for the whole call, or a lookup would miss
+ * the value that native code holds. */
+static bool is_bypassed(AfRun *run, PyObject *dict, PyObject *key, bool stores)
 {
+    if (!(run->plan->namespaces & af_namespace_bit(dict)) || !key || !PyUnicode_Check(key))
+        return false;
+    for (uint32_t i = 0; i < run->plan->bindings.n; i++) {
+        const AfBinding *binding = &run->plan->bindings.at[i];
+        if (af_namespace_of(binding) == dict && !binding->is_changing && (stores || binding->is_held) &&
+            !PyUnicode_Compare(binding->name, key)) {
+            run->changed = binding;
+            return true;
+        }
+    }
+    return false;
+}
+
+static PyObject *af_lookup(AfCall *call, int64_t Py_UNUSED(site), PyObject *dict, PyObject *key,
+                           int64_t number, PyObject *otherwise)
+{
+    if (((AfRun *)call)->plan->held.n && is_bypassed((AfRun *)call, dict, key, false))
+        return NULL;
     bool is_absent = false;
     PyObject **slot = af_probe_dict(dict, key, number, false, &is_absent);
     if (slot || is_absent)
@@ -184,26 +204,10 @@ static int64_t af_append(AT_SITE, PyObject *container, PyObject *item)
     return 0;
 }
 
-/* Whether a store would change a global that has been read once for the whole call. */
-static bool rebinds(AfRun *run, PyObject *dict, PyObject *key)
-{
-    if (!(run->plan->namespaces & af_namespace_bit(dict)) || !key || !PyUnicode_Check(key))
-        return false;
-    for (uint32_t i = 0; i < run->plan->bindings.n; i++) {
-        const AfBinding *binding = &run->plan->bindings.at[i];
-        if (af_namespace_of(binding) == dict && !binding->is_changing &&
-            !PyUnicode_Compare(binding->name, key)) {
-            run->changed = binding;
-            return true;
-        }
-    }
-    return false;
-}
-
 static int64_t af_set_item(AfCall *call, int64_t Py_UNUSED(site), PyObject *dict, PyObject *key,
                            int64_t key_number, PyObject *value, int64_t number)
 {
-    if (rebinds((AfRun *)call, dict, key))
+    if (is_bypassed((AfRun *)call, dict, key, true))
         return -1;
     /* CPython may have to start tracking the dict for any other value. */
     bool is_absent, is_number = !value || PyFloat_CheckExact(value) || PyLong_CheckExact(value);
@@ -252,6 +256,11 @@ static int64_t af_keep(AfCall *call, int64_t Py_UNUSED(site), int64_t slot, PyOb
     return !dies || af_bindings_hold(run, true) ? 0 : -1;
 }
 
+static int64_t af_write_back_pack(AfCall *call, int64_t Py_UNUSED(site), const uint64_t *pack)
+{
+    return af_write_back_words((AfRun *)call, pack + 1) ? 0 : -1;
+}
+
 /* --- Operations that CPython carries out --- */
 
 typedef struct {
@@ -291,6 +300,9 @@ static bool evaluate_in_frames(void *data)
 static PyObject *af_run_python(AfCall *call, int64_t number, const uint64_t *pack)
 {
     Operation op = {(AfRun *)call, site_of(call, number), pack, .depth = 0};
+    if (op.run->plan->held.n && op.site->node->prim == AF_PY_NEXT &&
+        af_walks_held(op.run, (PyObject *)pack[1]))
+        return NULL;
     if (!op.site->is_loud)
         return evaluate(op.site, pack);
     if (!op.run->stubs && !(op.run->stubs = PyMem_Calloc(AF_DEEPEST_INLINING + 1, sizeof(AfStub))))

@@ -36,7 +36,7 @@ PyObject *af_excerpt_of(AfLiveFrame *frame, int32_t offset)
         return NULL;
     for (uint32_t slot = 0; slot < depth; slot++)
         containers[slot] = is_container(on_stack(frame, slot));
-    AfStance stance = {af_frame_code(frame), offset, depth, containers, af_frame_names(frame)};
+    AfStance stance = {af_frame_code(frame), offset, depth, containers, af_frame_names(frame) != NULL};
     py_auto code = (PyObject *)af_excerpt_loop(&stance);
     PyMem_Free(containers);
     return code ? PyFunction_New(code, globals) : NULL;
@@ -44,20 +44,13 @@ PyObject *af_excerpt_of(AfLiveFrame *frame, int32_t offset)
 
 /* --- In --- */
 
-/* Borrowed, or NULL if it is unbound. */
-static PyObject *variable(const Takeover *t, uint32_t local)
-{
-    return local < t->excerpt->nlocals ? af_slot(t->frame, local)
-                                       : PyDict_GetItem(t->globals, af_local_name(t->program->code, local));
-}
-
 /* The frame holds what its variables had until the loop ends, so the death of that must not matter. */
 static bool would_be_missed(PyObject *x)
 {
     return x && Py_REFCNT(x) == 1 && (Py_TYPE(x)->tp_finalize || Py_TYPE(x)->tp_del);
 }
 
-/* The excerpt was made for the first frame to get here, and takes globals and free variables to be bound. */
+/* The excerpt was made for the first frame to get here, and takes free variables to be bound. */
 static bool fits(const Takeover *t)
 {
     const AfExcerpt *e = t->excerpt;
@@ -65,10 +58,10 @@ static bool fits(const Takeover *t)
     if (PyFunction_GET_GLOBALS(af_frame_function(t->frame)) != t->globals || (names && names != t->globals) ||
         depth_of(t->frame) != e->depth)
         return false;
-    for (uint32_t local = 0; local < e->nlocals + e->nglobals; local++) {
-        PyObject *x = variable(t, local);
-        bool is_free = local < e->nlocals && local >= e->nlocals - af_frame_code(t->frame)->co_nfreevars;
-        if ((local >= e->nlocals && !x) || (is_free && !(x && PyCell_Check(x) && PyCell_GET(x))) ||
+    for (uint32_t local = 0; local < e->nlocals; local++) {
+        PyObject *x = af_slot(t->frame, local);
+        bool is_free = local >= e->nlocals - af_frame_code(t->frame)->co_nfreevars;
+        if ((is_free && !(x && PyCell_Check(x) && PyCell_GET(x))) ||
             (e->is_assigned[local] && would_be_missed(x)))
             return false;
     }
@@ -93,12 +86,11 @@ static PyObject *take_iterator(const Takeover *t)
 static bool move_in(const Takeover *t, AfActivation *a)
 {
     const AfExcerpt *e = t->excerpt;
-    uint32_t nvariables = e->nlocals + e->nglobals;
     AF_EACH (param, t->program->module->graphs.at[0]->params) {
         uint32_t i = param_index;
-        if (i == nvariables + e->base)
+        if (i == e->nlocals + e->base)
             return (a->values[param->id] = take_iterator(t));
-        PyObject *x = i < nvariables ? variable(t, i) : on_stack(t->frame, i - nvariables);
+        PyObject *x = af_slot(t->frame, i);
         a->values[param->id] = Py_NewRef(x ? x : af_unbound());
     }
     return true;
@@ -113,15 +105,9 @@ static PyObject *bound_or_null(PyObject *x)
 
 static void restore_variables(const Takeover *t, const AfWayOut *way, PyObject *const *values)
 {
-    AF_EACH (local, way->locals) {
-        PyObject *x = values[local_index];
-        if (!t->excerpt->is_assigned[local])
-            continue;
-        if (local < t->excerpt->nlocals)
-            af_set_slot(t->frame, local, bound_or_null(x));
-        else if (PyDict_SetItem(t->globals, af_local_name(t->program->code, local), x) < 0)
-            PyErr_Clear(); /* only if the name has been deleted, and memory has run out */
-    }
+    AF_EACH (local, way->locals)
+        if (t->excerpt->is_assigned[local])
+            af_set_slot(t->frame, local, bound_or_null(values[local_index]));
 }
 
 /* Returns the values that are left. The base of the stack is as it was, unless a handler unwinds it. */

@@ -67,7 +67,7 @@ static uint32_t add_way_out(Cutter *c, AfWayOut like, AfLoc loc)
 {
     AfContext *cx = c->f->program->module->cx;
     uint32_t first = c->f->instrs.n;
-    for (uint32_t local = 0; local < c->excerpt->nlocals + c->excerpt->nglobals; local++) {
+    for (uint32_t local = 0; local < c->excerpt->nlocals; local++) {
         if (c->excerpt->is_assigned[local]) {
             add(c, AF_OP_LOAD, local, loc);
             add(c, AF_OP_POP, 0, loc);
@@ -116,7 +116,7 @@ static void rewrite(Cutter *c)
     f->handlers.n = 0;
     add(c, AF_OP_NOTHING, 0, e->loc);
     for (uint32_t slot = 0; slot < e->depth; slot++)
-        add(c, e->is_gap[slot] ? AF_OP_GAP : AF_OP_LOAD, e->nlocals + e->nglobals + slot, e->loc);
+        add(c, e->is_gap[slot] ? AF_OP_GAP : AF_OP_LOAD, e->nlocals + slot, e->loc);
 
     uint32_t first = f->instrs.n;
     for (uint32_t i = c->head; i < c->old.n; i++) {
@@ -160,7 +160,7 @@ static void describe_stack(Cutter *c, const AfStance *stance)
 static void find_assigned(Cutter *c)
 {
     AfExcerpt *e = c->excerpt;
-    bool *is_assigned = AF_NEW(c->f->program->module->cx, bool, e->nlocals + e->nglobals + e->depth);
+    bool *is_assigned = AF_NEW(c->f->program->module->cx, bool, e->nlocals + e->depth);
     for (uint32_t i = c->head; i < c->old.n; i++)
         if (c->is_inside[i] && af_op_writes_local(c->old.at[i].op))
             is_assigned[c->old.at[i].arg] = true;
@@ -192,11 +192,10 @@ void af_cut_loop(AfFront *f)
 
     PyObject *parameters = af_own(f->cx, PySequence_List(f->code->co_localsplusnames));
     e->nlocals = PyList_GET_SIZE(parameters);
-    if (stance->globals)
-        af_hold_globals_in_locals(f, c.is_inside, parameters);
-    e->nglobals = PyList_GET_SIZE(parameters) - e->nlocals;
+    f->program->is_top_level = stance->is_top_level;
     for (uint32_t slot = 0; slot < e->depth; slot++)
-        af_append_name(f, parameters, af_own(f->cx, PyUnicode_FromFormat(".%u", slot)));
+        if (PyList_Append(parameters, af_own(f->cx, PyUnicode_FromFormat(".%u", slot))) < 0)
+            af_own(f->cx, NULL);
     find_assigned(&c);
     rewrite(&c);
     f->code = f->program->code = recast(f, parameters);

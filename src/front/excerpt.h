@@ -1,8 +1,8 @@
 /* excerpt.h - one loop of any code object, as a function that a running frame can hand its work to.
  *
- * The function's parameters are the frame's locals, then the globals that the loop holds in locals, then the
- * frame's stack. It returns as soon as anything leaves the loop, an exception included, with a tuple: the
- * number of a way out, and the values that CPython needs in order to go on from there. */
+ * The function's parameters are the frame's locals and then its stack. It returns as soon as anything leaves
+ * the loop, an exception included, with a tuple: the number of a way out, and the values that CPython needs
+ * in order to go on from there. */
 #ifndef AF_FRONT_EXCERPT_H
 #define AF_FRONT_EXCERPT_H
 
@@ -26,10 +26,10 @@ typedef struct {
 
 typedef struct AfExcerpt {
     AfLoc loc;
-    uint32_t nlocals, nglobals; /* of the parameters */
-    uint32_t depth, base;       /* of the stack at the head, and of the part that the loop never pops */
-    const bool *is_gap;         /* by slot: the loop needs nothing of it */
-    const bool *is_assigned;    /* by local */
+    uint32_t nlocals;
+    uint32_t depth, base;    /* of the stack at the head, and of the part that the loop never pops */
+    const bool *is_gap;      /* by slot: the loop needs nothing of it */
+    const bool *is_assigned; /* by local */
     AF_VECTOR(AfWayOut *) ways;
 } AfExcerpt;
 
@@ -39,7 +39,7 @@ typedef struct {
     int32_t offset;
     uint32_t depth;
     const bool *is_container; /* by slot: it may be what a comprehension is filling */
-    PyObject *globals;        /* if those are where the code keeps its variables, or else NULL */
+    bool is_top_level;
 } AfStance;
 
 /* Returns a new code object, of which af_program gives the excerpt, or the reason why there is none. CPython

@@ -20,6 +20,7 @@ typedef struct {
     /* The offset at which the applications of a consumer stand, or 0 in the program of a function. */
     int32_t consumer_offset;
     struct AfExcerpt *excerpt; /* if it is one loop of other code; see excerpt.h */
+    bool is_top_level;         /* that code is a module's, whose variables are its globals */
 } AfProgram;
 
 /* Returns the program of a code object, which is built once and lives as long as the code does. Returns

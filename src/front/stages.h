@@ -129,15 +129,6 @@ void af_translate(AfFront *f);          /* blocks -> the program's module, and h
 void af_find_lifetimes(AfFront *f);     /* fills the program's last_use, released and record */
 void af_refuse_frame_reads(AfFront *f); /* or fills `suspects` */
 
-/* Rewrites the uses of some globals that a loop assigns, and appends their names to the list `locals`. */
-void af_hold_globals_in_locals(AfFront *f, const bool *is_inside, PyObject *locals);
-
-static inline void af_append_name(AfFront *f, PyObject *list, PyObject *name)
-{
-    if (PyList_Append(list, name) < 0)
-        af_own(f->cx, NULL);
-}
-
 static inline bool af_has_local(const uint64_t *set, uint32_t local)
 {
     return set[local / 64] >> local % 64 & 1;

@@ -181,6 +181,8 @@ static AfValue call_routine(AfInfer *in, AfRoutine *routine, AfValue args)
         in->failure = AF_EXIT_PYTHON;
         af_decline(in, "a recursion that never returns from native code");
     }
+    af_write_back(in);
+    args = af_replacement(in, args);
     args = (AfValue){routine->arguments, af_widen(in, args, routine->arguments, af_bool(b, true))};
     /* If the callee leaves, this frame resumes with its result, so the checkpoint has to be right here. */
     af_commit(in);
@@ -344,6 +346,7 @@ void af_return(AfInfer *in, AfValue result)
         if (frame->scope->program->flow.order.n > 1)
             af_arrive(in);
     } else if (frame->scope->routine == in->routines.at[0]) {
+        af_write_back(in);
         af_leave_with(in, result);
     } else {
         return_from_routine(in, frame->scope->routine, result);

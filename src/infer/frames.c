@@ -21,6 +21,8 @@ AfFrame *af_enter(AfInfer *in, const AfFrame *like, const AfGraph *g, const AfVa
 {
     AfFrame *frame = AF_NEW(in->cx, AfFrame, 1);
     *frame = (AfFrame){like->caller, like->scope, g->first, like->function, like->instead, .live.n = 0};
+    for (uint32_t i = 0; i < 2 * af_count_held(in, like); i++)
+        AF_PUSH(in->cx, frame->live, like->live.at[i]);
     for (uint32_t i = 0; i < g->params.n; i++)
         define(in, frame, g->params.at[i], args[i]);
     return frame;

@@ -194,6 +194,9 @@ static const AfPyType *expect(AfInfer *in, const AfPyType *guard, PyObject *samp
         af_root_of(t.hint)->is_foreign = true;
     if (t.sort == AF_SORT_OBJECT && t.class->tp_finalize && !in->has_finalisers)
         in->has_finalisers = in->is_loud = in->unsettled = true;
+    if (t.sort == AF_SORT_OBJECT && t.class->tp_finalize && !in->has_destructors &&
+        !PyType_HasFeature(t.class, Py_TPFLAGS_IMMUTABLETYPE))
+        in->has_destructors = in->unsettled = true;
     if (t.hint && sample && !af_map_get(&in->sampled, (uintptr_t)sample) && in->sampled.n < MOST_SAMPLES) {
         AfHint *instances = af_hint_for(in, t.class, t.class);
         af_map_add(in->cx, &in->sampled, (uintptr_t)sample, af_own(in->cx, Py_NewRef(sample)));

@@ -21,7 +21,7 @@ typedef enum {
     AF_MERGED_NOTES, /* those of a scalar loop, which pile up over its iterations */
 } AfSiteKind;
 
-enum { AF_DEEPEST_INLINING = 32 };
+enum { AF_DEEPEST_INLINING = 32, AF_MOST_HELD = 256 };
 
 /* One of the Python frames that a checkpoint stands for. */
 typedef struct AfFrameRecipe {
@@ -59,6 +59,8 @@ typedef struct {
     uint32_t word;
     bool is_variable; /* it holds data, and not a function or a class */
     bool is_changing; /* it was found to be stored to, and is no longer guarded */
+    bool is_held;     /* see held.c */
+    uint32_t slot;    /* of the host's, which keeps the first value of one that is held */
 } AfBinding;
 
 /* Borrowed, or NULL if nothing is bound. Runs no Python code. */
@@ -101,6 +103,7 @@ typedef struct {
     AfPyTypes types;
     AF_VECTOR(const AfPyType *) arguments;
     AF_VECTOR(AfBinding) bindings;
+    AF_VECTOR(uint32_t) held; /* the indices of those that are */
     AF_VECTOR(AfPin) pins;
     AF_VECTOR(AfSite) sites;
     AF_VECTOR(AfRecipe) recipes;

@@ -179,14 +179,16 @@ AfValue af_bound_value(AfInfer *in, AfBinding binding)
     if (!known) {
         PyObject *object = af_read_binding(&binding);
         bool acts =
-            object &&
+            object && !binding.is_held &&
             (PyFunction_Check(object) || af_overload_of(in, object) || binding.kind == AF_BIND_SETTING ||
              (binding.kind == AF_BIND_MEMBER && (Py_TYPE(object)->tp_descr_get || PyCallable_Check(object))));
         known = AF_NEW(in->cx, AfBinding, 1);
         *known = binding;
         known->type = acts ? af_constant(in, object).type : af_type_of(&plan->types, object);
         known->word = af_add_input(in, object, known->type);
-        known->is_variable = object && !known->type->object && binding.kind <= AF_BIND_MEMBER;
+        known->is_variable =
+            binding.is_held || (object && !known->type->object && binding.kind <= AF_BIND_MEMBER);
+        known->slot = binding.is_held ? plan->nslots++ : 0;
         in->unsettled |= known->is_variable && !in->reads_variables;
         in->reads_variables |= known->is_variable;
         plan->namespaces |= af_namespace_bit(af_namespace_of(known));
@@ -214,6 +216,7 @@ void af_will_change(AfInfer *in, const AfBinding *binding)
     for (uint32_t i = 0; i < in->plan->bindings.n; i++)
         in->plan->bindings.at[i].is_changing |= af_binding_key(&in->plan->bindings.at[i]) == key;
     in->unsettled = true;
+    in->starts_afresh |= in->plan->held.n > 0;
 }
 
 PyObject *af_known_object(AfInfer *in, AfValue v)

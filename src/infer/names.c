@@ -41,10 +41,17 @@ static AfValue read_cell(AfInfer *in, AfNode *cell, AfHint *hint)
     return af_pending(in, object, af_expected(in, hint, AF_PART_ITEM));
 }
 
+bool af_is_lazy_import(PyObject *object)
+{
+    return object && !strcmp(Py_TYPE(object)->tp_name, "lazy_import");
+}
+
 AfValue af_read_name(AfInfer *in, AfBinding binding)
 {
-    PyObject *now = af_read_binding(&binding);
-    if (now && !strcmp(Py_TYPE(now)->tp_name, "lazy_import")) {
+    AfValue held = af_read_held(in, &binding);
+    if (held.type)
+        return held;
+    if (af_is_lazy_import(af_read_binding(&binding))) {
         af_bound_value(in, binding);
         af_decline(in, "a lazy import");
     }
@@ -107,6 +114,8 @@ AfValue af_use_name(AfInfer *in, const AfNode *n, const AfValue *x)
             in, af_read_name(in, (AfBinding){AF_BIND_GLOBAL, function, .name = x[0].type->object}));
     case AF_PY_SETGLOBAL: {
         AfBinding binding = {AF_BIND_GLOBAL, function, .name = x[0].type->object};
+        if (af_write_held(in, &binding, x[1]))
+            return af_none(in);
         af_will_change(in, &binding);
         af_learn(in, hint_of(in, binding), AF_PART_ITEM, x[1].type);
         return af_run_operation(in, AF_INERT, NULL);

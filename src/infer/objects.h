@@ -119,6 +119,7 @@ AfValue af_run_call(AfInfer *in, AfNoise noise, const AfPyType *expected, AfValu
 AfValue af_fall_back(AfInfer *in);
 
 void af_check_unchanged(AfInfer *in, AfNoise noise);
+bool af_may_be_missed(AfInfer *in, AfValue v);
 void af_keep_alive(AfInfer *in, uint32_t local, const AfValue *v);
 void af_end_lives(AfInfer *in);
 
@@ -206,6 +207,7 @@ AfValue af_step_sum(AfInfer *in, AfPrim prim, const AfValue *x);
 
 /* --- names.c --- */
 
+bool af_is_lazy_import(PyObject *object);
 AfValue af_read_name(AfInfer *in, AfBinding binding);
 AfValue af_check_bound(AfInfer *in, AfValue v);
 AfValue af_use_name(AfInfer *in, const AfNode *n, const AfValue *x);

@@ -86,6 +86,8 @@ static AfValue run(AfInfer *in, AfNoise noise, const AfPyType *expected, AfSite 
         in->failure = AF_EXIT_LEARN;
         af_decline(in, "a result whose type is not known yet");
     }
+    if (noise != AF_INERT)
+        af_write_back(in);
     af_stop_at_notes(in);
     af_commit(in);
     AfNode **handles = AF_NEW(in->cx, AfNode *, n);
@@ -188,7 +190,7 @@ void af_check_unchanged(AfInfer *in, AfNoise noise)
 
 /* --- The lives of objects --- */
 
-static bool may_be_missed(AfValue v, AfInfer *in)
+bool af_may_be_missed(AfInfer *in, AfValue v)
 {
     if (af_is_object(v))
         return v.leaves[0]->kind != AF_CONST &&
@@ -196,7 +198,7 @@ static bool may_be_missed(AfValue v, AfInfer *in)
     if (af_is_sort(v, AF_SORT_ARRAY))
         return af_is(v.leaves[AF_LEAF_OWNER], AF_ADOPT) && af_equals(v.leaves[AF_LEAF_IDENTITY], 0);
     for (uint32_t i = 0; (af_is_sequence(v) || af_is_instance(v)) && i < v.type->nitems; i++)
-        if (may_be_missed(af_items(in, v)[i], in))
+        if (af_may_be_missed(in, af_items(in, v)[i]))
             return true;
     return false;
 }
@@ -204,7 +206,7 @@ static bool may_be_missed(AfValue v, AfInfer *in)
 void af_keep_alive(AfInfer *in, uint32_t local, const AfValue *v)
 {
     AfScope *scope = in->path.frame->scope;
-    bool keeps = v && may_be_missed(*v, in);
+    bool keeps = v && af_may_be_missed(in, *v);
     if (!in->is_loud || scope->overload || scope->routine != in->routines.at[0] ||
         !(keeps || (scope->keeps && scope->keeps[local])))
         return;

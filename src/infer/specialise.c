@@ -192,8 +192,9 @@ static void step(AfInfer *in)
     if (in->must_poll && n->prim != AF_PY_TRY) {
         in->must_poll = false;
         in->plan->has_work = true;
-        af_attempt(in, AF_POLL, AF_VOID, af_site(in, AF_EXIT_POLL, "a global or a cell changed"),
-                   AF_NODES(af_i64(&in->b, 1)));
+        AfNode *site = af_site(in, AF_EXIT_POLL, "a global or a cell changed"), *held = af_pack_held(in);
+        AfNode *operands[] = {af_i64(&in->b, 1), af_checkpoint(in), site, held};
+        af_emit(&in->b, AF_POLL, AF_VOID, held ? 4 : 3, operands);
     }
     if (n->graph->last->prim == AF_PY_RAISE && is_not_implemented(in, n->graph))
         af_decline(in, "a call with these arguments");
@@ -301,6 +302,7 @@ static void begin_main(AfInfer *in, AfRoutine *main, const uint32_t *words)
     }
     AfFrame call = {
         .scope = main->scope, .function = af_constant(in, in->request->function), .instead = af_none(in)};
+    af_hold_variables(in, &call);
     in->path = (AfPath){.frame = af_enter(in, &call, start, args), .is_start = true};
 }
 

@@ -110,6 +110,7 @@ typedef struct AfInfer {
     bool must_poll;                /* at the head of a loop, once any handler is in place */
     bool is_loud, reads_variables; /* somewhere in the function */
     bool has_finalisers;           /* are expected, so any write may run Python code */
+    bool has_destructors;          /* some of those are written in Python */
     struct AfDeferred *deferred;
     AfMap sites, scopes, bindings, versions, views, hints, sampled, changing, rolled, singles;
     AF_VECTOR(uint64_t) words; /* the inputs of the call that is being compiled */
@@ -254,6 +255,20 @@ AfFrame *af_with_values(AfInfer *in, const AfFrame *frame, AfValue values);
 /* Gives each copy of a value that the current frames hold the leaves of another, of the same type. */
 void af_replace_value(AfInfer *in, AfValue old, AfValue new);
 AfValue af_replacement(AfInfer *in, AfValue v); /* for a copy that the current rule holds, or else itself */
+
+/* --- held.c --- */
+
+void af_hold_variables(AfInfer *in, AfFrame *frame); /* which is the outermost, and is still empty */
+uint32_t af_count_held(const AfInfer *in, const AfFrame *frame); /* each has two of its first values */
+
+/* These give no value, or false, if the variable is not held. */
+AfValue af_read_held(AfInfer *in, const AfBinding *binding);
+bool af_write_held(AfInfer *in, const AfBinding *binding, AfValue v);
+
+/* The number of a site that has its type, and then the value and the flag of each variable. NULL if the
+ * module is up to date. */
+AfNode *af_pack_held(AfInfer *in);
+void af_write_back(AfInfer *in);
 
 /* --- versions.c --- */
 

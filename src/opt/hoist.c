@@ -280,7 +280,10 @@ static AfGraph *copy_loop(Hoister *h, AfBuilder b, AfNode *stop)
     AfBuilder back = af_nest(&b, "again");
     AfNode *more = af_op2(&b, AF_LT, h->copy[h->count->id], stop);
     af_emit(&b, AF_SWITCH, AF_VOID, AF_NODES(more, h->copy[h->body->self->id], back.graph->self));
-    af_emit(&back, AF_POLL, AF_VOID, AF_NODES(h->run, copy_of(h, h->poll->in[1]), h->poll->in[2]));
+    AfNode *operands[4] = {h->run};
+    for (uint32_t i = 1; i < h->poll->nin; i++)
+        operands[i] = copy_of(h, h->poll->in[i]);
+    af_emit(&back, AF_POLL, AF_VOID, h->poll->nin, operands);
     jump(&back, h->head, b.graph->params);
     return b.graph;
 }
