@@ -335,6 +335,11 @@ def test_report(install):
     assert re.search(r"Seconds of CPU: your code in Python \d.*compiling \d", result.stderr)
 
 
+def test_report_from_a_folder_that_is_gone(install):
+    script = write("tidy.py", BUSY, "import os; os.mkdir('x'); os.chdir('x'); os.rmdir('../x'); work(9)")
+    assert "work" in report(install.anfora("run", "--report", script, **EAGERLY))
+
+
 @pytest.mark.parametrize(
     ("names", "expected"),
     [(".", {"own"}), ("library", {"installed"}), ("lib, library.inner,colorsys", {"installed", "_v"})],

@@ -45,7 +45,10 @@ class Row:
 
 
 def place(file: str | None, line: int) -> str:
-    here = os.path.join(os.getcwd(), "")
+    try:
+        here = os.path.join(os.getcwd(), "")
+    except OSError:  # The program has ended in a folder that it removed.
+        here = ""
     return f"{(file or '').removeprefix(here)}:{line}"
 
 
