@@ -84,13 +84,14 @@ for step in range(N):
     table.update(keys)
 assert seen == STEPS
 
-callback = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: library.get("step"))
+callback = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: library.put("work", 7) or library.get("step"))
 c_function = ctypes.CFUNCTYPE(ctypes.c_int)(ctypes.cast(callback, ctypes.c_void_p).value)
 c_function.argtypes = ()
 seen = []
 for step in range(N):
-    seen.append(c_function())
-assert seen == STEPS
+    work = 0
+    seen.append(c_function() + work)
+assert seen == [i + 7 for i in STEPS]
 
 # The module gets the very objects that the loop goes on with.
 grid = np.zeros(4)

@@ -79,7 +79,8 @@ AfValue af_call_c_function(AfInfer *in, AfValue callee, AfArguments args)
     AfType result_type = c_type(in, guarded_attribute(in, function, "restype"));
     for (uint32_t i = 0; i < args.n; i++)
         operands[2 + i] = c_argument(in, args.at[i], c_type(in, PySequence_Fast_ITEMS(types)[i]));
-    af_write_back(in);
+    af_write_back(in); /* for a callback that it may have */
+    in->noise = in->plan->held.n ? AF_QUIET : AF_INERT;
     af_will_write(in, operands[0]);
     AfNode *result =
         af_emit(b, AF_BLOCKING, result_type == AF_BOOL ? AF_U8 : result_type, 2 + args.n, operands);
