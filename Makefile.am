@@ -388,6 +388,11 @@ demo: all
 
 tools = export PATH="$(PYTHON_SCRIPTS):$$PATH"; cd $(srcdir) &&
 find_c = find runtime src tests -name
+tidy = xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- \
+	-std=c11 -D_GNU_SOURCE -Isrc -Iruntime $(DEFS) $(PYTHON_CPPFLAGS) $(LLVM_CPPFLAGS) $(CHECK_CFLAGS)
+
+# Following paths takes nearly all of clang-tidy's time, and only the check of malloc needs it.
+uses_malloc = -E '\b([a-z_]*(malloc|calloc|realloc|memalign|strn?dup)|aligned_alloc|free)\('
 
 format:
 	$(tools) $(find_c) '*.[ch]' | xargs clang-format -i
@@ -396,8 +401,8 @@ format:
 lint:
 	$(tools) $(find_c) '*.[ch]' | xargs clang-format --dry-run --Werror
 	$(tools) ruff check && ruff format --check && mypy
-	$(tools) $(find_c) '*.c' | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- \
-		-std=c11 -D_GNU_SOURCE -Isrc -Iruntime $(DEFS) $(PYTHON_CPPFLAGS) $(LLVM_CPPFLAGS) $(CHECK_CFLAGS)
+	$(tools) $(find_c) '*.c' | xargs grep -l $(uses_malloc) | $(tidy)
+	$(tools) $(find_c) '*.c' | xargs grep -L $(uses_malloc) | $(tidy) -Xclang -analyzer-config -Xclang max-nodes=1
 
 compdb: clean
 	bear --output $(srcdir)/compile_commands.json -- $(MAKE) $(AM_MAKEFLAGS) all $(check_PROGRAMS)
