@@ -104,6 +104,19 @@ for step in range(N):
     same += all(map(operator.is_, map(library.get, ["grid", "part", "pair"]), [grid, part, pair]))
 assert same == N and part.base is grid and part.tolist() == [N] * 3
 
+
+class Box:
+    def __init__(self, content):
+        self.content = content
+
+
+box = Box(0)
+for step in range(N):
+    for k in range(10):
+        box = Box(box.content + 1)
+    library.get("box").content *= step % 2
+assert box.content == 10
+
 # --- Writing ---
 
 total = 0
@@ -144,6 +157,17 @@ except NameError:
 assert total == -31
 
 # --- Signals, threads and finalisers ---
+
+
+def empty_box(*_):
+    main.box.content = -(2**60)
+
+
+signal.signal(signal.SIGVTALRM, empty_box)
+signal.setitimer(signal.ITIMER_VIRTUAL, 0.1, 0.02)
+while box.content > 0:
+    box = Box(box.content + 1)
+signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
 def on_signal(_, frame):

@@ -74,6 +74,7 @@ bool af_get_ready(AfSpot *spot, AfJit *jit);
 /* --- sampler.c --- */
 
 double af_sampling_pause(void);
+bool af_has_other_threads(void); /* than this one and the sampler */
 void af_start_sampler(void);
 void af_stop_sampler(void);
 void af_forget_sampler(void); /* in the child of a fork */

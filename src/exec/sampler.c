@@ -63,6 +63,14 @@ double af_sampling_pause(void)
     return Py_MIN(SHORTEST_PAUSE + sampler.age / 200, LONGEST_PAUSE);
 }
 
+bool af_has_other_threads(void)
+{
+    int count = 0;
+    for (PyThreadState *t = PyInterpreterState_ThreadHead(PyInterpreterState_Get()); t; t = t->next)
+        count++;
+    return count > 1 + (sampler.exists && !sampler.is_stopping);
+}
+
 /* Returns false if the thread is to end. */
 static bool pause_for(double seconds)
 {

@@ -1,7 +1,10 @@
 /* writeback.c - gives a module the values of the variables that native code holds; see infer/held.c.
  * A run remembers what the module had of each when the two last agreed. If the module has something else by
  * now, somebody has stored that meanwhile, and it stays. */
+#include "exec/preload.h"
 #include "exec/run.h"
+
+#include <signal.h>
 
 /* Takes over the new values, of which some are NULL, and leaves the old ones in their place. */
 static void exchange(AfRun *run, PyObject **values)
@@ -29,15 +32,43 @@ static bool release(const AfRun *run, PyObject **values)
     bool is_noticed = false;
     for (uint32_t k = 0; k < run->plan->held.n; k++) {
         PyObject *x = values[k];
-        is_noticed |= x && Py_REFCNT(x) == 1 && PyType_IS_GC(Py_TYPE(x));
+        is_noticed |= x && Py_REFCNT(x) == 1 && (PyType_IS_GC(Py_TYPE(x)) || Py_TYPE(x)->tp_finalize);
         Py_XDECREF(x);
     }
     return is_noticed;
 }
 
+static bool has_signal_handlers(void)
+{
+    for (int number = 1; number < NSIG; number++) {
+        PyOS_sighandler_t handler = PyOS_getsig(number);
+        if (number != SIGINT && handler != SIG_DFL && handler != SIG_IGN && handler != SIG_ERR)
+            return true;
+    }
+    PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), "_signal");
+    py_auto handler = module ? PyObject_CallMethod(module, "getsignal", "i", SIGINT) : NULL;
+    PyErr_Clear();
+    return !handler || !(PyLong_Check(handler) || PyCFunction_Check(handler));
+}
+
+/* Only a poll has instances that are still virtual. A change to a copy of one would be lost, so if any code
+ * could run meanwhile, the variable is no longer held. */
+static bool may_stay_behind(AfRun *run, const AfPyType *const *types)
+{
+    if (!af_has_other_threads() && !has_signal_handlers())
+        return true;
+    size_t k = 0;
+    while (!types[2 * k]->has_instances)
+        k++;
+    run->changed = &run->plan->bindings.at[run->plan->held.at[k]];
+    return false;
+}
+
 bool af_write_back_words(AfRun *run, const uint64_t *words)
 {
-    const AfPyType *const *types = run->plan->sites.at[*words++].type->items + 1;
+    const AfPyType *all = run->plan->sites.at[*words++].type, *const *types = all->items + 1;
+    if (all->has_instances)
+        return may_stay_behind(run, types);
     PyObject *values[AF_MOST_HELD];
     AfBoxer boxer = {0};
     bool ok = true;

@@ -71,9 +71,9 @@ static void set_held(AfInfer *in, size_t k, AfValue v, bool is_behind)
     frame->live.at[2 * k + 1].value = af_scalar(in, AF_FORM_BOOL, af_bool(&in->b, is_behind));
 }
 
-static AfValue held_value(const AfInfer *in, size_t k)
+static AfValue held_value(AfInfer *in, size_t k)
 {
-    return outermost(in)->live.at[2 * k].value;
+    return af_latest(in, outermost(in)->live.at[2 * k].value);
 }
 
 static AfValue flag_of(const AfInfer *in, size_t k)
@@ -112,7 +112,7 @@ bool af_write_held(AfInfer *in, const AfBinding *binding, AfValue v)
     if (k < 0)
         return false;
     AfValue old = held_value(in, k);
-    v = af_settle(in, v);
+    v = af_settle_state(in, v);
     set_held(in, k, v, true);
     if (in->has_destructors || (in->is_loud && (af_may_be_missed(in, old) || af_may_be_missed(in, v))))
         af_write_back(in);
@@ -148,8 +148,12 @@ void af_write_back(AfInfer *in)
     af_commit(in);
     /* The frames have to go on with the very objects that the module gets. */
     for (uint32_t k = first; k < n; k++) {
+        if (!may_be_behind(in, k))
+            continue;
+        af_make_all_real(in, held_value(in, k));
         AfValue v = held_value(in, k);
-        if (may_be_behind(in, k) && (af_is_sort(v, AF_SORT_ARRAY) || af_is_sort(v, AF_SORT_TUPLE)))
+        set_held(in, k, v, true);
+        if (af_is_sort(v, AF_SORT_ARRAY) || af_is_sort(v, AF_SORT_TUPLE))
             af_handle_of(in, v);
     }
     AfNode *pack = af_pack_held(in);

@@ -117,7 +117,7 @@ AfValue af_use_name(AfInfer *in, const AfNode *n, const AfValue *x)
         if (af_write_held(in, &binding, x[1]))
             return af_none(in);
         af_will_change(in, &binding);
-        af_learn(in, hint_of(in, binding), AF_PART_ITEM, x[1].type);
+        af_learn(in, hint_of(in, binding), AF_PART_ITEM, af_make_real(in, x[1]).type);
         return af_run_operation(in, AF_INERT, NULL);
     }
     case AF_PY_FREE: return free_cell(in, (uint32_t)x[0].leaves[0]->integer);

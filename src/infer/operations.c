@@ -282,7 +282,7 @@ static bool takes_virtual_instances(AfPrim prim)
 {
     return (prim >= AF_PY_ADD && prim <= AF_PY_INVERT) || prim == AF_PY_IS || prim == AF_PY_TUPLE ||
            prim == AF_PY_KEYWORDS || prim == AF_PY_TRY || prim == AF_PY_GETATTR || prim == AF_PY_SETATTR ||
-           prim == AF_PY_SUPER || prim == AF_PY_BOUND;
+           prim == AF_PY_SUPER || prim == AF_PY_BOUND || prim == AF_PY_SETGLOBAL;
 }
 
 static AfValue keep(AfInfer *in, const AfNode *n)
