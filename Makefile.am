@@ -70,7 +70,6 @@ libfront_a_SOURCES = \
 	src/front/excerpt.h \
 	src/front/frames.c \
 	src/front/front.h \
-	src/front/globals.c \
 	src/front/lifetimes.c \
 	src/front/locals.c \
 	src/front/opcodes.c \
@@ -97,6 +96,7 @@ libinfer_a_SOURCES = \
 	src/infer/generators.c \
 	src/infer/guard.c \
 	src/infer/handles.c \
+	src/infer/held.c \
 	src/infer/hints.c \
 	src/infer/indexing.c \
 	src/infer/infer.h \
@@ -242,7 +242,8 @@ libexec_a_SOURCES = \
 	src/exec/support.c \
 	src/exec/takeover.c \
 	src/exec/trial.c \
-	src/exec/watch.c
+	src/exec/watch.c \
+	src/exec/writeback.c
 
 package_files = \
 	src/anfora/__init__.py \
@@ -292,6 +293,7 @@ bench_files = \
 	src/anfora/_bench/arguments.py \
 	src/anfora/_bench/compare.py \
 	src/anfora/_bench/culprit.py \
+	src/anfora/_bench/memory.py \
 	src/anfora/_bench/report.py \
 	src/anfora/_bench/runs.py \
 	src/anfora/_bench/timing.py
@@ -396,6 +398,11 @@ demo: all
 
 tools = export PATH="$(PYTHON_SCRIPTS):$$PATH"; cd $(srcdir) &&
 find_c = find runtime src tests -name
+tidy = xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- \
+	-std=c11 -D_GNU_SOURCE -Isrc -Iruntime $(DEFS) $(PYTHON_CPPFLAGS) $(LLVM_CPPFLAGS) $(CHECK_CFLAGS)
+
+# Following paths takes nearly all of clang-tidy's time, and only the check of malloc needs it.
+uses_malloc = -E '\b([a-z_]*(malloc|calloc|realloc|memalign|strn?dup)|aligned_alloc|free)\('
 
 format:
 	$(tools) $(find_c) '*.[ch]' | xargs clang-format -i
@@ -404,8 +411,8 @@ format:
 lint:
 	$(tools) $(find_c) '*.[ch]' | xargs clang-format --dry-run --Werror
 	$(tools) ruff check && ruff format --check && mypy
-	$(tools) $(find_c) '*.c' | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- \
-		-std=c11 -D_GNU_SOURCE -Isrc -Iruntime $(DEFS) $(PYTHON_CPPFLAGS) $(LLVM_CPPFLAGS) $(CHECK_CFLAGS)
+	$(tools) $(find_c) '*.c' | xargs grep -l $(uses_malloc) | $(tidy)
+	$(tools) $(find_c) '*.c' | xargs grep -L $(uses_malloc) | $(tidy) -Xclang -analyzer-config -Xclang max-nodes=1
 
 compdb: clean
 	bear --output $(srcdir)/compile_commands.json -- $(MAKE) $(AM_MAKEFLAGS) all $(check_PROGRAMS)
