@@ -258,7 +258,7 @@ def test_it_looks_like_the_function(library):
     )
 
 
-FAILURES = [(0, 3), (1, 0), (3, 0), (4, 0), (5, -1), (6, 3), (7, 2)]
+FAILURES = [(0, 3), (1, 0), (3, 0), (4, 0), (5, -1), (6, 3), (7, 2), (10, 2), (10, 1), (10, 0), (10, -1)]
 
 
 def last_line(error):

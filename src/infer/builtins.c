@@ -215,6 +215,11 @@ static AfNode *math_function(AfInfer *in, AfPrim prim, AfNode *x, AfNode *y)
     AfNode *result = af_prims[prim].operands == 1 ? af_op1(b, prim, x) : af_op2(b, prim, x, y);
     bool is_total = prim == AF_ABS || prim == AF_COPYSIGN || prim == AF_ATAN || prim == AF_ATAN2 ||
                     prim == AF_TANH || prim == AF_ERF || prim == AF_ERFC || prim == AF_HYPOT;
+    if (prim == AF_POW)
+        af_tell_apart(in, af_is_pole(b, x, y), AF_DOMAIN_ERROR);
+    else if (prim == AF_ATANH || prim == AF_LOG1P)
+        af_tell_apart(in, af_op2(b, AF_AND, af_op1(b, AF_ISINF, result), af_op1(b, AF_ISFINITE, x)),
+                      AF_DOMAIN_ERROR);
     if (prim == AF_SQRT)
         af_check_not(in, af_op2k(b, AF_LT, x, 0), AF_EXIT_RAISES, "a negative square root");
     else if (prim == AF_LOG || prim == AF_LOG2 || prim == AF_LOG10)

@@ -148,6 +148,12 @@ void af_check_not(AfInfer *in, AfNode *condition, AfSiteKind kind, const char *w
     af_check(in, af_op1(&in->b, AF_NOT, condition), kind, why);
 }
 
+void af_tell_apart(AfInfer *in, AfNode *fails, const char *why)
+{
+    if (in->request->standalone)
+        af_check_not(in, fails, AF_EXIT_RAISES, why);
+}
+
 static void end_path(AfInfer *in, AfNode *checkpoint, AfSiteKind kind, const char *why)
 {
     af_emit(&in->b, AF_LEAVE, AF_VOID, AF_NODES(checkpoint, af_site(in, kind, why)));

@@ -36,6 +36,7 @@ AfNode *af_truncate(AfInfer *in, AfNode *real)
     real = real->type == AF_F16 ? af_cast(&in->b, real, AF_F32) : real;
     AfBuilder *b = &in->b;
     AfNode *fits = af_op2(b, AF_LT, af_op1(b, AF_ABS, real), af_number(b, real->type, 0x1p63));
+    af_tell_apart(in, af_op1(b, AF_ISNAN, real), "a NaN where an int is needed");
     af_check(in, fits, AF_EXIT_PYTHON, "a float that is no 64-bit int");
     return af_cast(b, real, AF_I64);
 }
@@ -47,7 +48,15 @@ void af_check_result(AfInfer *in, AfNode *result, AfNode *x, AfNode *y)
     AfNode *x_is_inf = af_op1(b, AF_ISINF, x), *had_inf = af_op2(b, AF_OR, x_is_inf, af_op1(b, AF_ISINF, y));
     AfNode *is_inherited = af_select(b, af_op1(b, AF_ISNAN, result), had_nan, had_inf);
     AfNode *is_fine = af_op2(b, AF_OR, af_op1(b, AF_ISFINITE, result), is_inherited);
+    af_tell_apart(in, af_op2(b, AF_AND, af_op1(b, AF_ISNAN, result), af_op1(b, AF_NOT, had_nan)),
+                  AF_DOMAIN_ERROR);
     af_check(in, is_fine, AF_EXIT_RAISES, "a result that is out of range");
+}
+
+AfNode *af_is_pole(AfBuilder *b, AfNode *base, AfNode *exponent)
+{
+    AfNode *is_negative = af_op2(b, AF_AND, af_op2k(b, AF_LT, exponent, 0), af_op1(b, AF_ISFINITE, exponent));
+    return af_op2(b, AF_AND, af_op2k(b, AF_EQ, base, 0), is_negative);
 }
 
 static void check_divisor(AfInfer *in, AfNode *y)
@@ -78,8 +87,10 @@ static AfValue float_operator(AfInfer *in, AfPrim prim, AfNode *x, AfNode *y)
         af_check(in, is_real, AF_EXIT_PYTHON, "a fractional power of a negative number");
     }
     AfNode *result = af_compute(&(AfElement){.in = in}, af_ufunc_of(prim), x, y);
-    if (prim == AF_PY_POW)
+    if (prim == AF_PY_POW) {
+        af_tell_apart(in, af_is_pole(b, x, y), "a division by zero");
         af_check_result(in, result, x, y);
+    }
     return af_scalar(in, AF_FORM_FLOAT, result);
 }
 

@@ -210,6 +210,8 @@ AfNode *af_blame(AfInfer *in, AfNode *culprit);
 void af_check_object(AfInfer *in, AfNode *condition, AfNode *culprit, const AfNode *node, int part);
 void af_check(AfInfer *in, AfNode *condition, AfSiteKind kind, const char *why);
 void af_check_not(AfInfer *in, AfNode *condition, AfSiteKind kind, const char *why);
+/* Standalone code has to know which exception a check stands for, so it tests for the rarer ones first. */
+void af_tell_apart(AfInfer *in, AfNode *fails, const char *why);
 void af_leave(AfInfer *in, AfSiteKind kind, const char *why);
 void af_leave_with(AfInfer *in, AfValue result);
 

@@ -114,4 +114,6 @@ def fail(a, indices, how, n):
         return (a + a[:n]).sum()
     if how == 8:
         return np.ones(n).cumsum()[::-1].cumsum()[0]
-    return descend(n)
+    if how == 9:
+        return descend(n)
+    return math.asin(n) + math.atanh(n) + float(n) ** (n - 1.0) if n >= 0 else int(n * math.nan)
