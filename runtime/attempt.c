@@ -5,9 +5,9 @@
 #include <string.h>
 
 enum {
-    CHUNK_WORK = 400 * AF_MICROSECOND,  /* for each thread. What has to be kept then stays in the cache */
-    EVEN_WORK = 20000 * AF_MICROSECOND, /* up to here, a chunk grows until each thread has several tiles */
-    LONGEST_WORK = 150000 * AF_MICROSECOND,
+    CHUNK_WORK = 400 * AF_MICROSECOND,     /* for each thread. What has to be kept then stays in the cache */
+    EVEN_WORK = 20000 * AF_MICROSECOND,    /* up to here, a chunk grows until each thread has several tiles */
+    LONGEST_WORK = 75000 * AF_MICROSECOND, /* of a grain. At twice that, a chunk is given up */
     TILES_OF_THREAD = 8,
     POLL_WORK = 2000, /* iterations between two looks at the clock */
     ALONE_NANOSECONDS = 30 * AF_MICROSECOND,
@@ -122,14 +122,15 @@ int64_t af_attempt_job(AfCall *call, const AfJob *job, bool may_fail)
     a.stand_in.poll = should_stop;
     a.deadline = !may_fail ? 0 : start + (is_alone && pieces > 1 ? ALONE_NANOSECONDS : 2 * LONGEST_WORK);
     job->block[AF_BLOCK_CALL] = (intptr_t)&a.stand_in;
-    if (!run_keeping(call, &a, 0)) {
+    bool stands = run_keeping(call, &a, 0);
+    int64_t spent = is_timed ? af_nanoseconds() - start : job->work;
+    af_spend(call, spent);
+    if (!stands) {
         bool may_retry = a.is_late && (is_alone ? pieces > 1 : pieces > af_threads());
         return may_retry ? -af_least(af_saturating_product(job->cost, LATE_FACTOR), INT64_MAX / 4) : 0;
     }
     for (int64_t site = 1; notes[0] && site < call->nsites; site++)
         af_note(call, site, notes[site]);
-    int64_t spent = is_timed ? af_nanoseconds() - start : job->work;
-    af_spend(call, spent);
     return is_timed ? 1 + spent * af_least(a.tiles, af_threads()) * (16 * AF_CYCLES_PER_UNIT) / run
                     : job->cost;
 }

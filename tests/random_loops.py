@@ -192,14 +192,23 @@ def observe(function, arrays):
     return outcome, {(str(w.message), w.lineno) for w in caught}, elements
 
 
-def try_seed(seed):
-    """Return what went wrong, or None, and whether the program has a kernel."""
-    source, scope = write_program(seed), {"math": math}
-    exec(source, scope)
-    jitted = anfora.jit(scope["f"])
+def define(seed):
+    scope = {"math": math}
+    exec(write_program(seed), scope)
+    return scope["f"]
+
+
+def has_kernel(seed):
+    return "parallel" in str(anfora.explain(define(seed), *arguments(seed, False), ROWS, COLUMNS))
+
+
+def find_fault(seed):
+    """Return what went wrong, or None."""
+    plain = define(seed)
+    jitted = anfora.jit(plain)
     for overlaps in False, True:
-        expected, got = (observe(f, arguments(seed, overlaps)) for f in (scope["f"], jitted))
+        expected, got = (observe(f, arguments(seed, overlaps)) for f in (plain, jitted))
         for what, x, y in zip(("outcomes", "warnings", "elements"), expected, got):
             if x != y:
-                return f"{source}\n{overlaps=}: {what} differ: {x!s:.300} and {y!s:.300}", False
-    return None, "parallel" in str(anfora.explain(jitted, *arguments(seed, False), ROWS, COLUMNS))
+                return f"{write_program(seed)}\n{overlaps=}: {what} differ: {x!s:.300} and {y!s:.300}"
+    return None

@@ -34,7 +34,7 @@ def mixed(a, n):
     c = np.sqrt(b[::-1].copy() + b).cumsum()
     s = 0
     for i in range(n):
-        s += i
+        s += s // 2 + i
     if n is None:
         s = -1
     return b, c, s
@@ -43,7 +43,7 @@ def mixed(a, n):
 def test_marks_of_native_lines():
     found = marks(explain(mixed, spec(10), 3))
     assert found["t = a * 2.0"] == found["b = t + 1.0"] == ["fused", *KERNEL]
-    assert found["s += i"] == found["for i in range(n):"] == ["native"]
+    assert found["s += s // 2 + i"] == found["for i in range(n):"] == ["native"]
     assert "s = -1" not in found
 
 

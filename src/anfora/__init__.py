@@ -7,6 +7,7 @@ from . import prelude as prelude
 from ._core import FallbackError
 from ._jit import jit
 from ._overload import overload
+from .prelude.primitives import prange
 
 __all__ = [
     "FallbackError",
@@ -19,6 +20,7 @@ __all__ = [
     "jit",
     "load",
     "overload",
+    "prange",
     "spec",
 ]
 

@@ -14,7 +14,8 @@ class FallbackError(Exception): ...
 class Jitted(Generic[P, R]):
     _mode: int
     _strict: bool
-    def __new__(cls, function: Callable[P, R], mode: int, strict: bool) -> Jitted[P, R]: ...
+    _fastmath: bool
+    def __new__(cls, function: Callable[P, R], mode: int, strict: bool, fastmath: bool = ...) -> Jitted[P, R]: ...
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R: ...
     def __get__(self, instance: object, owner: type | None = ..., /) -> Any: ...
     @property
@@ -47,7 +48,7 @@ class Facts(TypedDict):
     runs: int
     refusal: Refusal | None
     guards: list[tuple[str, str, str, int]]  # subject, aspect, condition, identity
-    lines: list[tuple[Place, str]]
+    lines: list[tuple[Place, str]]  # a word, or a remark with a colon in it
     sites: list[Site]
 
 # The optimised graphs, the places of their applications, and the lowered graphs.

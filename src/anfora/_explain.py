@@ -130,6 +130,8 @@ def mark(version: "Facts", is_provisional: bool) -> dict[Place, Line]:
     notes: dict[Place, dict[str, Note]] = defaultdict(dict)  # one for each reason
     for place, fact in version["lines"]:
         facts[place].add(fact)
+        if ": " in fact:
+            notes[place][fact] = Note(fact)
     for kind, why, (place, *callers), exits, _, _ in version["sites"]:
         if kind == "learns" or (is_provisional and OF_UNKNOWN_TYPE.search(why)):
             facts[place].add("unknown")

@@ -30,7 +30,7 @@ def jit(function: Any = None, /, *, strict: bool = False, fastmath: bool = False
     """Compile a function when it is called. It behaves as before, and what has no native form runs in Python.
 
     With `strict`, a call that would run any Python raises FallbackError instead. `fastmath` allows
-    floating-point sums to be reordered, which no optimisation does yet.
+    sums of floats that are written as loops to be taken in another order.
     """
     if target != "cpu":
         raise ValueError(f"target must be 'cpu', not {target!r}")
@@ -47,4 +47,4 @@ def jit(function: Any = None, /, *, strict: bool = False, fastmath: bool = False
     if mode not in MODES:
         raise ValueError(f"ANFORA_MODE must be native, graph or eager, not {mode!r}")
 
-    return wrap(function, MODES.index(mode), strict)
+    return wrap(function, MODES.index(mode), strict, fastmath)

@@ -134,6 +134,7 @@ static void run_pipeline(void *data)
     if (!goes_on_after(c, m, AF_INFERRED) || !is_wanted)
         return;
     plan->journal->is_for_hot_code = c->request.specialises;
+    m->may_reorder = c->request.has_fastmath;
     af_optimise(m);
     if (!goes_on_after(c, m, AF_OPTIMISED))
         return;
@@ -200,6 +201,7 @@ AfVersion *af_compile(AfJit *jit, AfRequest request)
 {
     AfContext cx = {0};
     request.is_strict = jit->is_strict;
+    request.has_fastmath = jit->has_fastmath;
     request.profile = &jit->profile;
     AfVersion *v = make_version((Compilation){&cx, .request = request});
     af_context_clear(&cx);

@@ -143,6 +143,7 @@ static PyObject *rehearse(Question *q)
     if (!prepare(&r, q))
         return NULL;
     const AfJit *jit = as_jitted(q->args[1]);
+    r.request.has_fastmath = jit && jit->has_fastmath;
     if (jit && (jit->profile.is_warm || jit->nretired)) {
         r.request.profile = &jit->profile;
         r.guesses = NULL;

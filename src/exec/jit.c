@@ -26,12 +26,16 @@ PyObject *af_new_jit(PyObject *function, AfMode mode, bool is_strict)
 
 static PyObject *new_jit(PyTypeObject *Py_UNUSED(type), PyObject *args, PyObject *kwargs)
 {
-    static char *names[] = {"function", "mode", "strict", NULL};
+    static char *names[] = {"function", "mode", "strict", "fastmath", NULL};
     PyObject *function;
-    int mode, is_strict;
-    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "Oip", names, &function, &mode, &is_strict))
+    int mode, is_strict, has_fastmath = false;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "Oip|p", names, &function, &mode, &is_strict,
+                                     &has_fastmath))
         return NULL;
-    return af_new_jit(function, (AfMode)mode, is_strict);
+    PyObject *jit = af_new_jit(function, (AfMode)mode, is_strict);
+    if (jit)
+        ((AfJit *)jit)->has_fastmath = has_fastmath;
+    return jit;
 }
 
 static int traverse(PyObject *self, visitproc visit, void *arg)
@@ -122,6 +126,7 @@ static PyMethodDef methods[] = {
 static PyMemberDef members[] = {
     {"__wrapped__", T_OBJECT, offsetof(AfJit, function), READONLY, NULL},
     {"_mode", T_INT, offsetof(AfJit, mode), READONLY, NULL},
+    {"_fastmath", T_BOOL, offsetof(AfJit, has_fastmath), READONLY, NULL},
     {"_strict", T_BOOL, offsetof(AfJit, is_strict), READONLY, NULL},
     {0},
 };

@@ -58,7 +58,7 @@ typedef struct AfJit {
     vectorcallfunc vectorcall;
     PyObject *function, *dict, *weak_references;
     AfMode mode;
-    bool is_strict;
+    bool is_strict, has_fastmath;
     AfVersion *versions;
     AfVersion *suspect; /* the last to leave early, which is forgiven if its loop then runs natively */
     AfVersion *hot;     /* the last to become so, until it has been specialised */

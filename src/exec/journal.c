@@ -4,18 +4,23 @@
 #include "exec/journal.h"
 #include "loop/maps.h"
 
-static AfLine *line_of(AfPlan *plan, const AfNode *n)
+static AfLine *line_at(AfPlan *plan, AfLoc loc)
 {
     AfJournal *journal = plan->journal;
-    uint64_t key = (uintptr_t)n->loc.code ^ (uint64_t)n->loc.line << 44;
+    uint64_t key = (uintptr_t)loc.code ^ (uint64_t)loc.line << 44;
     AfLine *line = af_map_get(&journal->line_at, key);
     if (!line) {
         line = AF_NEW(&plan->cx, AfLine, 1);
-        line->loc = n->loc;
+        line->loc = loc;
         af_map_add(&plan->cx, &journal->line_at, key, line);
         AF_PUSH(&plan->cx, journal->lines, line);
     }
     return line;
+}
+
+static AfLine *line_of(AfPlan *plan, const AfNode *n)
+{
+    return line_at(plan, n->loc);
 }
 
 static void note_operation(AfPlan *plan, const AfNode *n)
@@ -90,6 +95,8 @@ static void note_nests(AfPlan *plan, const AfModule *m)
     AfFlow flow = af_analyse_flow(m->cx, m);
     AF_EACH (g, flow.order)
         note_nests_in(plan, g, false, false);
+    AF_EACH (remark, m->remarks)
+        line_at(plan, remark.loc)->remark = af_format(&plan->cx, "%s", remark.text);
 }
 
 void af_note_stage(AfPlan *plan, const AfModule *m, AfStage stage)

@@ -9,6 +9,7 @@ typedef struct {
     AfLoc loc;
     int32_t maps; /* that it had at first, less those that were left to lower */
     bool is_fused, is_vectorised, is_parallel, allocates, calls_numpy;
+    const char *remark;
 } AfLine;
 
 /* It lives in the plan's arena. A plan has none if it could not be finished. */

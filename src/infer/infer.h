@@ -151,11 +151,12 @@ typedef struct {
 typedef struct {
     PyObject *function;
     const AfProgram *program;
-    const AfGraph *start;           /* the program's entry, or the head of one of its loops */
-    PyObject *const *args;          /* one for each of its parameters; NULL if unbound */
-    uint64_t iterators;             /* the set of those that are tuples with the items of an iterator */
-    bool exact;                     /* stop at the very operation that has a floating-point error */
-    bool specialises;               /* on the extents that are short, as the code is hot */
+    const AfGraph *start;  /* the program's entry, or the head of one of its loops */
+    PyObject *const *args; /* one for each of its parameters; NULL if unbound */
+    uint64_t iterators;    /* the set of those that are tuples with the items of an iterator */
+    bool exact;            /* stop at the very operation that has a floating-point error */
+    bool specialises;      /* on the extents that are short, as the code is hot */
+    bool has_fastmath;
     bool is_strict;                 /* decline what would run Python code */
     const AfStandalone *standalone; /* or NULL */
     const AfProfile *profile;

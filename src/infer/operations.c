@@ -237,6 +237,8 @@ static AfValue start_loop(AfInfer *in, AfValue v)
         v.type = af_intern(&in->plan->types, known);
     }
     AfNode *length = af_length(in, v);
+    if (af_is_sort(v, AF_SORT_RANGE) && v.type->number)
+        length = af_op1(&in->b, AF_PROMISED, length);
     if (may_grow(v.type))
         return iterator(in, v, af_i64(&in->b, 0), af_i64(&in->b, 0));
     return af_try_to_unroll(in, iterator(in, v, af_i64(&in->b, 0), length), length);

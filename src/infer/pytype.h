@@ -31,7 +31,7 @@ typedef enum {
     AF_SORT_CHARACTER, /* leaf: the code of a string's one character */
     AF_SORT_TUPLE,     /* its items, then one leaf: the object that it came from, or None */
     AF_SORT_SLICE,     /* items: start, stop, step */
-    AF_SORT_RANGE,     /* items: start, stop, step */
+    AF_SORT_RANGE,     /* items: start, stop, step. A prange has a `number` */
     AF_SORT_METHOD,    /* items: self, and a function or the name of a row of the library */
 
     AF_SORT_INSTANCE, /* items: name, value, ...; it has a `number`. See virtual.c */

@@ -61,7 +61,7 @@ AfValue af_nth(AfInfer *in, AfValue sequence, AfNode *k); /* k is in range */
 
 /* The items of what has `n`, or a number of them that is known if `n` is negative, as a tuple. */
 AfValue af_unpack(AfInfer *in, AfValue sequence, int64_t n);
-AfRule af_len, af_range, af_slice, af_tuple, af_enumerate, af_zip, af_reversed;
+AfRule af_len, af_prange, af_range, af_slice, af_tuple, af_enumerate, af_zip, af_reversed;
 
 /* --- numbers.c --- */
 

@@ -208,6 +208,14 @@ AfValue af_range(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     return af_compound(in, AF_SORT_RANGE, AF_VALUES(af_int(in, start), af_int(in, stop), af_int(in, step)));
 }
 
+AfValue af_prange(AfInfer *in, int datum, const AfValue *args)
+{
+    AfValue range = af_range(in, datum, args);
+    AfPyType type = *range.type;
+    type.number = 1;
+    return (AfValue){af_intern(&in->plan->types, type), range.leaves};
+}
+
 AfValue af_slice(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
     AfValue none = af_none(in);

@@ -54,11 +54,19 @@ struct AfGraph {
     AfGraph *parent; /* in a typed module, the nearest graph whose nodes this one sees */
 };
 
+/* What a pass has to tell the user about a line. */
+typedef struct {
+    AfLoc loc;
+    const char *text;
+} AfRemark;
+
 struct AfModule {
     AfContext *cx;
     AfGraphs graphs; /* the first is the main entry */
     uint32_t nnodes, ngraphs;
     AfMap constants;
+    bool may_reorder; /* sums of floats that are written as loops */
+    AF_VECTOR(AfRemark) remarks;
 };
 
 /* Walks the applications of a graph. The current one may be unlinked, and what is inserted beside it is

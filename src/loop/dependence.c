@@ -75,7 +75,7 @@ AfNode *af_independence(AfRegion *r, const AfLevel *level)
     AfNode *all = af_bool(&r->ahead, true);
     uint32_t pairs = 0;
     AF_EACH (store, r->accesses) {
-        if (store.node->prim != AF_STORE || !af_holds(r, level, store.node->graph))
+        if (level->is_promised || store.node->prim != AF_STORE || !af_holds(r, level, store.node->graph))
             continue;
         AF_EACH (other, r->accesses) {
             if (other.root != store.root || !af_holds(r, level, other.node->graph))

@@ -316,8 +316,11 @@ static AfGraph *only_way_in(const AfRegion *r)
 static bool parallelise(Attempt *a, AfGraph *head)
 {
     AfRegion *r = &a->r;
-    if (!af_find_region(r, head) || !af_find_totals(r, a->top = r->levels.at[0]) || !only_way_in(r))
+    if (!af_find_region(r, head) || !only_way_in(r))
         return false;
+    if (!af_find_totals(r, a->top = r->levels.at[0]))
+        return af_blame(r, "an iteration needs a value from the one before (a sum of floats counts, but for "
+                           "`prange` and `fastmath`)");
     AfBuilder outside = af_builder(r->module);
     outside.graph = only_way_in(r);
     outside.loc = head->last->loc;
@@ -337,19 +340,26 @@ static bool parallelise(Attempt *a, AfGraph *head)
     a->top->is_bounded = true;
     a->top->first = a->count;
     a->top->last = af_exactly(af_op2k(&r->ahead, AF_SUB, a->top->length, 1));
-    if (!af_prove_checks(r) || !has_results(r, a->top))
-        return false;
+    if (!af_prove_checks(r))
+        return af_blame(r, "it takes views that are more than slices with a fixed step");
+    if (!has_results(r, a->top))
+        return af_blame(r, "it has no result");
     af_require(r, af_independence(r, a->top));
     if (af_equals(r->is_safe, false))
-        return false;
+        return af_blame(
+            r, "an iteration may touch an element that another writes (`prange` promises that none does)");
     AfNode *lanes_are_safe = af_bool(&outside, true);
     bool has_lanes = choose_lanes(r, a->top, &lanes_are_safe);
     af_require(r, lanes_are_safe);
     bool is_short = typical_length(a->top) < (r->levels.n > 1 ? FEW_ITERATIONS : LEAST_OF_LEAF) &&
                     a->top->length->kind == AF_CONST;
-    if (is_short || (!has_lanes && whole_cost(r, a->top, NULL) < LEAST_FOR_THREADS) ||
-        !emit_attempt(a, has_lanes))
-        return false;
+    if (is_short || (!has_lanes && whole_cost(r, a->top, NULL) < LEAST_FOR_THREADS))
+        return af_blame(r, "it has too little work");
+    if (!emit_attempt(a, has_lanes))
+        return af_blame(r, "the elements that it touches have no known bounds");
+    if (!has_lanes)
+        AF_PUSH(r->module->cx, r->module->remarks,
+                (AfRemark){outside.loc, "not vectorised: its elements lie too far apart"});
     AfNode *way_in = outside.graph->last;
     af_unlink(way_in);
     jump(&outside, a->head.graph, a->state.n, way_in->in + 1, af_i64(&outside, 0));
@@ -368,9 +378,12 @@ void af_parallelise(AfModule *m)
         if (flow.of[g->id].loop != g || kernels == MOST_KERNELS)
             continue;
         is_taken[g->id] = outer && is_taken[outer->id];
-        if (!is_taken[g->id] && parallelise(&(Attempt){.r = blank}, g)) {
-            is_taken[g->id] = true;
-            kernels++;
-        }
+        if (is_taken[g->id])
+            continue;
+        Attempt attempt = {.r = blank};
+        kernels += is_taken[g->id] = parallelise(&attempt, g);
+        if (attempt.r.obstacle)
+            AF_PUSH(m->cx, m->remarks,
+                    (AfRemark){g->last->loc, af_format(m->cx, "runs in order: %s", attempt.r.obstacle)});
     }
 }

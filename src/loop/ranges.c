@@ -143,6 +143,7 @@ AfRange af_find_range(AfRegion *r, const AfNode *n)
     AfNode *left = af_fixed(r, n->in[0]), *right = af_fixed(r, n->in[n->nin > 1]);
     AfType from = n->in[0]->type;
     switch (n->prim) {
+    case AF_PROMISED:
     case AF_NATURAL: return x;
     case AF_NEG: return scale(r, x, af_i64(&r->ahead, -1));
     case AF_ADD:

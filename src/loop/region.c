@@ -43,9 +43,12 @@ static bool add_level(AfRegion *r, AfGraph *head)
     level->outer = r->levels.n ? r->level_of[r->flow->of[head->id].outer->id] : NULL;
     level->depth = level->outer ? level->outer->depth + 1 : 0;
     find_count(r, level);
+    level->is_promised = level->length && af_is(level->length, AF_PROMISED);
     r->level_of[head->id] = level;
     AF_PUSH(r->module->cx, r->levels, level);
-    return level->outer ? level->depth < AF_MOST_LEVELS : level->length != NULL;
+    if (!level->outer)
+        return level->length || af_blame(r, "its length is not known at its start");
+    return level->depth < AF_MOST_LEVELS || af_blame(r, "too many loops are nested in it");
 }
 
 static bool is_number(const AfNode *n)
@@ -65,6 +68,7 @@ static bool suits_kernel(const AfNode *n)
     case AF_NOTE:
     case AF_CHECKPOINT:
     case AF_OFFSET:
+    case AF_PROMISED:
     case AF_DEPTH: return true;
     case AF_LOAD:
     case AF_STORE: return n->in[0]->type == AF_REF && n->in[0]->kind != AF_CONST;
@@ -74,6 +78,14 @@ static bool suits_kernel(const AfNode *n)
     }
 }
 
+static const char *obstacle_in(const AfNode *n)
+{
+    if (n->prim == AF_ALLOCATE || n->prim == AF_MAP || n->prim == AF_SCRATCH || n->prim == AF_VIEW)
+        return NULL; /* operations on whole arrays have kernels of their own */
+    return n->prim == AF_CALL ? "it calls a function that recurses"
+                              : "it works on more than numbers and elements of arrays";
+}
+
 /* The kernel gives up where the code would leave. A loop that is meant to end early is not worth one. */
 static bool note_ways_out(AfRegion *r, const AfGraph *g)
 {
@@ -81,9 +93,9 @@ static bool note_ways_out(AfRegion *r, const AfGraph *g)
     AF_EACH (next, r->flow->of[g->id].callees) {
         bool closes_cycle = r->flow->of[next->id].rank <= r->flow->of[g->id].rank;
         if (closes_cycle && !af_dominates(r->flow, next, g))
-            return false;
+            return af_blame(r, "a loop in it has two ways in");
         if (!af_holds(r, top, next) && g != top->head && next->last->prim != AF_LEAVE)
-            return false;
+            return af_blame(r, "it may end early");
         for (AfLevel *level = r->level_of[g->id]; af_holds(r, top, next) && !af_holds(r, level, next);
              level = level->outer)
             level->breaks |= g != level->head || !level->length;
@@ -107,10 +119,10 @@ bool af_find_region(AfRegion *r, AfGraph *head)
         AF_PUSH(r->module->cx, r->graphs, g);
         AF_EACH (param, g->params)
             if (!is_number(param))
-                return false;
+                return af_blame(r, "a name in it stands for different arrays or objects");
         AF_EACH_NODE (n, g)
             if (!suits_kernel(n) || ++size > LARGEST_REGION)
-                return false;
+                return af_blame(r, suits_kernel(n) ? "it is too long" : obstacle_in(n));
         if (!note_ways_out(r, g))
             return false;
         AF_EACH (next, r->flow->of[g->id].callees)

@@ -36,7 +36,7 @@ typedef struct AfLevel {
     bool breaks;     /* it has another way out */
     bool is_bounded; /* `last` is about where it ends */
     bool is_vector;
-    bool may_reorder; /* its sums of floats */
+    bool is_promised; /* to be independent, by `prange` */
     AF_VECTOR(AfTotal) totals;
     AfNode *first;
     AfRange last; /* of its count */
@@ -77,7 +77,8 @@ typedef struct {
     AF_VECTOR(AfLevel *) levels;
     AF_VECTOR(AfAccess) accesses;
     AfBuilder ahead;
-    AfNode *is_safe; /* all that the kernel takes for granted */
+    const char *obstacle; /* why the loop stays as it is */
+    AfNode *is_safe;      /* all that the kernel takes for granted */
 } AfRegion;
 
 static inline bool af_holds(const AfRegion *r, const AfLevel *level, const AfGraph *g)
@@ -88,6 +89,13 @@ static inline bool af_holds(const AfRegion *r, const AfLevel *level, const AfGra
 static inline AfType af_accessed_type(const AfNode *n)
 {
     return n->prim == AF_STORE ? n->in[2]->type : n->type;
+}
+
+/* Returns false. */
+static inline bool af_blame(AfRegion *r, const char *obstacle)
+{
+    r->obstacle = obstacle;
+    return false;
 }
 
 static inline void af_require(AfRegion *r, AfNode *condition)

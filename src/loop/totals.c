@@ -51,7 +51,8 @@ static bool follow_update(Follower *f, const AfNode *n)
     bool is_left = part_of(f, n->in[0]) == HOLDS;
     AfPrim prim = n->prim == AF_SUB && is_left ? AF_ADD : n->prim;
     bool is_exact = !af_is_inexact(n->type) && prim != AF_SUB && prim != AF_DIV && prim != AF_MUL;
-    bool may_round = f->level->may_reorder && prim == AF_ADD && af_is_float(n->type);
+    bool may_round =
+        (f->level->is_promised || f->r->module->may_reorder) && prim == AF_ADD && af_is_float(n->type);
     f->total.is_updated = true;
     return part_of(f, n->in[!is_left]) == HOLDS && !part_of(f, n->in[is_left]) && (is_exact || may_round) &&
            combines_by(f, prim) && set_part(f, n, HOLDS);

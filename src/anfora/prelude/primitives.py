@@ -1,4 +1,4 @@
-"""What the prelude has beside NumPy's own functions. The compiler knows these; none runs in Python.
+"""What the prelude has beside NumPy's own functions. The compiler knows these; only `prange` runs in Python.
 
 They check nothing: their callers have to.
 """
@@ -13,6 +13,14 @@ Array = ndarray[Any, Any]
 Operand = Any  # an array, a number, or nested tuples of those
 Shape = tuple[int, ...]
 T = TypeVar("T")
+
+
+def prange(*bounds: int) -> range:
+    """`range`, and your word that no iteration of the loop over it touches an element that another writes.
+
+    They may then run at once, and sums of floats that they add to may be taken in another order.
+    """
+    return range(*bounds)
 
 
 def evaluate(function: Callable[..., T], *arguments: Any) -> T:
