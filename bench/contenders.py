@@ -187,7 +187,7 @@ def takes_part(contender: str, program: Program) -> bool:
     A C library takes no Python objects.
     """
     if contender == "aot":
-        return program.family in ("arrays", "loops")
+        return program.native and program.family in ("arrays", "loops")
     if contender == "jax":
         return program.kind in JAX_KINDS
     return program.family == "arrays" or contender not in ("pythran", "torch")
