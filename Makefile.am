@@ -180,6 +180,7 @@ libloop_a_SOURCES = \
 	src/loop/reduce.c \
 	src/loop/region.c \
 	src/loop/region.h \
+	src/loop/reloads.c \
 	src/loop/repeats.c \
 	src/loop/reuse.c \
 	src/loop/structure.c \

@@ -59,7 +59,7 @@ static void run_tile(const void *shared, int tile)
     int64_t bounds[2];
     for (int i = 0; i < 2; i++)
         bounds[i] = af_least(a->pieces * (tile + i) / a->tiles * a->job->divisible, af_extent_of(a->job, 0));
-    if (!has_given_up(&a->stand_in) && !(a->deadline && tile && should_stop((AfCall *)a)))
+    if (!has_given_up(&a->stand_in))
         a->job->body(a->job->block, tile, bounds);
 }
 
@@ -88,7 +88,8 @@ static bool run_tiles(AfCall *call, Attempt *a)
 /* Keeps a copy of each array from the i-th on, until it is clear that the chunk stands. */
 static bool run_keeping(AfCall *call, Attempt *a, int64_t i)
 {
-    while (i < a->job->nuses && !(a->job->uses[i].role & AF_KEPT))
+    while (i < a->job->nuses &&
+           !(a->job->uses[i].role & AF_KEPT && af_span_of(a->job->uses[i].view, -1).high))
         i++;
     if (i == a->job->nuses)
         return run_tiles(call, a);
@@ -120,7 +121,7 @@ int64_t af_attempt_job(AfCall *call, const AfJob *job, bool may_fail)
     a.stand_in.ignored = call->ignored;
     a.stand_in.budget = POLL_WORK;
     a.stand_in.poll = should_stop;
-    a.deadline = !may_fail ? 0 : start + (is_alone && pieces > 1 ? ALONE_NANOSECONDS : 2 * LONGEST_WORK);
+    a.deadline = start + (is_alone && pieces > 1 ? ALONE_NANOSECONDS : 2 * LONGEST_WORK);
     job->block[AF_BLOCK_CALL] = (intptr_t)&a.stand_in;
     bool stands = run_keeping(call, &a, 0);
     int64_t spent = is_timed ? af_nanoseconds() - start : job->work;

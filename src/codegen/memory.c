@@ -302,7 +302,7 @@ static LlValue access_at(AfEmitter *e, Access a, const AfNode *address)
     if (first)
         return access_evenly(e, a, first, step);
     if (af_is(address, AF_OFFSET) && !e->varies[address->in[0]->id] &&
-        af_equals(address->in[2], af_types[a.type].bytes) && af_follows_count(address->in[1]))
+        af_equals(address->in[2], af_types[a.type].bytes) && af_follows_count(address->in[1], e->f.index))
         return access_mostly_dense(e, a, address);
     return access_scattered(e, a, af_get(e, address));
 }

@@ -152,7 +152,8 @@ static LlValue divide(AfEmitter *e, const AfNode *n)
 /* An index that wraps round seldom has to. */
 LlValue af_lower_division(AfEmitter *e, const AfNode *n)
 {
-    if (n->prim != AF_MOD || !e->varies[n->id] || !af_is_signed(n->type) || !af_follows_count(n->in[0]))
+    if (n->prim != AF_MOD || !e->varies[n->id] || !af_is_signed(n->type) ||
+        !af_follows_count(n->in[0], e->f.index))
         return divide(e, n);
     Operands o = operands_of(e, n);
     LlValue wraps = LLVMBuildOr(e->b, compare(e, AF_LT, o.type, o.x, ll_int(o.ll, 0)),

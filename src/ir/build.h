@@ -103,7 +103,7 @@ bool af_is_natural(const AfNode *n);
 
 /* Whether an index is made of a loop's count by sums, clamps and wrapping round, so that in neighbouring
  * iterations it is likely to be neighbouring too. */
-bool af_follows_count(const AfNode *n);
+bool af_follows_count(const AfNode *n, const AfNode *count);
 
 /* Whether every value of one type is a value of another. */
 bool af_type_fits(AfType from, AfType to);

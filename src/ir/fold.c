@@ -55,27 +55,28 @@ bool af_is_natural(const AfNode *n)
     return af_is_signed(n->type) && is_natural(n, 4);
 }
 
-static bool follows_count(const AfNode *n, int patience)
+static bool follows_count(const AfNode *n, const AfNode *count, int patience)
 {
     if (n->kind != AF_APPLY || !patience--)
-        return n->kind == AF_PARAM && n == n->graph->params.at[0];
+        return n == count;
     switch (n->prim) {
     case AF_NATURAL:
     case AF_INDEX:
     case AF_SUB:
     case AF_AND:
-    case AF_MOD: return follows_count(n->in[0], patience);
+    case AF_MOD: return follows_count(n->in[0], count, patience);
     case AF_ADD:
     case AF_MIN:
-    case AF_MAX: return follows_count(n->in[0], patience) || follows_count(n->in[1], patience);
-    case AF_SELECT: return follows_count(n->in[1], patience) || follows_count(n->in[2], patience);
+    case AF_MAX: return follows_count(n->in[0], count, patience) || follows_count(n->in[1], count, patience);
+    case AF_SELECT:
+        return follows_count(n->in[1], count, patience) || follows_count(n->in[2], count, patience);
     default: return false;
     }
 }
 
-bool af_follows_count(const AfNode *n)
+bool af_follows_count(const AfNode *n, const AfNode *count)
 {
-    return follows_count(n, 10);
+    return follows_count(n, count, 10);
 }
 
 static AfNode *fold_reals(AfBuilder *b, AfPrim prim, AfType type, double x, double y)

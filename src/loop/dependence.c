@@ -186,16 +186,20 @@ static bool add_hull(AfRegion *r, const AfAccess *first, AfNodes *uses)
     return true;
 }
 
-bool af_list_uses(AfRegion *r, bool may_fail, AfNodes *uses)
+bool af_list_uses(AfRegion *r, AfNode *may_fail, AfNodes *uses)
 {
     for (const AfAccess *a = r->accesses.at; a < r->accesses.at + r->accesses.n; a++) {
         Box own = {0};
         if (!add_hull(r, a, uses))
             return false;
-        if (!may_fail || a->node->prim != AF_STORE)
+        if (af_equals(may_fail, false) || a->node->prim != AF_STORE)
             continue;
         if (!a->is_inside || !widen(r, &own, a))
             return false;
+        if (own.rank) {
+            AfNode *nothing = af_op2k(&r->ahead, AF_SUB, own.spans->low, 1);
+            own.spans->high = af_select(&r->ahead, may_fail, own.spans->high, nothing);
+        }
         add_use(r, a, &own, AF_KEPT, uses);
     }
     return true;

@@ -24,9 +24,17 @@ static double scalar_cost(const AfNode *n)
         return 24;
     if (n->prim == AF_DIV || n->prim == AF_SQRT || (n->prim >= AF_FLOORDIV && n->prim <= AF_REM))
         return 4;
-    bool is_free = n->prim == AF_NATURAL || n->prim == AF_OFFSET || n->prim == AF_JUMP ||
-                   n->prim == AF_POLL || n->prim == AF_WATCH || n->type == AF_BUNDLE;
-    return is_free ? 0 : n->prim == AF_LOAD || n->prim == AF_STORE || af_is_inexact(n->type) ? 1 : 0.5;
+    switch (n->prim) {
+    case AF_NATURAL:
+    case AF_OFFSET:
+    case AF_JUMP:
+    case AF_POLL:
+    case AF_WATCH: return 0;
+    case AF_SWITCH: return 2; /* as some are mispredicted */
+    case AF_LOAD:
+    case AF_STORE: return 1;
+    default: return af_is_inexact(n->type) ? 1 : n->type == AF_BOOL ? 0 : 0.5;
+    }
 }
 
 /* As a share of what the access costs without lanes. */
@@ -44,7 +52,8 @@ static double cost_in_lanes(const AfRegion *r, const AfAccess *a, const AfLevel 
                 cost = Py_MAX(cost,
                               is_dense && (af_equals(slope, 1) || af_equals(slope, -1)) ? TOGETHER : STRIDED);
             else
-                cost = Py_MAX(cost, is_dense && af_follows_count(term) ? MOSTLY_TOGETHER : SCATTERED);
+                cost = Py_MAX(cost,
+                              is_dense && af_follows_count(term, lanes->count) ? MOSTLY_TOGETHER : SCATTERED);
         }
     }
     return cost;
@@ -63,8 +72,9 @@ static double own_cost(const AfRegion *r, const AfLevel *level, const AfLevel *l
     AF_EACH (g, r->graphs) {
         AF_EACH_NODE (n, g) {
             const AfInsight *insight = &r->insights[n->id];
-            if (r->level_of[g->id] != level || n->type == AF_BUNDLE || insight->fixed || insight->is_proved ||
-                is_linear(insight->range) || (lanes && (n->prim == AF_LOAD || n->prim == AF_STORE)))
+            if (r->level_of[g->id] != level || (g == level->head && level->length) || n->type == AF_BUNDLE ||
+                insight->fixed || insight->is_proved || is_linear(insight->range) ||
+                (lanes && (n->prim == AF_LOAD || n->prim == AF_STORE)))
                 continue;
             bool is_serial = af_is_library(n->prim) && (n->prim >= AF_FMOD || af_is_complex(n->type));
             cost += scalar_cost(n) * (!lanes || is_serial ? 1 : 0.25);
@@ -198,7 +208,7 @@ static AfNode *place_of_share(const Attempt *a, AfBuilder *b, uint32_t total, Af
 }
 
 /* Returns whether it may give up. */
-static bool emit_tile(const Attempt *a, AfBuilder *b, AfNode *run)
+static AfNode *emit_tile(Attempt *a, AfBuilder *b, AfNode *run)
 {
     AfNode *nobody = af_integer(b->module, AF_REF, 0), *number = af_add_param(b->graph, AF_I64, b->loc);
     AfNode *start = af_add_param(b->graph, AF_I64, b->loc), *stop = af_add_param(b->graph, AF_I64, b->loc);
@@ -207,7 +217,7 @@ static bool emit_tile(const Attempt *a, AfBuilder *b, AfNode *run)
         if (param != a->count)
             AF_PUSH(b->module->cx, totals, param);
     start = af_op2(b, AF_ADD, a->count, start);
-    bool may_fail = af_emit_region(&a->r, b, start, af_op2(b, AF_ADD, a->count, stop), totals);
+    AfNode *may_fail = af_emit_region(&a->r, b, start, af_op2(b, AF_ADD, a->count, stop), totals);
     AF_EACH (share, totals)
         af_emit(b, AF_STORE, AF_VOID, AF_NODES(nobody, place_of_share(a, b, share_index, number), share));
     if (totals.n) {
@@ -253,8 +263,8 @@ static AfNode *launch(Attempt *a, AfBuilder *b, AfNode *grain, AfNode *cost, AfN
     AfBuilder tile = af_nest(b, "tile");
     AfNode *bytes = af_i64(b, 8 * (1 + (int64_t)a->top->totals.n * AF_MAX_TILES));
     a->tiles = af_emit(b, AF_SCRATCH, AF_PTR, 1, &bytes);
-    bool may_fail = emit_tile(a, &tile, run);
-    AfNode *head[] = {tile.graph->self, grain, af_i64(b, may_fail), cost,
+    AfNode *may_fail = emit_tile(a, &tile, run);
+    AfNode *head[] = {tile.graph->self, grain, af_i64(b, !af_equals(may_fail, false)), cost,
                       af_emit(b, AF_PACK, AF_BUNDLE, 1, &run)};
     AfNodes operands = {0};
     for (size_t i = 0; i < AF_COUNT(head); i++)

@@ -33,16 +33,22 @@ static bool is_rough(const Prover *p, AfNode *n)
 
 /* --- Checks --- */
 
-/* Requires x < y. */
-static bool keep_below(Prover *p, AfNode *x, AfNode *y, const AfGraph *g)
+/* The condition under which x < y always holds, or NULL. */
+static AfNode *stays_below(Prover *p, AfNode *x, AfNode *y, const AfGraph *g)
 {
     AfRegion *r = p->r;
     AfRange gap = af_range_sum(r, AF_SUB, af_range_of(r, x, g), af_range_of(r, y, g));
     gap = af_range_end(r, gap, r->level_of[g->id], 0, true);
-    if (!gap.low || is_rough(p, x) || is_rough(p, y))
-        return false;
-    af_require(r, af_is_below(r, gap, af_i64(&r->ahead, 0)));
-    return true;
+    return gap.low ? af_is_below(r, gap, af_i64(&r->ahead, 0)) : NULL;
+}
+
+static void settle(AfRegion *r, const AfNode *check, AfNode *passes, bool is_sure)
+{
+    AfInsight *insight = &r->insights[check->id];
+    insight->passes = passes;
+    insight->is_proved = passes && (is_sure || af_equals(passes, true));
+    if (insight->is_proved)
+        af_require(r, passes);
 }
 
 static bool starts_below_zero(AfRange x)
@@ -61,19 +67,21 @@ static void prove_index(Prover *p, AfNode *n, bool is_sure)
     AfNode *i = af_fixed(r, n->in[0]), *extent = af_fixed(r, n->in[1]);
     AfRange range = af_range_of(r, n->in[0], n->graph);
     insight->wraps = i || (is_sure && starts_below_zero(range) && !is_rough(p, n->in[0]));
-    if (i && extent && is_sure) {
+    if (i && extent) {
         insight->fixed = af_select(b, af_op2k(b, AF_LT, i, 0), af_op2(b, AF_ADD, i, extent), i);
-        af_require(r, af_op2(b, AF_LT, af_cast(b, insight->fixed, AF_U64), af_cast(b, extent, AF_U64)));
-        insight->is_proved = true;
+        settle(r, n, af_op2(b, AF_LT, af_cast(b, insight->fixed, AF_U64), af_cast(b, extent, AF_U64)),
+               is_sure);
     } else if (!insight->wraps) {
+        AfNode *below = stays_below(p, n->in[0], n->in[1], n->graph);
+        AfNode *above = stays_below(p, af_i64(b, -1), n->in[0], n->graph);
         insight->range = range;
-        insight->is_proved = is_sure && keep_below(p, n->in[0], n->in[1], n->graph) &&
-                             keep_below(p, af_i64(b, -1), n->in[0], n->graph);
+        settle(r, n, below ? af_op2(b, AF_AND, below, above) : NULL, is_sure && !insight->is_rough);
     }
     AF_PUSH(r->module->cx, p->facts, (Fact){n->graph, n, n->in[1], insight->is_proved});
 }
 
-static bool cannot_overflow(AfRegion *r, const AfNode *test, const AfGraph *g)
+/* Working out a range tells whether anything in it overflows. */
+static AfNode *never_overflows(AfRegion *r, const AfNode *test, const AfGraph *g)
 {
     AfNode result = *test;
     result.prim = test->prim - AF_ADD_OVERFLOWS + AF_ADD;
@@ -81,24 +89,23 @@ static bool cannot_overflow(AfRegion *r, const AfNode *test, const AfGraph *g)
     result.graph = (AfGraph *)g;
     AfRange span = af_whole_range(r, af_find_range(r, &result), r->level_of[g->id]);
     if (!span.low || (span.overflows && af_equals(span.overflows, true)))
-        return false;
-    af_trust(r, span);
-    return true;
+        return NULL;
+    return span.overflows ? af_op1(&r->ahead, AF_NOT, span.overflows) : af_bool(&r->ahead, true);
 }
 
-static bool prove_check(Prover *p, const AfNode *n, bool is_sure)
+/* No `if` is there to keep a sum from overflowing, so those checks are always moved. */
+static void prove_check(Prover *p, const AfNode *n, bool is_sure)
 {
-    AfNode *condition = n->in[0], *fixed = af_fixed(p->r, condition);
+    AfNode *condition = n->in[0], *passes = af_fixed(p->r, condition);
     const AfNode *test = af_is(condition, AF_NOT) ? condition->in[0] : condition;
     bool is_overflow = test != condition && test->kind == AF_APPLY && test->prim >= AF_ADD_OVERFLOWS &&
                        test->prim <= AF_MUL_OVERFLOWS;
-    if (fixed && (is_sure || is_overflow))
-        af_require(p->r, fixed);
-    if (fixed)
-        return is_sure || is_overflow;
-    if (is_overflow)
-        return cannot_overflow(p->r, test, n->graph);
-    return is_sure && af_is(condition, AF_LT) && keep_below(p, condition->in[0], condition->in[1], n->graph);
+    if (!passes && is_overflow)
+        passes = never_overflows(p->r, test, n->graph);
+    else if (!passes && af_is(condition, AF_LT))
+        passes = stays_below(p, condition->in[0], condition->in[1], n->graph);
+    settle(p->r, n, passes, is_overflow || (is_sure && !is_rough(p, condition)));
+    learn(p, n->graph, condition, p->r->insights[n->id].is_proved);
 }
 
 /* --- Accesses --- */
@@ -241,7 +248,7 @@ bool af_prove_checks(AfRegion *r)
             if (n->prim == AF_INDEX)
                 prove_index(&p, n, is_sure);
             if (n->prim == AF_CHECK)
-                learn(&p, g, n->in[0], r->insights[n->id].is_proved = prove_check(&p, n, is_sure));
+                prove_check(&p, n, is_sure);
             if ((n->prim == AF_LOAD || n->prim == AF_STORE) && !add_access(&p, n))
                 return false;
         }

@@ -60,6 +60,7 @@ typedef struct {
 typedef struct {
     AfNode *fixed; /* its twin ahead of the region */
     AfRange range;
+    AfNode *passes; /* of a check: a fixed condition under which it always does, or NULL */
     uint8_t moves;  /* a bit for each depth whose count it may depend on */
     bool is_proved; /* a check that is made ahead */
     bool wraps;     /* an index that is meant to be negative at times */
@@ -143,7 +144,7 @@ bool af_prove_checks(AfRegion *r);
 AfNode *af_independence(AfRegion *r, const AfLevel *level);
 
 /* Adds what the runtime has to keep apart, and what it has to be able to restore. Fails if it cannot tell. */
-bool af_list_uses(AfRegion *r, bool may_fail, AfNodes *uses);
+bool af_list_uses(AfRegion *r, AfNode *may_fail, AfNodes *uses);
 
 /* --- totals.c --- */
 
@@ -162,7 +163,7 @@ AfNode *af_is_small(AfBuilder *b, const AfTotal *t, AfNode *x, int bits);
 /* --- structure.c --- */
 
 /* Emits the region's iterations from `start` to `stop` as loops of the loop IR, and replaces each total by
- * their share of it. Returns whether they may give up. */
-bool af_emit_region(const AfRegion *r, AfBuilder *b, AfNode *start, AfNode *stop, AfNodes totals);
+ * their share of it. Returns the fixed condition under which they may give up. */
+AfNode *af_emit_region(AfRegion *r, AfBuilder *b, AfNode *start, AfNode *stop, AfNodes totals);
 
 #endif

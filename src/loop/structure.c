@@ -7,6 +7,7 @@
 
 enum { LONGEST_UNROLLED = 4, LARGEST_UNROLLED = 400 }; /* iterations, and their nodes in all */
 
+enum { LONGEST_UNPOLLED = 1 << 21 };
 enum { LANE_BITS = 49, TILE_BITS = 55 }; /* of a share, so that 64 of them can be added */
 
 /* The last is one for each depth: what a node was when that loop was left. */
@@ -19,13 +20,14 @@ typedef struct {
 } Change;
 
 typedef struct {
-    const AfRegion *r;
+    AfRegion *r;
     AfBuilder *b;
     AfMap banks[BANKS];
     AfMap lifted; /* by node: the level that it has been taken out of */
     AF_VECTOR(Change) changes;
     const AfNode *lane; /* the index of the latest vector loop */
-    bool may_fail;
+    AfNode *may_fail;
+    bool is_in_lanes;
 } Structurer;
 
 static AfNode *get(const Structurer *s, Bank bank, const AfNode *of)
@@ -126,10 +128,25 @@ static void close_scope(Structurer *s, AfLoop *loop, uint32_t since, AfNode *con
 
 /* --- Nodes --- */
 
+/* `passes` is as in an insight. */
+static void check(Structurer *s, AfNode *condition, AfNode *passes)
+{
+    AfBuilder *ahead = &s->r->ahead;
+    AfNode *nothing = af_i64(s->b, 0);
+    if (af_emit(s->b, AF_CHECK, AF_VOID, AF_NODES(condition, nothing, nothing)))
+        s->may_fail =
+            af_op2(ahead, AF_OR, s->may_fail, passes ? af_op1(ahead, AF_NOT, passes) : af_bool(ahead, true));
+}
+
 static void give_up_unless(Structurer *s, AfNode *condition)
 {
-    AfNode *nothing = af_i64(s->b, 0);
-    s->may_fail |= af_emit(s->b, AF_CHECK, AF_VOID, AF_NODES(condition, nothing, nothing)) != NULL;
+    check(s, condition, NULL);
+}
+
+static void poll(Structurer *s, AfNode *work)
+{
+    af_emit(s->b, AF_POLL, AF_VOID, AF_NODES(work, af_i64(s->b, 0), af_i64(s->b, 0)));
+    s->may_fail = af_bool(s->b, true);
 }
 
 static AfNode *emit_index(Structurer *s, const AfNode *n, AfNode *i, AfNode *extent)
@@ -139,7 +156,7 @@ static AfNode *emit_index(Structurer *s, const AfNode *n, AfNode *i, AfNode *ext
     if (insight->wraps)
         i = af_select(b, af_op2k(b, AF_LT, i, 0), af_op2(b, AF_ADD, i, extent), i);
     if (!insight->is_proved)
-        give_up_unless(s, af_op2(b, AF_LT, af_cast(b, i, AF_U64), af_cast(b, extent, AF_U64)));
+        check(s, af_op2(b, AF_LT, af_cast(b, i, AF_U64), af_cast(b, extent, AF_U64)), insight->passes);
     return af_op1(b, AF_NATURAL, i);
 }
 
@@ -172,14 +189,14 @@ static AfNode *advance(const Structurer *s, AfNode *pointer, AfNode *index, AfNo
 static void emit_node(Structurer *s, const AfNode *n)
 {
     const AfInsight *insight = &s->r->insights[n->id];
-    if (n->type == AF_BUNDLE || n->prim == AF_POLL || insight->fixed)
+    if (n->type == AF_BUNDLE || n->prim == AF_POLL || (insight->fixed && n->prim != AF_INDEX))
         return;
     AfNode **in = AF_NEW(s->r->module->cx, AfNode *, n->nin);
     for (uint32_t i = 0; i < n->nin; i++)
         in[i] = n->in[i]->type == AF_BUNDLE ? NULL : value_of(s, n->in[i]);
     s->b->loc = n->loc;
     if (n->prim == AF_CHECK && !insight->is_proved)
-        give_up_unless(s, in[0]);
+        check(s, in[0], insight->passes);
     else if (n->prim != AF_CHECK)
         put(s, VALUE, n,
             n->prim == AF_INDEX    ? emit_index(s, n, in[0], in[1])
@@ -327,6 +344,12 @@ static void emit_followers(Structurer *s, const AfGraph *leader, const AfLevel *
     }
 }
 
+/* Whether one poll in front of a loop will do for all its iterations. */
+static bool polls_ahead(const Structurer *s, const AfLevel *level)
+{
+    return !level->is_bounded && level->length && !level->breaks && !s->is_in_lanes;
+}
+
 /* Emits one iteration. `carried` has the head's parameters, but for the count. Returns whether it goes on. */
 static AfNode *emit_iteration(Structurer *s, const AfLevel *level, AfNode *count, AfNode **carried)
 {
@@ -334,10 +357,8 @@ static AfNode *emit_iteration(Structurer *s, const AfLevel *level, AfNode *count
     uint32_t since = s->changes.n, n = 0;
     AF_EACH (param, head->params)
         put(s, VALUE, param, param == level->count ? count : carried[n++]);
-    if (!level->is_bounded) {
-        AfNode *nothing = af_i64(s->b, 0);
-        s->may_fail = af_emit(s->b, AF_POLL, AF_VOID, AF_NODES(af_i64(s->b, 1), nothing, nothing));
-    }
+    if (!level->is_bounded && !polls_ahead(s, level))
+        poll(s, af_i64(s->b, 1));
     emit_nodes(s, head);
     if (level->length && !level->breaks)
         jump(s, head, head->last->in[1]->callee, af_bool(s->b, true));
@@ -391,7 +412,9 @@ static void emit_counted(Structurer *s, const AfLevel *level, AfNode *start, AfN
 {
     AfBuilder *b = s->b;
     AfNodes shares = level->is_vector ? begin_shares(s, level, carried) : carried;
+    s->is_in_lanes |= level->is_vector;
     emit_steps(s, level, start, stop, shares);
+    s->is_in_lanes &= !level->is_vector;
     for (uint32_t i = 0; level->is_vector && i < carried.n; i++) {
         const AfTotal *t = &level->totals.at[i];
         AfNode *own = af_end_share(b, t, carried.at[i], shares.at[i]), *no_site = af_i64(b, AF_SITE_NONE);
@@ -417,6 +440,10 @@ static void emit_loop(Structurer *s, const AfLevel *level)
             AF_PUSH(cx, carried, get(s, VALUE, param));
     if (is_counted) {
         AfNode *stop = value_of(s, level->length), **last = carried.at;
+        if (polls_ahead(s, level)) {
+            give_up_unless(s, af_op2k(b, AF_LT, stop, LONGEST_UNPOLLED));
+            poll(s, af_op2k(b, AF_MAX, stop, 1));
+        }
         emit_counted(s, level, af_i64(b, 0), stop, carried);
         AF_EACH (param, head->params)
             put(s, VALUE, param, param == level->count ? af_op2k(b, AF_MAX, stop, 0) : *last++);
@@ -448,10 +475,10 @@ static void emit_graph(Structurer *s, const AfGraph *g)
     emit_followers(s, g, place_of(s, g), since);
 }
 
-bool af_emit_region(const AfRegion *r, AfBuilder *b, AfNode *start, AfNode *stop, AfNodes totals)
+AfNode *af_emit_region(AfRegion *r, AfBuilder *b, AfNode *start, AfNode *stop, AfNodes totals)
 {
     const AfLevel *top = r->levels.at[0];
-    Structurer s = {r, b, .may_fail = false};
+    Structurer s = {r, b, .may_fail = af_bool(b, false)};
     lift(&s, top);
     AfNodes shares = begin_shares(&s, top, totals);
     emit_counted(&s, top, start, stop, shares);

@@ -11,14 +11,13 @@
 enum {
     LONGEST_RUN = 1024,
     LARGEST_LOOP = 400, /* nodes */
-    STEEPEST = 1 << 20,
+    STEEPEST = 1 << 30,
 };
 
 /* How a value changes from one iteration to the next. */
 typedef struct {
-    bool is_known;
-    int64_t slope;
-    AfNode *now; /* in this iteration, computed ahead of the body */
+    AfNode *now; /* in this iteration, computed ahead of the body. NULL if nothing is known */
+    AfNode *slope;
 } Trend;
 
 typedef struct {
@@ -119,33 +118,38 @@ static bool find_counted_loop(Hoister *h, AfGraph *head)
 
 /* --- What can be known ahead --- */
 
-static Trend trend_of(const Hoister *h, AfNode *n)
+static Trend trend_of(Hoister *h, AfNode *n)
 {
-    return is_invariant(h, n) ? (Trend){true, 0, n} : n == h->count ? (Trend){true, 1, n} : h->trends[n->id];
+    return is_invariant(h, n) || n == h->count ? (Trend){n, af_i64(&h->ahead, n == h->count)}
+                                               : h->trends[n->id];
+}
+
+static bool moves(Trend t)
+{
+    return !af_equals(t.slope, 0);
 }
 
 static Trend follow(Hoister *h, const AfNode *n)
 {
-    AfNode *in[3];
+    AfBuilder *b = &h->ahead;
+    AfNode *in[3], *slope = af_i64(b, 0);
     Trend t[3] = {{0}};
-    bool moves = false;
+    uint32_t moving = 0;
     for (uint32_t i = 0; i < n->nin; i++) {
-        if (i == AF_COUNT(in) || !(t[i] = trend_of(h, n->in[i])).is_known)
+        if (i == AF_COUNT(in) || !(t[i] = trend_of(h, n->in[i])).now)
             return (Trend){0};
         in[i] = t[i].now;
-        moves |= t[i].slope != 0;
+        moving += moves(t[i]);
     }
-    int64_t slope = 0;
-    if (n->prim == AF_ADD || n->prim == AF_SUB || n->prim == AF_NATURAL)
-        slope = t[0].slope + (n->prim == AF_SUB ? -t[1].slope : t[1].slope);
-    else if (n->prim == AF_MUL && n->type == AF_I64 && in[1]->kind == AF_CONST &&
-             in[1]->integer == (int32_t)in[1]->integer)
-        slope = t[0].slope * in[1]->integer;
-    else if (moves)
+    if (n->prim == AF_ADD || n->prim == AF_SUB)
+        slope = af_op2(b, n->prim, t[0].slope, t[1].slope);
+    else if (n->prim == AF_NATURAL)
+        slope = t[0].slope;
+    else if (n->prim == AF_MUL && moving == 1)
+        slope = af_op2(b, AF_MUL, t[moves(t[1])].slope, in[moves(t[0])]);
+    else if (moving || af_is_library(n->prim))
         return (Trend){0};
-    if (llabs(slope) > STEEPEST || af_is_library(n->prim))
-        return (Trend){0};
-    return (Trend){true, slope, af_emit(&h->ahead, n->prim, n->type, n->nin, in)};
+    return (Trend){af_emit(b, n->prim, n->type, n->nin, in), slope};
 }
 
 static void require(Hoister *h, AfNode *condition)
@@ -153,18 +157,32 @@ static void require(Hoister *h, AfNode *condition)
     h->is_safe = af_op2(&h->ahead, AF_AND, h->is_safe, condition);
 }
 
+/* Requires that a value changes too little to wrap round within one run, unless it is sure to. */
+static bool keep_gentle(Hoister *h, Trend t)
+{
+    if (!t.now)
+        return false;
+    AfBuilder *b = &h->ahead;
+    AfNode *is_gentle =
+        af_op2k(b, AF_LT, af_cast(b, af_op2k(b, AF_ADD, t.slope, STEEPEST), AF_U64), 2 * (int64_t)STEEPEST);
+    if (!af_equals(is_gentle, false))
+        require(h, is_gentle);
+    return !af_equals(is_gentle, false);
+}
+
 /* Requires 0 <= i < extent now, and ends the run before that stops being so. */
 static bool keep_in_range(Hoister *h, Trend i, Trend extent)
 {
     AfBuilder *b = &h->ahead;
-    if (!i.is_known || !extent.is_known || extent.slope)
+    if (!extent.now || moves(extent) || !keep_gentle(h, i))
         return false;
     AfNode *place = af_cast(b, i.now, AF_U64);
     require(h, af_op2(b, AF_LT, place, af_cast(b, extent.now, AF_U64)));
-    if (i.slope) {
-        AfNode *gap = i.slope < 0 ? i.now : af_op2(b, AF_SUB, af_op2k(b, AF_SUB, extent.now, 1), i.now);
-        h->run =
-            af_op2(b, AF_MIN, h->run, af_op2k(b, AF_ADD, af_op2k(b, AF_FLOORDIV, gap, llabs(i.slope)), 1));
+    if (moves(i)) {
+        AfNode *above = af_op2(b, AF_SUB, af_op2k(b, AF_SUB, extent.now, 1), i.now);
+        AfNode *gap = af_select(b, af_op2k(b, AF_LT, i.slope, 0), i.now, above);
+        AfNode *steps = af_op2(b, AF_FLOORDIV, gap, af_op2k(b, AF_MAX, af_op1(b, AF_ABS, i.slope), 1));
+        h->run = af_op2(b, AF_MIN, h->run, af_op2k(b, AF_ADD, steps, 1));
     }
     return true;
 }
@@ -174,7 +192,7 @@ static bool keep_small(Hoister *h, const AfNode *overflows)
 {
     AfBuilder *b = &h->ahead;
     Trend t[] = {trend_of(h, overflows->in[0]), trend_of(h, overflows->in[1])};
-    if (!t[0].is_known || !t[1].is_known || t[0].now->type != AF_I64)
+    if (overflows->in[0]->type != AF_I64 || !keep_gentle(h, t[0]) || !keep_gentle(h, t[1]))
         return false;
     for (int i = 0; i < 2; i++)
         if (t[i].now->kind != AF_CONST || t[i].now->integer != (int32_t)t[i].now->integer)
@@ -192,7 +210,7 @@ static bool hoist_check(Hoister *h, const AfNode *n)
         h->trends[n->id] = t;
         return true;
     }
-    if (t.is_known && !af_is(n->in[1], AF_HOLDING)) {
+    if (t.now && !af_is(n->in[1], AF_HOLDING)) {
         require(h, t.now);
         return true;
     }
