@@ -75,9 +75,9 @@ static AfVersion *compile(AfJit *jit, AfRequest request)
     static const double SECONDS_PER_NODE = 40e-6, ALWAYS_AFFORDED = 0.25;
     double funds = Py_MAX(jit->allowance - jit->seconds_compiling, ALWAYS_AFFORDED);
     jit->profile.most_nodes = (uint32_t)Py_MIN(funds / SECONDS_PER_NODE, AF_MOST_NODES);
-    double start = af_read_clock(CLOCK_MONOTONIC);
+    double start = af_read_clock(CLOCK_THREAD_CPUTIME_ID);
     AfVersion *v = af_compile(jit, request);
-    double seconds = af_read_clock(CLOCK_MONOTONIC) - start;
+    double seconds = af_read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
     jit->seconds_compiling += seconds;
     af_seconds_compiling += seconds;
     jit->is_postponed =
