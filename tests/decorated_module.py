@@ -33,6 +33,13 @@ class Finder:
         return spec
 
 
+class Loader(unittest.TestLoader):
+    """Leaves out a test of statistics that repeats a few calls millions of times."""
+
+    def getTestCaseNames(self, case):
+        return [name for name in super().getTestCaseNames(case) if name != "test_kde_random"]
+
+
 def main(name):
     decorated = []
 
@@ -43,7 +50,7 @@ def main(name):
     builtins._decorate = decorate
     sys.meta_path.insert(0, Finder(name))
     sys.modules.pop(name, None)
-    result = unittest.main(f"test.test_{name}", argv=[name], exit=False).result
+    result = unittest.main(f"test.test_{name}", argv=[name], testLoader=Loader(), exit=False).result
     calls = sum(function.stats()["calls"] for function in decorated)
     print(f"{name}: {result.testsRun} tests, {len(decorated)} functions, {calls} calls")
     return 0 if result.wasSuccessful() and calls else 1
