@@ -19,6 +19,8 @@ class Tilted(Point):
         return super().norm() + 1
 class Listed(list):
     scale, __init__, norm = 4, Point.__init__, Point.norm
+def three(p):
+    return 3
 def changed(p, change):
     exec(change)
     return p
@@ -102,7 +104,7 @@ def test_a_class_or_an_instance_changes_during_a_call(change):
 def test_a_class_changes_between_calls():
     changes = (
         "Point.scale = 0.25",
-        "Point.norm = Tilted.norm = lambda p: 3",
+        "Point.norm = Tilted.norm = three",
         "del Point.scale",
         "Point.scale = 1",
     )
