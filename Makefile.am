@@ -183,6 +183,7 @@ libloop_a_SOURCES = \
 	src/loop/reloads.c \
 	src/loop/repeats.c \
 	src/loop/reuse.c \
+	src/loop/search.c \
 	src/loop/structure.c \
 	src/loop/tiles.c \
 	src/loop/totals.c \

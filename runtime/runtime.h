@@ -10,6 +10,7 @@
 enum {
     AF_MAX_RANK = 32,
     AF_MAX_TILES = 64,
+    AF_ROWS_ABREAST = 4, /* a reduction reads so many side by side, and takes as long over fewer */
     AF_SPARE_BUFFERS = 12,
     AF_STACK_MARGIN = 256 * 1024,
 };

@@ -14,7 +14,6 @@ enum {
 enum {
     VECTOR_POINTS = 64, /* cuts of the last axis split neither a vector nor an aligned cache line */
     CACHE_LINE_POINTS = 16,
-    ROWS_ABREAST = 4, /* a reduction takes so many at once, and takes as long over fewer */
     EVEN_PIECES = 16, /* with fewer, one piece more or less makes a thread late */
 };
 
@@ -57,8 +56,8 @@ static Cut choose_cut(int64_t rank, const int64_t *extents, int64_t divisible, i
     Cut best = {.pieces = 1, .tiles = 1};
     for (int64_t axis = 0; axis < rank && (best.pieces < EVEN_PIECES || best.pieces < wanted / 2); axis++) {
         int64_t step = axis == rank - 1 ? VECTOR_POINTS : 1;
-        if (step == 1 && !(divisible >> (axis + 1) & 1) && extents[axis] >= ROWS_ABREAST * af_threads())
-            step = ROWS_ABREAST;
+        if (step == 1 && !(divisible >> (axis + 1) & 1) && extents[axis] >= AF_ROWS_ABREAST * af_threads())
+            step = AF_ROWS_ABREAST;
         int64_t pieces = (extents[axis] - 1) / step + 1;
         if ((divisible >> axis & 1) && pieces > best.pieces)
             best = (Cut){axis, step, pieces, af_least(pieces, wanted)};

@@ -84,6 +84,12 @@ void af_store_element(AfBuilder *b, const AfTile *tile, AfNode *value);
 void af_prefetch_if_busy(AfBuilder *b, const AfTile *point);
 AfVisit af_fill_element; /* stores the first result */
 
+/* --- search.c --- */
+
+/* If a reduction of all axes can stop early, returns the word through which its tiles tell each other. */
+AfNode *af_prepare_search(AfBuilder *b, const AfNest *nest);
+AfNode *af_search_tile(AfBuilder *b, const AfTile *tile, AfNode *finder); /* gives the tile's result */
+
 /* --- reduce.c and ordered.c --- */
 
 void af_lower_fold(AfBuilder *b, AfNest *nest);

@@ -8,9 +8,8 @@
 
 enum {
     BLOCK = 256,
-    ABREAST = 4,      /* rows that are read side by side, which memory delivers faster than one */
-    MOST_ABREAST = 8, /* for a bare product */
-    LIGHT = 6,        /* the cost of a body that is worth writing out so often */
+    MOST_ABREAST = 2 * AF_ROWS_ABREAST, /* for a bare product */
+    LIGHT = 6,                          /* the cost of a body that is worth writing out so often */
 };
 
 /* The running values of some reductions. A complex one has two parts, and each may have its lost digits too.
@@ -88,7 +87,7 @@ static uint32_t rows_abreast(const AfNest *nest)
     int64_t cost = af_body_cost(nest->body);
     if (cost > LIGHT || nest->is_rare || af_is_complex(type_of(nest)))
         return 1;
-    return cost <= 1 && nest->combine == AF_FMA ? MOST_ABREAST : ABREAST;
+    return cost <= 1 && nest->combine == AF_FMA ? MOST_ABREAST : AF_ROWS_ABREAST;
 }
 
 /* --- The innermost axis is reduced --- */
@@ -301,7 +300,7 @@ static void reduce_abreast(AfBuilder *b, const AfTile *tile, void *Py_UNUSED(dat
     const AfNest *nest = tile->nest;
     uint32_t axis = (uint32_t)__builtin_ctz(nest->ordered) - 1;
     AfNode *last = af_op2k(b, AF_SUB, nest->extents[axis], 1);
-    Points points = {.n = reduces_innermost(nest) ? rows_abreast(nest) : ABREAST};
+    Points points = {.n = reduces_innermost(nest) ? rows_abreast(nest) : AF_ROWS_ABREAST};
     AfLoop loop = af_open_loop(b, AF_FOR, af_i64(b, 0),
                                af_op2k(b, AF_ADD, af_op2k(b, AF_FLOORDIV, last, points.n), 1), 0, NULL);
     for (uint32_t k = 0; k < points.n; k++)
@@ -312,59 +311,6 @@ static void reduce_abreast(AfBuilder *b, const AfTile *tile, void *Py_UNUSED(dat
     af_close_loop(b, &loop);
 }
 
-/* Whether the first element that differs from the identity settles a reduction: any, all, or the least of
- * some places. The others need not be looked at, unless they could have errors to report. */
-static bool is_search(const AfNest *nest)
-{
-    const AfNode *x = nest->body->last->in[0];
-    if (af_notes_in(nest->body) || (nest->extents[nest->rank - 1]->kind == AF_CONST))
-        return false;
-    if (x->type == AF_BOOL)
-        return nest->combine == AF_OR || nest->combine == AF_AND;
-    if (nest->rank > 1 || nest->combine != AF_MIN || x->type != AF_I64 || !af_is(x, AF_SELECT) ||
-        x->in[2]->kind != AF_CONST || x->in[2]->integer != INT64_MAX)
-        return false;
-    AF_EACH (param, nest->body->params)
-        if (param == x->in[1])
-            return af_equals(nest->streams[1 + param_index].data, 0) &&
-                   nest->streams[1 + param_index].data->type == AF_I64 &&
-                   af_equals(nest->streams[1 + param_index].strides[0], 1);
-    return false;
-}
-
-/* `finder` points to the number of some tile that has found what is sought. That one and those after it skip
- * the blocks that they have left. Threads may see it late, which only costs time. */
-static void search_from(AfBuilder *b, const AfTile *tile, uint32_t axis, AfNode *finder, AfNode **found)
-{
-    enum { STEP = 8 * BLOCK };
-    const AfNest *nest = tile->nest;
-    bool is_last = axis + 1 == nest->rank;
-    AfNode *nobody = af_integer(b->module, AF_REF, 0), *extent = nest->extents[axis];
-    AfNode *count = is_last ? af_op2k(b, AF_FLOORDIV, af_op2k(b, AF_ADD, extent, STEP - 1), STEP) : extent;
-    AfLoop loop = af_open_loop(b, AF_FOR, af_i64(b, 0), count, 1, found);
-    AfLoop unless_found = af_open_if(
-        b, af_op2(b, AF_LT, tile->number, af_emit(b, AF_LOAD, AF_I64, AF_NODES(nobody, finder))), 1, found);
-    if (is_last) {
-        AfNode *first = af_op2k(b, AF_MUL, loop.index, STEP);
-        Total block = empty_total(b, nest, 1, false);
-        AfNode *nothing = block.at[0];
-        absorb_run(b, (Points){1, {*tile}}, first, af_op2(b, AF_MIN, af_op2k(b, AF_ADD, first, STEP), extent),
-                   &block);
-        AfNode *best =
-            af_emit(b, AF_ACROSS, nothing->type, AF_NODES(block.at[0], af_i64(b, nest->combine), nest->site));
-        *found = af_combine_elements(b, nest, *found, best);
-        AfLoop if_found = af_open_if(b, af_op2(b, AF_NE, best, nothing), 0, NULL);
-        af_emit(b, AF_STORE, AF_VOID,
-                AF_NODES(nobody, finder, nothing->type == AF_BOOL ? af_i64(b, 0) : tile->number));
-        af_close_loop(b, &if_found);
-    } else {
-        AfTile inner = af_step(b, tile, axis, loop.index);
-        search_from(b, &inner, axis + 1, finder, found);
-    }
-    af_close_loop(b, &unless_found);
-    af_close_loop(b, &loop);
-}
-
 /* With no axis kept, each tile leaves a partial result. If there are several, they are reduced in their turn.
  */
 static void reduce_to_scalar(AfBuilder *b, AfNest *nest)
@@ -372,15 +318,12 @@ static void reduce_to_scalar(AfBuilder *b, AfNest *nest)
     AfStream target = nest->streams[0];
     AfNode *bytes = af_i64(b, af_types[target.type].bytes), *nobody = af_integer(b->module, AF_REF, 0);
     AfNode *partials = af_emit(b, AF_SCRATCH, AF_PTR, AF_NODES(af_op2k(b, AF_MUL, bytes, AF_MAX_TILES)));
-    AfNode *finder = is_search(nest) ? af_emit(b, AF_SCRATCH, AF_PTR, AF_NODES(af_i64(b, 8))) : NULL;
-    if (finder)
-        af_emit(b, AF_STORE, AF_VOID, AF_NODES(nobody, finder, af_i64(b, AF_MAX_TILES)));
+    AfNode *finder = af_prepare_search(b, nest);
     nest->streams[0].owner = nobody;
     AfTile tile = af_open_tile(b, nest, is_float_product(nest) ? 0 : af_every_axis(nest), NULL);
     af_coalesce(b, &tile, nest->rank - 1);
-    Total own = finder ? empty_total(b, nest, 1, false) : reduce_in_lanes(b, (Points){1, {tile}}, 0);
-    if (finder)
-        search_from(b, &tile, 0, finder, own.at);
+    Total own = finder ? (Total){1, 1, {af_search_tile(b, &tile, finder)}}
+                       : reduce_in_lanes(b, (Points){1, {tile}}, 0);
     AfNode *partial = value_of(b, nest, &own, 0);
     af_emit(b, AF_STORE, AF_VOID, AF_NODES(nobody, af_offset(b, partials, tile.number, bytes), partial));
     AfNode *count = af_close_tile(b, &tile, AF_I64);

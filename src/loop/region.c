@@ -67,6 +67,7 @@ static bool suits_kernel(const AfNode *n)
     case AF_WATCH:
     case AF_NOTE:
     case AF_CHECKPOINT:
+    case AF_PACK:
     case AF_OFFSET:
     case AF_PROMISED:
     case AF_DEPTH: return true;
