@@ -101,6 +101,7 @@ def report(refusals: "list[Refusal]") -> str:
     )
     for (file, line), (place, why) in sorted(places.items(), key=lambda item: item[0]):
         text += f"\n{at(place)}: {why}"
+        linecache.checkcache(file)
         if source := linecache.getline(file, line).strip():
             text += f"\n    {source}"
         text += f"\n  cure: {cure_ahead_of_time(why)}"
