@@ -6,6 +6,8 @@ AC_DEFUN([AF_SANITIZE], [
     AC_CHECK_DECL([__clang__], [af_asan=libclang_rt.asan-$(uname -m).so], [af_asan=libasan.so])
     af_asan=$($CC -print-file-name=$af_asan)
     test -f "$af_asan" || AF_MISSING([$af_asan], [the Debian package gcc or libclang-rt-dev])
+    # The outputs of `anfora build` are linked with neither library. Clang has both in one.
+    test "$ac_cv_have_decl___clang__" = yes || af_asan=$af_asan:$($CC -print-file-name=libubsan.so)
     AC_SUBST([SANITIZE_CFLAGS],
       ["-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])
     # ASan must find libstdc++ at start-up, or the first C++ exception in NumPy aborts.

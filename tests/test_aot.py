@@ -439,7 +439,14 @@ def test_the_manifest_is_as_documented_and_survives_strip(build):
     assert found | {"functions": found["functions"][:1]} == json.loads(documented)
     assert f"#define ANFORA_FORMAT {manifest.FORMAT}\n" in Path("kernels.h").read_text()
     Path("main.c").write_text(re.search(r"```c\n(.*?)```", guide, re.S)[1])
-    run("gcc", "main.c", "-L.", "-lkernels", "-Wl,-rpath,$ORIGIN")
+    run(
+        "gcc",
+        *["-fsanitize=address,undefined"] * IS_SANITIZED,
+        "main.c",
+        "-L.",
+        "-lkernels",
+        "-Wl,-rpath,$ORIGIN",
+    )
     assert run("./a.out") == re.search(r"\./a\.out\n(.*?)```", guide, re.S)[1].replace("kernels.py", "k.py")
 
 
