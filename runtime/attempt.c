@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum {
-    CHUNK_WORK = 400 * AF_MICROSECOND,     /* for each thread. What has to be kept then stays in the cache */
+    CHUNK_WORK = 400 * AF_MICROSECOND,     /* for each thread. Its log then stays in the cache */
     EVEN_WORK = 20000 * AF_MICROSECOND,    /* up to here, a chunk grows until each thread has several tiles */
     LONGEST_WORK = 75000 * AF_MICROSECOND, /* of a grain. At twice that, a chunk is given up */
     TILES_OF_THREAD = 8,
@@ -14,12 +14,18 @@ enum {
     LATE_FACTOR = 16,
 };
 
+enum { LEAST_LOG = 1 << 15, MOST_LOG = 1 << 25 }; /* bytes */
+
 typedef struct {
     AfCall stand_in; /* which has notes of its own, and a poll that any thread may call */
     int64_t deadline;
     bool is_late;
     const AfJob *job;
-    int64_t pieces, tiles;
+    int64_t pieces, tiles, finished;
+    uint64_t taken; /* a bit for each log that a tile is writing to */
+    struct {
+        _Alignas(64) AfLog log;
+    } seats[AF_MAX_TILES];
 } Attempt;
 
 static int64_t iterations_for(int64_t work, int64_t cost)
@@ -53,14 +59,52 @@ static bool should_stop(AfCall *stand_in)
     return is_late || has_given_up(stand_in);
 }
 
+/* --- Logs --- */
+
+int64_t af_grow_log(AfLog *log)
+{
+    size_t used = (size_t)(log->next - log->start),
+           room = (size_t)af_greatest(2 * (log->end - log->start), LEAST_LOG);
+    char *start = room <= MOST_LOG ? af_block_resize(log->start, room) : NULL;
+    if (start)
+        *log = (AfLog){start + used, start + room, start};
+    return start != NULL;
+}
+
+static void undo(const AfLog *log)
+{
+    for (const char *end = log->next; end != log->start;) {
+        const AfSaved *saved = (const AfSaved *)end - 1;
+        char *const *addresses = (char *const *)saved - (saved->is_scattered ? saved->lanes : 0);
+        const char *elements = end -= saved->bytes;
+        for (int64_t lane = 0; lane < saved->lanes; lane++)
+            if (saved->active >> lane & 1)
+                memcpy(saved->is_scattered ? addresses[lane] : saved->first + lane * saved->stride,
+                       elements + lane * saved->item_bytes, saved->item_bytes);
+    }
+}
+
+/* --- Running --- */
+
+static int take_seat(Attempt *a)
+{
+    for (int seat = 0;; seat = (seat + 1) % af_threads())
+        if (!(__atomic_fetch_or(&a->taken, UINT64_C(1) << seat, __ATOMIC_ACQUIRE) >> seat & 1))
+            return seat;
+}
+
 static void run_tile(const void *shared, int tile)
 {
-    const Attempt *a = shared;
-    int64_t bounds[2];
+    Attempt *a = (Attempt *)shared;
+    if (has_given_up(&a->stand_in))
+        return;
+    int seat = take_seat(a);
+    int64_t bounds[] = {0, 0, (intptr_t)&a->seats[seat].log};
     for (int i = 0; i < 2; i++)
         bounds[i] = af_least(a->pieces * (tile + i) / a->tiles * a->job->divisible, af_extent_of(a->job, 0));
-    if (!has_given_up(&a->stand_in))
-        a->job->body(a->job->block, tile, bounds);
+    a->job->body(a->job->block, tile, bounds);
+    __atomic_fetch_add(&a->finished, !has_given_up(&a->stand_in), __ATOMIC_RELAXED);
+    __atomic_fetch_and(&a->taken, ~(UINT64_C(1) << seat), __ATOMIC_RELEASE);
 }
 
 static bool are_apart(const AfJob *job)
@@ -71,67 +115,60 @@ static bool are_apart(const AfJob *job)
         if (af_overlaps_itself(u->view))
             return false;
         for (const AfUse *other = job->uses; other < end; other++)
-            if (other != u && !(other->role & AF_KEPT) && af_overlaps(u->view, other->view))
+            if (other != u && af_overlaps(u->view, other->view))
                 return false;
     }
     return true;
 }
 
-/* Returns whether all tiles have run to their ends. */
+/* Returns whether all tiles have run to their ends. If not, none has left a trace. */
 static bool run_tiles(AfCall *call, Attempt *a)
 {
+    for (int seat = 0; seat < af_threads(); seat++)
+        a->seats[seat].log = (AfLog){0};
+    a->finished = 0;
+    a->taken = 0;
     af_flush(call);
     af_share_work(call, run_tile, a, a->tiles, a->job->work);
-    return !has_given_up(&a->stand_in) && !a->is_late;
+    for (int seat = 0; seat < af_threads(); seat++) {
+        if (has_given_up(&a->stand_in))
+            undo(&a->seats[seat].log);
+        af_block_free(a->seats[seat].log.start);
+    }
+    return !has_given_up(&a->stand_in);
 }
 
-/* Keeps a copy of each array from the i-th on, until it is clear that the chunk stands. */
-static bool run_keeping(AfCall *call, Attempt *a, int64_t i)
+/* A shorter chunk helps if most tiles were slow, and not if one iteration is. */
+static bool may_retry(const Attempt *a)
 {
-    while (i < a->job->nuses &&
-           !(a->job->uses[i].role & AF_KEPT && af_span_of(a->job->uses[i].view, -1).high))
-        i++;
-    if (i == a->job->nuses)
-        return run_tiles(call, a);
-    const AfStrided *view = a->job->uses[i].view;
-    int64_t room[AF_MOST_VIEW_WORDS];
-    AfStrided *copy = af_duplicate(view, room);
-    AfBuffer *buffer = af_move_to_buffer(call, copy, NULL);
-    if (!buffer)
-        return false;
-    af_copy_distinct(call, copy, view);
-    bool stands = run_keeping(call, a, i + 1);
-    if (!stands)
-        af_copy_distinct(call, view, copy);
-    af_flush(call);
-    af_buffer_free(call, buffer);
-    return stands;
+    if (!a->is_late || a->job->work < AF_GRAIN)
+        return a->is_late && a->pieces > 1;
+    return a->pieces > af_threads() && 2 * a->finished < a->tiles;
 }
 
-int64_t af_attempt_job(AfCall *call, const AfJob *job, bool may_fail)
+int64_t af_attempt_job(AfCall *call, const AfJob *job)
 {
     if (!are_apart(job))
         return 0;
     uint8_t notes[call->nsites + AF_FIXED_SITES];
-    int64_t run = af_extent_of(job, 0), pieces = (run - 1) / job->divisible + 1;
-    bool is_alone = job->work < AF_GRAIN, is_timed = may_fail || !is_alone;
-    int64_t start = is_timed ? af_nanoseconds() : 0;
-    Attempt a = {.job = job, .pieces = pieces, .tiles = af_least(pieces, af_tiles_for(job->work))};
-    a.stand_in.notes = memset(notes, 0, sizeof notes);
-    a.stand_in.ignored = call->ignored;
-    a.stand_in.budget = POLL_WORK;
-    a.stand_in.poll = should_stop;
-    a.deadline = start + (is_alone && pieces > 1 ? ALONE_NANOSECONDS : 2 * LONGEST_WORK);
+    int64_t run = af_extent_of(job, 0), start = af_nanoseconds();
+    Attempt a; /* whose seats are many */
+    a.stand_in = (AfCall){.notes = memset(notes, 0, sizeof notes),
+                          .ignored = call->ignored,
+                          .budget = POLL_WORK,
+                          .poll = should_stop};
+    a.job = job;
+    a.is_late = false;
+    a.pieces = (run - 1) / job->divisible + 1;
+    a.tiles = af_least(a.pieces, af_tiles_for(job->work));
+    a.deadline = start + (job->work < AF_GRAIN && a.pieces > 1 ? ALONE_NANOSECONDS : 2 * LONGEST_WORK);
     job->block[AF_BLOCK_CALL] = (intptr_t)&a.stand_in;
-    bool stands = run_keeping(call, &a, 0);
-    int64_t spent = is_timed ? af_nanoseconds() - start : job->work;
+    bool stands = run_tiles(call, &a);
+    int64_t spent = af_nanoseconds() - start;
     af_spend(call, spent);
-    if (!stands) {
-        bool may_retry = a.is_late && (is_alone ? pieces > 1 : pieces > af_threads());
-        return may_retry ? -af_least(af_saturating_product(job->cost, LATE_FACTOR), INT64_MAX / 4) : 0;
-    }
+    if (!stands)
+        return may_retry(&a) ? -af_least(af_saturating_product(job->cost, LATE_FACTOR), INT64_MAX / 4) : 0;
     for (int64_t site = 1; notes[0] && site < call->nsites; site++)
         af_note(call, site, notes[site]);
-    return is_timed ? 1 + spent * af_least(a.tiles, af_threads()) * (16 * AF_CYCLES_PER_UNIT) / run
-                    : job->cost;
+    return 1 + spent * af_least(a.tiles, af_threads()) * (16 * AF_CYCLES_PER_UNIT) / run;
 }

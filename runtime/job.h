@@ -86,22 +86,9 @@ AfSpan af_span_of(const AfStrided *array, int64_t but_axis);
 
 bool af_overlaps_itself(const AfStrided *array); /* it may err towards true */
 
-/* --- launch.c --- */
-
-enum { AF_MOST_VIEW_WORDS = 3 + 2 * AF_MAX_RANK };
-
-AfStrided *af_duplicate(const AfStrided *view, int64_t room[AF_MOST_VIEW_WORDS]);
-
-/* Makes a view one of a new buffer. Strides of 0 stay so, as do those that are constants in `array`, a part
- * of a kernel's plan, if that is given. */
-AfBuffer *af_move_to_buffer(AfCall *call, AfStrided *view, const int64_t *array);
-
-/* Copies each element once, however often it is repeated. */
-void af_copy_distinct(AfCall *call, const AfStrided *to, const AfStrided *from);
-
 /* --- attempt.c --- */
 
-int64_t af_attempt_job(AfCall *call, const AfJob *job, bool may_fail); /* its `divisible` is the grain */
+int64_t af_attempt_job(AfCall *call, const AfJob *job); /* its `divisible` is the grain */
 
 /* --- copy.c --- */
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ROLE, OFFSET, VIEW, VIEW_HEAD = 3 };
+enum { ROLE, OFFSET, VIEW, VIEW_HEAD = 3, MOST_VIEW_WORDS = VIEW_HEAD + 2 * AF_MAX_RANK };
 
 enum {
     LAUNCH_WORK = 10,
@@ -39,7 +39,9 @@ static AfStrided *read_view(const int64_t *array, const int64_t *block, int64_t 
 
 /* --- Buffers --- */
 
-AfBuffer *af_move_to_buffer(AfCall *call, AfStrided *view, const int64_t *array)
+/* Makes a view one of a new buffer. Strides of 0 stay so, as do those that are constants in `array`, if
+ * given. */
+static AfBuffer *move_to_buffer(AfCall *call, AfStrided *view, const int64_t *array)
 {
     AfSpan span = {0, view->item_bytes};
     for (int is_free = 0; is_free < 2; is_free++) {
@@ -67,15 +69,16 @@ static void tell_kernel(const int64_t *array, int64_t *block, const AfStrided *v
     }
 }
 
-AfStrided *af_duplicate(const AfStrided *view, int64_t room[AF_MOST_VIEW_WORDS])
+static AfStrided *duplicate(const AfStrided *view, int64_t *room)
 {
     return memcpy(room, view, sizeof *view + (size_t)view->rank * sizeof *view->axes);
 }
 
-void af_copy_distinct(AfCall *call, const AfStrided *to, const AfStrided *from)
+/* Copies each element once, however often it is repeated. */
+static void copy_distinct(AfCall *call, const AfStrided *to, const AfStrided *from)
 {
-    int64_t room[2][AF_MOST_VIEW_WORDS];
-    AfStrided *target = af_duplicate(to, room[0]), *source = af_duplicate(from, room[1]);
+    int64_t room[2][MOST_VIEW_WORDS];
+    AfStrided *target = duplicate(to, room[0]), *source = duplicate(from, room[1]);
     for (int64_t i = 0; i < to->rank; i++)
         if (!to->axes[i].stride)
             target->axes[i].extent = source->axes[i].extent = 1;
@@ -84,16 +87,16 @@ void af_copy_distinct(AfCall *call, const AfStrided *to, const AfStrided *from)
 
 int64_t af_copy(AfCall *call, const AfStrided *target, const AfStrided *source)
 {
-    int64_t room[AF_MOST_VIEW_WORDS];
+    int64_t room[MOST_VIEW_WORDS];
     if (!af_overlaps(target, source)) {
         af_submit_copy(call, target, source);
         return 0;
     }
-    AfStrided *staged = af_duplicate(source, room);
-    AfBuffer *buffer = af_move_to_buffer(call, staged, NULL);
+    AfStrided *staged = duplicate(source, room);
+    AfBuffer *buffer = move_to_buffer(call, staged, NULL);
     if (!buffer)
         return -1;
-    af_copy_distinct(call, staged, source);
+    copy_distinct(call, staged, source);
     af_submit_copy(call, target, staged);
     af_buffer_free(call, buffer);
     return 0;
@@ -115,14 +118,14 @@ static int64_t submit_from(AfCall *call, const AfJob *job, const int64_t *const 
         i++;
     if (i == job->nuses)
         return af_submit(call, job);
-    int64_t moved = job->uses[i].role & AF_MOVABLE ? i : 0, room[AF_MOST_VIEW_WORDS];
-    AfStrided *view = job->uses[moved].view, *original = af_duplicate(view, room);
-    AfBuffer *buffer = af_move_to_buffer(call, view, arrays[moved]);
+    int64_t moved = job->uses[i].role & AF_MOVABLE ? i : 0, room[MOST_VIEW_WORDS];
+    AfStrided *view = job->uses[moved].view, *original = duplicate(view, room);
+    AfBuffer *buffer = move_to_buffer(call, view, arrays[moved]);
     if (!buffer)
         return -1;
     tell_kernel(arrays[moved], job->block, view);
     if (moved)
-        af_copy_distinct(call, view, original);
+        copy_distinct(call, view, original);
     int64_t result = submit_from(call, job, arrays, moved ? i + 1 : job->nuses);
     if (!moved)
         af_submit_copy(call, original, view);
@@ -145,7 +148,7 @@ static __attribute__((noinline)) int64_t submit(AfCall *call, const AfKernelPlan
     AfJob job = {body, block, plan->block_words, plan->rank,    plan->divisible,
                  cost, work,  way == MAY_WAIT,   plan->narrays, uses};
     if (way == ATTEMPTED)
-        return af_attempt_job(call, &job, plan->cost);
+        return af_attempt_job(call, &job);
     return submit_from(call, &job, arrays, af_least(1, plan->narrays));
 }
 
@@ -200,6 +203,6 @@ int64_t af_launch(AfCall *call, const AfKernelPlan *plan, AfTileBody *body, int6
 
 int64_t af_launch_attempt(AfCall *call, const AfKernelPlan *plan, AfTileBody *body, int64_t *block)
 {
-    int64_t cost = block[AF_BLOCK_PARTS];
+    int64_t cost = block[AF_BLOCK_COST];
     return submit(call, plan, body, block, cost, af_work_of(block[AF_BLOCK_BOUNDS + 1], cost), ATTEMPTED);
 }

@@ -135,7 +135,6 @@ enum {
     AF_TABLE = 2,   /* any point may touch any element. Other arrays have the axes of the kernel's box */
     AF_SUSPECT = 4, /* it may overlap the first array, which is the target. These come next */
     AF_MOVABLE = 8, /* its data, and those strides that are not constants, have words of their own */
-    AF_KEPT = 16,   /* for an attempt, which gives it back its elements if it fails */
 };
 
 /* A kernel, as constant data. Its *block* holds the call, a number of parts, the bounds of its whole box, and
@@ -150,16 +149,16 @@ typedef struct {
     int64_t words[];
 } AfKernelPlan;
 
-enum { AF_BLOCK_CALL, AF_BLOCK_PARTS, AF_BLOCK_BOUNDS };
+enum { AF_BLOCK_CALL, AF_BLOCK_PARTS, AF_BLOCK_BOUNDS, AF_BLOCK_COST = AF_BLOCK_PARTS /* of an attempt */ };
 
 /* Runs a kernel as if it read all of its sources before it wrote, now or from the queue. Returns the number
  * of tiles if it may not wait, and a negative one if memory ran out. */
 int64_t af_launch(AfCall *call, const AfKernelPlan *plan, AfTileBody *body, int64_t *block);
 
 /* Runs some iterations of a hand-written loop, unless an array that is written overlaps itself or another.
- * The plan's `divisible` is the grain of the tiles, and its `cost` says whether the kernel may give up. The
- * block has the cost in the place of the parts. Returns what the cost has turned out to be. If that is not
- * positive, nothing has happened, and unless it is 0, a shorter chunk for its magnitude may succeed. */
+ * The plan's `divisible` is the grain of the tiles, and a tile's bounds are followed by its log. Returns what
+ * the cost has turned out to be. If that is not positive, all is as it was, and unless it is 0, a shorter
+ * chunk for its magnitude may succeed. */
 int64_t af_launch_attempt(AfCall *call, const AfKernelPlan *plan, AfTileBody *body, int64_t *block);
 
 /* Copies between arrays of one shape and item size, now or from the queue. They may overlap. Fails likewise.
@@ -167,6 +166,23 @@ int64_t af_launch_attempt(AfCall *call, const AfKernelPlan *plan, AfTileBody *bo
 int64_t af_copy(AfCall *call, const AfStrided *target, const AfStrided *source);
 
 /* --- attempt.c --- */
+
+/* What the stores of an attempt have overwritten. A record is the elements, their addresses if they are
+ * scattered, and an AfSaved. Each part is a whole number of words. */
+typedef struct {
+    char *next, *end, *start;
+} AfLog;
+
+typedef struct {
+    char *first;
+    int64_t stride;
+    uint64_t active; /* a bit for each lane */
+    uint16_t bytes;  /* of the record */
+    uint16_t item_bytes, lanes, is_scattered;
+} AfSaved;
+
+/* Makes room for any record. Returns false if the log has become too long. */
+int64_t af_grow_log(AfLog *log);
 
 /* How many iterations to attempt at once. It is 0 if even one grain would keep signals waiting. */
 int64_t af_chunk(int64_t cost, int64_t left, int64_t grain);

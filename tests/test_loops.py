@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -185,6 +186,68 @@ def test_prange_covers_what_cannot_be_proved():
     assert agrees(scatter, lambda: (np.zeros(5000), places, prange), lambda: (np.zeros(4990), places, prange))
     assert "parallel" in line_of(scatter, "out[", np.zeros(5000), places, prange).marks
     assert "another writes" in line_of(scatter, "for i", np.zeros(5000), places, range).notes[0].text
+
+
+def test_one_lane_may_store_to_a_place_that_does_not_move():
+    def find(a, out):
+        for i in prange(len(a)):
+            if a[i] == 77:
+                out[0] = i
+
+    assert agrees(find, lambda: (np.arange(5000), np.zeros(16, int)))
+
+
+def test_a_check_sees_the_whole_of_a_total():
+    def gather_bits(a):
+        bits = np.uint8(0)
+        for i in range(len(a)):
+            bits |= a[i]
+            if bits == 3:
+                raise ValueError(i)
+
+    assert agrees(gather_bits, lambda: (np.array([0] * 10 + [1, 2] + [0] * 5000, np.uint8),))
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int16, np.float32, np.complex64, complex])
+def test_every_kind_of_store_is_undone(dtype):
+    def copy(dense, strided, scattered, x, places):
+        for i in prange(len(x)):
+            dense[i] += x[i]
+            strided[i, 1] += x[i]
+            if i % 3:
+                scattered[places[i]] += x[i]
+
+    def arguments():
+        places = np.arange(999)[::-1].copy()
+        places[700] = 999
+        zeros = [np.zeros(shape, dtype) for shape in (999, (999, 7), 999)]
+        return *zeros, np.ones(999, dtype), places
+
+    assert agrees(copy, arguments) and "parallel" in line_of(copy, "dense[i]", *arguments()).marks
+
+
+def test_undoing_leaves_alone_what_other_threads_write():
+    @anfora.jit(strict=True)
+    def add(out, parity, x, places):
+        for _ in range(300):
+            for i in range(parity, len(out), 2):
+                out[i] += math.sqrt(x[places[i]])
+
+    out, places = np.zeros(20_000), np.zeros(20_000, int)
+    places[-2:] = -1  # at which the kernel gives up
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda parity: add(out, parity, np.ones(9), places), (0, 1)))
+    assert (out == 300).all()
+
+
+def test_the_size_of_a_kernel_follows_that_of_its_loop():
+    def size(count):
+        scope = {}
+        steps = "  k = k + k - i\n" * count
+        exec(f"def f(out, a):\n for i in range(len(a)):\n  k = i\n{steps}  out[i] = a[k] / 3", scope)
+        return len(str(anfora.graph(scope["f"], np.ones(9), np.ones(9))))
+
+    assert size(12) < 3 * size(6)
 
 
 def test_a_signal_stops_an_iteration_that_never_ends():

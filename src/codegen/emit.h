@@ -28,6 +28,7 @@ typedef struct {
     LlValue function, call, depth, budget;
     LlBlock slots;   /* the first block, which holds the allocas */
     LlBlock way_out; /* of a tile */
+    LlValue bounds;
     bool is_main;
     uint32_t lanes;      /* of every vector in it */
     const AfNode *index; /* of the vector loop that is open; its value is that of the first lane */
@@ -182,7 +183,8 @@ LlValue af_lower_runtime(AfEmitter *e, const AfNode *n, const char *name, bool p
 LlValue af_tag(AfEmitter *e, LlValue access, const char *kind);
 LlValue af_tag_field(AfEmitter *e, LlValue access, AfType type); /* of a Python object */
 
-AfLowering af_lower_allocate, af_lower_count, af_lower_data, af_lower_load, af_lower_scratch, af_lower_store;
+AfLowering af_lower_allocate, af_lower_count, af_lower_data, af_lower_load, af_lower_save, af_lower_scratch,
+    af_lower_store;
 AfLowering af_lower_across, af_lower_loop, af_lower_packing, af_lower_prefetch, af_lower_fence,
     af_lower_low_bits;
 bool af_counts_lanes(const AfEmitter *e, const AfNode *n,

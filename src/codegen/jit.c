@@ -127,7 +127,7 @@ void *af_find_symbol(const char *name)
         SYMBOL(af_flush),          SYMBOL(af_touch),
         SYMBOL(af_give_notes),     SYMBOL(af_reshaped_stride),
         SYMBOL(af_run_inner_loop), SYMBOL(af_launch_attempt),
-        SYMBOL(af_chunk),
+        SYMBOL(af_chunk),          SYMBOL(af_grow_log),
     };
     for (size_t i = 0; i < AF_COUNT(runtime); i++)
         if (!strcmp(runtime[i].name, name))

@@ -292,9 +292,8 @@ static LlValue access_mostly_dense(AfEmitter *e, Access a, const AfNode *address
 static LlValue access_at(AfEmitter *e, Access a, const AfNode *address)
 {
     if (!e->varies[address->id]) {
-        /* Only a loop of one point stores lanes to one place. */
         if (a.value && ll_lanes(a.value))
-            return access_dense(e, a, af_get(e, address));
+            return access_scattered(e, a, af_get_as(e, address, true));
         return access_one(e, a, ll_type(e, a.type, false), af_get(e, address));
     }
     const AfNode *step = NULL;
@@ -479,6 +478,54 @@ LlValue af_lower_store(AfEmitter *e, const AfNode *n)
         store_past_cache(e, a, n->in[1], n->in[3]);
     else
         set_apart(e, access_at(e, a, n->in[1]), n->in[0], a.type);
+    return NULL;
+}
+
+/* Returns the start of a new record in the tile's log. */
+static LlValue extend_log(AfEmitter *e, int64_t bytes)
+{
+    LlValue log = ll_load(e, e->ptr, e->f.bounds, 16), next = ll_load(e, e->ptr, log, offsetof(AfLog, next));
+    LlValue is_full = LLVMBuildICmp(e->b, LLVMIntUGT, ll_at(e, next, bytes),
+                                    ll_load(e, e->ptr, log, offsetof(AfLog, end)), "");
+    LlRarely rarely = ll_open_rarely(e, is_full);
+    af_leave_unless(e, LLVMBuildIsNotNull(e->b, ll_call_named(e, "af_grow_log", e->i64, 1, &log), ""), NULL,
+                    NULL);
+    next = ll_rejoin(e, rarely, next, ll_load(e, e->ptr, log, offsetof(AfLog, next)));
+    LLVMBuildStore(e->b, ll_at(e, next, bytes), ll_at(e, log, offsetof(AfLog, next)));
+    return next;
+}
+
+static void save(AfEmitter *e, const AfNode *address, AfType type)
+{
+    const AfNode *step = NULL;
+    LlValue first = first_address(e, address, &step), old = access_at(e, (Access){type, NULL}, address);
+    int64_t lanes = Py_MAX(ll_lanes(old), 1), elements = (lanes * af_types[type].bytes + 7) / 8 * 8;
+    int64_t tail = elements + (first ? 0 : 8 * lanes), bytes = tail + (int64_t)sizeof(AfSaved);
+    LlValue record = extend_log(e, bytes), active = ll_i64(e, -1);
+    LLVMSetAlignment(
+        LLVMBuildStore(e->b, lanes > 1 && af_is_complex(type) ? put_together(e, old) : old, record), 8);
+    if (!first)
+        LLVMSetAlignment(LLVMBuildStore(e->b, af_get(e, address), ll_at(e, record, elements)), 8);
+    if (lanes > 1 && e->f.mask)
+        active = LLVMBuildZExt(
+            e->b, LLVMBuildBitCast(e->b, e->f.mask, LLVMIntTypeInContext(e->llvm, e->f.lanes), ""), e->i64,
+            "");
+    AfSaved sizes = {.bytes = (uint16_t)bytes, (uint16_t)af_types[type].bytes, (uint16_t)lanes, !first};
+    int64_t word;
+    memcpy(&word, (char *)&sizes + offsetof(AfSaved, bytes), sizeof word);
+    LlValue fields[] = {first, step ? af_get(e, step) : NULL, active, ll_i64(e, word)};
+    for (int64_t i = 0; i < (int64_t)AF_COUNT(fields); i++)
+        LLVMBuildStore(e->b, fields[i] ? fields[i] : ll_i64(e, 0), ll_at(e, record, tail + 8 * i));
+}
+
+LlValue af_lower_save(AfEmitter *e, const AfNode *n)
+{
+    LlBlock then = ll_block(e, "save"), after = ll_block(e, "");
+    LLVMBuildCondBr(e->b, af_get(e, n->in[2]), then, after);
+    ll_move(e, then);
+    save(e, n->in[0], n->in[1]->type == AF_BOOL ? AF_U8 : n->in[1]->type);
+    LLVMBuildBr(e->b, after);
+    ll_move(e, after);
     return NULL;
 }
 

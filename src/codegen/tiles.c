@@ -147,6 +147,7 @@ static LlValue emit_tile(const Launch *l, uint32_t rank, uint32_t lanes)
     AfFunction outer = af_open_function(e, function);
     e->f.lanes = lanes;
     e->f.call = ll_load(e, e->ptr, block, 8 * (int64_t)AF_BLOCK_CALL);
+    e->f.bounds = LLVMGetParam(function, 2);
     e->f.budget = ll_slot(e, 8);
     af_reload_budget(e);
     AF_EACH (slot, l->slots) {

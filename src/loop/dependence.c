@@ -161,9 +161,6 @@ static void add_use(AfRegion *r, const AfAccess *a, const Box *box, int64_t role
     }
     AfNode *use =
         af_emit(b, AF_USES, AF_BUNDLE, AF_NODES(af_emit_view(b, &view), af_i64(b, role | AF_TABLE)));
-    AF_EACH (known, *uses)
-        if (known == use)
-            return;
     AF_PUSH(r->module->cx, *uses, use);
 }
 
@@ -186,21 +183,10 @@ static bool add_hull(AfRegion *r, const AfAccess *first, AfNodes *uses)
     return true;
 }
 
-bool af_list_uses(AfRegion *r, AfNode *may_fail, AfNodes *uses)
+bool af_list_uses(AfRegion *r, AfNodes *uses)
 {
-    for (const AfAccess *a = r->accesses.at; a < r->accesses.at + r->accesses.n; a++) {
-        Box own = {0};
+    for (const AfAccess *a = r->accesses.at; a < r->accesses.at + r->accesses.n; a++)
         if (!add_hull(r, a, uses))
             return false;
-        if (af_equals(may_fail, false) || a->node->prim != AF_STORE)
-            continue;
-        if (!a->is_inside || !widen(r, &own, a))
-            return false;
-        if (own.rank) {
-            AfNode *nothing = af_op2k(&r->ahead, AF_SUB, own.spans->low, 1);
-            own.spans->high = af_select(&r->ahead, may_fail, own.spans->high, nothing);
-        }
-        add_use(r, a, &own, AF_KEPT, uses);
-    }
     return true;
 }

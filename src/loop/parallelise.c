@@ -207,8 +207,7 @@ static AfNode *place_of_share(const Attempt *a, AfBuilder *b, uint32_t total, Af
     return af_offset(b, a->tiles, af_op2k(b, AF_ADD, tile, 1 + (int64_t)total * AF_MAX_TILES), af_i64(b, 8));
 }
 
-/* Returns whether it may give up. */
-static AfNode *emit_tile(Attempt *a, AfBuilder *b, AfNode *run)
+static void emit_tile(Attempt *a, AfBuilder *b, AfNode *run)
 {
     AfNode *nobody = af_integer(b->module, AF_REF, 0), *number = af_add_param(b->graph, AF_I64, b->loc);
     AfNode *start = af_add_param(b->graph, AF_I64, b->loc), *stop = af_add_param(b->graph, AF_I64, b->loc);
@@ -217,7 +216,7 @@ static AfNode *emit_tile(Attempt *a, AfBuilder *b, AfNode *run)
         if (param != a->count)
             AF_PUSH(b->module->cx, totals, param);
     start = af_op2(b, AF_ADD, a->count, start);
-    AfNode *may_fail = af_emit_region(&a->r, b, start, af_op2(b, AF_ADD, a->count, stop), totals);
+    af_emit_region(&a->r, b, start, af_op2(b, AF_ADD, a->count, stop), totals);
     AF_EACH (share, totals)
         af_emit(b, AF_STORE, AF_VOID, AF_NODES(nobody, place_of_share(a, b, share_index, number), share));
     if (totals.n) {
@@ -225,7 +224,6 @@ static AfNode *emit_tile(Attempt *a, AfBuilder *b, AfNode *run)
         af_emit(b, AF_STORE_IF, AF_VOID, AF_NODES(nobody, a->tiles, tiles, af_op2(b, AF_EQ, stop, run)));
     }
     af_emit(b, AF_RETURN, AF_VOID, 0, NULL);
-    return may_fail;
 }
 
 static AfNode *add_up(const Attempt *a, AfBuilder *b, uint32_t k, AfNode *so_far)
@@ -263,18 +261,16 @@ static AfNode *launch(Attempt *a, AfBuilder *b, AfNode *grain, AfNode *cost, AfN
     AfBuilder tile = af_nest(b, "tile");
     AfNode *bytes = af_i64(b, 8 * (1 + (int64_t)a->top->totals.n * AF_MAX_TILES));
     a->tiles = af_emit(b, AF_SCRATCH, AF_PTR, 1, &bytes);
-    AfNode *may_fail = emit_tile(a, &tile, run);
-    AfNode *head[] = {tile.graph->self, grain, af_i64(b, !af_equals(may_fail, false)), cost,
-                      af_emit(b, AF_PACK, AF_BUNDLE, 1, &run)};
+    emit_tile(a, &tile, run);
+    AfNode *head[] = {tile.graph->self, grain, af_i64(b, 0), cost, af_emit(b, AF_PACK, AF_BUNDLE, 1, &run)};
     AfNodes operands = {0};
     for (size_t i = 0; i < AF_COUNT(head); i++)
         AF_PUSH(cx, operands, head[i]);
     a->top->last = af_exactly(af_op2k(&a->r.ahead, AF_SUB, af_op2(&a->r.ahead, AF_ADD, a->count, run), 1));
-    return af_list_uses(&a->r, may_fail, &operands) ? af_emit(b, AF_ATTEMPT, AF_I64, operands.n, operands.at)
-                                                    : NULL;
+    return af_list_uses(&a->r, &operands) ? af_emit(b, AF_ATTEMPT, AF_I64, operands.n, operands.at) : NULL;
 }
 
-/* Once a chunk has run in the kernel, so does the rest: no result depends on how long one took. */
+/* Whether to begin depends on a guess alone, and not on the clock, as the kernel's `exp` is not libm's. */
 static bool emit_attempt(Attempt *a, bool has_lanes)
 {
     enum { LEAST_WITH_LANES = 100, LEAST_WITHOUT = 8000 }; /* nanoseconds */
@@ -369,7 +365,7 @@ static bool parallelise(Attempt *a, AfGraph *head)
         return af_blame(r, "the elements that it touches have no known bounds");
     if (!has_lanes)
         AF_PUSH(r->module->cx, r->module->remarks,
-                (AfRemark){outside.loc, "not vectorised: its elements lie too far apart"});
+                (AfRemark){outside.loc, "not vectorised: lanes would not pay for fetching their elements"});
     AfNode *way_in = outside.graph->last;
     af_unlink(way_in);
     jump(&outside, a->head.graph, a->state.n, way_in->in + 1, af_i64(&outside, 0));

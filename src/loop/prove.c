@@ -129,14 +129,11 @@ static AfNode *limit_of(Prover *p, AfAccess *a, AfNode *index)
         if (fact.x != index || !af_dominates(r->flow, fact.graph, a->node->graph))
             continue;
         AfNode *limit = fact.limit ? af_fixed(r, fact.limit) : af_i64(&r->ahead, INT64_MAX);
-        AfRange moving = limit ? af_exactly(limit) : af_range_of(r, fact.limit, a->node->graph);
         a->is_safe &= fact.holds_everywhere;
-        a->is_inside &= fact.holds_everywhere || (moving.low && moving.low == moving.high);
         is_checked = true;
         if (limit)
             least = least ? af_op2(&r->ahead, AF_MIN, least, limit) : limit;
     }
-    a->is_inside &= is_checked;
     a->is_safe &= is_checked;
     return least;
 }
@@ -145,7 +142,7 @@ static bool add_access(Prover *p, const AfNode *n)
 {
     AfRegion *r = p->r;
     AfContext *cx = r->module->cx;
-    AfAccess a = {n, n->in[1], .is_inside = true, .is_safe = true};
+    AfAccess a = {n, n->in[1], .is_safe = true};
     for (; af_is(a.root, AF_OFFSET); a.root = a.root->in[0]) {
         AfNode *index = a.root->in[1], *stride = af_fixed(r, a.root->in[2]);
         if (!stride)

@@ -115,8 +115,8 @@ static AfRange choose(AfRegion *r, AfPrim for_low, AfPrim for_high, AfRange x, A
                      .overflows = either(r, x.overflows, y.overflows)};
 }
 
-/* By a divisor that is fixed. */
-static AfRange divide(AfRegion *r, const AfNode *n, AfNode *divisor)
+/* Of a quotient, a remainder, a shift or a mask, whose second operand is fixed. */
+static AfRange cut_down(AfRegion *r, const AfNode *n, AfNode *divisor)
 {
     AfBuilder *b = &r->ahead;
     if (divisor->kind == AF_CONST && divisor->integer <= 0)
@@ -155,7 +155,7 @@ AfRange af_find_range(AfRegion *r, const AfNode *n)
     case AF_MOD:
     case AF_AND:
     case AF_SHR:
-    case AF_FLOORDIV: return right ? divide(r, n, right) : (AfRange){0};
+    case AF_FLOORDIV: return right ? cut_down(r, n, right) : (AfRange){0};
     case AF_CAST:
         return from == AF_BOOL              ? between(r, 0, 1)
                : af_type_fits(from, AF_I64) ? between(r, af_type_min(from), af_type_max(from))

@@ -1,7 +1,7 @@
 /* region.c - finds the loops of a nest and how each is counted, and whether a kernel could run all of it. */
 #include "loop/region.h"
 
-enum { LARGEST_REGION = 1200 }; /* nodes */
+enum { LARGEST_REGION = 1200 /* nodes */, MOST_LOOPS = 64 };
 
 static const AfNode *without_assumption(const AfNode *n)
 {
@@ -48,7 +48,8 @@ static bool add_level(AfRegion *r, AfGraph *head)
     AF_PUSH(r->module->cx, r->levels, level);
     if (!level->outer)
         return level->length || af_blame(r, "its length is not known at its start");
-    return level->depth < AF_MOST_LEVELS || af_blame(r, "too many loops are nested in it");
+    return (level->depth < AF_MOST_LEVELS && r->levels.n <= MOST_LOOPS) ||
+           af_blame(r, "too many loops are nested in it");
 }
 
 static bool is_number(const AfNode *n)
@@ -87,7 +88,8 @@ static const char *obstacle_in(const AfNode *n)
                               : "it works on more than numbers and elements of arrays";
 }
 
-/* The kernel gives up where the code would leave. A loop that is meant to end early is not worth one. */
+/* The kernel gives up where the code would raise or return. A `break` may come often, and is not worth that.
+ */
 static bool note_ways_out(AfRegion *r, const AfGraph *g)
 {
     const AfLevel *top = r->levels.at[0];

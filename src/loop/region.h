@@ -22,7 +22,7 @@ typedef struct {
     AfNode *param;
     AfPrim prim; /* which combines its shares */
     AfNode *mark;
-    bool is_updated, is_compared;
+    bool is_updated;
     bool is_checked; /* a Python int, which must not overflow */
 } AfTotal;
 
@@ -53,8 +53,7 @@ typedef struct {
     const AfNode *node;
     AfNode *root; /* the fixed pointer that the steps start from */
     AF_VECTOR(AfStep) steps;
-    bool is_inside; /* the limits keep it inside its array, wherever it is */
-    bool is_safe;   /* so do the checks ahead, even where it would not be reached */
+    bool is_safe; /* the checks ahead keep it inside its array, even where it would not be reached */
 } AfAccess;
 
 typedef struct {
@@ -143,8 +142,8 @@ bool af_prove_checks(AfRegion *r);
 /* The condition under which no iteration of a level touches what another writes through the same root. */
 AfNode *af_independence(AfRegion *r, const AfLevel *level);
 
-/* Adds what the runtime has to keep apart, and what it has to be able to restore. Fails if it cannot tell. */
-bool af_list_uses(AfRegion *r, AfNode *may_fail, AfNodes *uses);
+/* Adds the boxes that the runtime has to find apart. Fails if one has no known bounds. */
+bool af_list_uses(AfRegion *r, AfNodes *uses);
 
 /* --- totals.c --- */
 
@@ -163,7 +162,7 @@ AfNode *af_is_small(AfBuilder *b, const AfTotal *t, AfNode *x, int bits);
 /* --- structure.c --- */
 
 /* Emits the region's iterations from `start` to `stop` as loops of the loop IR, and replaces each total by
- * their share of it. Returns the fixed condition under which they may give up. */
-AfNode *af_emit_region(AfRegion *r, AfBuilder *b, AfNode *start, AfNode *stop, AfNodes totals);
+ * their share of it. */
+void af_emit_region(AfRegion *r, AfBuilder *b, AfNode *start, AfNode *stop, AfNodes totals);
 
 #endif

@@ -7,7 +7,7 @@
 
 enum { LONGEST_UNROLLED = 4, LARGEST_UNROLLED = 400 }; /* iterations, and their nodes in all */
 
-enum { LONGEST_UNPOLLED = 1 << 21 };
+enum { LONGEST_UNPOLLED = 1 << 21, DEEPEST_INDEX = 8 };
 enum { LANE_BITS = 49, TILE_BITS = 55 }; /* of a share, so that 64 of them can be added */
 
 /* The last is one for each depth: what a node was when that loop was left. */
@@ -26,7 +26,8 @@ typedef struct {
     AfMap lifted; /* by node: the level that it has been taken out of */
     AF_VECTOR(Change) changes;
     const AfNode *lane; /* the index of the latest vector loop */
-    AfNode *may_fail;
+    AfNodes stores;
+    AfNode *may_fail; /* fixed */
     bool is_in_lanes;
 } Structurer;
 
@@ -160,30 +161,30 @@ static AfNode *emit_index(Structurer *s, const AfNode *n, AfNode *i, AfNode *ext
     return af_op1(b, AF_NATURAL, i);
 }
 
-static bool is_linear_in(const AfNode *n, const AfNode *lane, int patience)
+static bool is_linear_in(const AfNode *n, const AfNode *lane, int depth)
 {
-    if (n->kind != AF_APPLY || !patience)
+    if (n->kind != AF_APPLY || !depth)
         return n == lane;
     if (n->prim != AF_ADD && n->prim != AF_SUB && n->prim != AF_MUL && n->prim != AF_NATURAL)
         return false;
-    return is_linear_in(n->in[0], lane, patience - 1) || is_linear_in(n->in[n->nin - 1], lane, patience - 1);
+    return is_linear_in(n->in[0], lane, depth - 1) || is_linear_in(n->in[n->nin - 1], lane, depth - 1);
 }
 
 /* Gives the lane's own number a step to itself, which shows code generation how far apart the lanes lie. */
-static AfNode *advance(const Structurer *s, AfNode *pointer, AfNode *index, AfNode *stride)
+static AfNode *advance(const Structurer *s, AfNode *pointer, AfNode *index, AfNode *stride, int *patience)
 {
-    enum { DEEPEST = 8 };
     AfBuilder *b = s->b;
-    if (index == s->lane || !is_linear_in(index, s->lane, DEEPEST))
+    if (index == s->lane || !is_linear_in(index, s->lane, DEEPEST_INDEX) || --*patience < 0)
         return af_offset(b, pointer, index, stride);
     AfNode *x = index->in[0], *y = index->in[index->nin - 1];
     if (index->prim == AF_NATURAL)
-        return advance(s, pointer, x, stride);
-    if (index->prim == AF_MUL)
-        return is_linear_in(x, s->lane, DEEPEST) ? advance(s, pointer, x, af_op2(b, AF_MUL, y, stride))
-                                                 : advance(s, pointer, y, af_op2(b, AF_MUL, x, stride));
-    pointer = advance(s, pointer, x, stride);
-    return advance(s, pointer, y, index->prim == AF_SUB ? af_op1(b, AF_NEG, stride) : stride);
+        return advance(s, pointer, x, stride, patience);
+    if (index->prim == AF_MUL) {
+        bool is_left = is_linear_in(x, s->lane, DEEPEST_INDEX);
+        return advance(s, pointer, is_left ? x : y, af_op2(b, AF_MUL, is_left ? y : x, stride), patience);
+    }
+    pointer = advance(s, pointer, x, stride, patience);
+    return advance(s, pointer, y, index->prim == AF_SUB ? af_op1(b, AF_NEG, stride) : stride, patience);
 }
 
 static void emit_node(Structurer *s, const AfNode *n)
@@ -200,8 +201,10 @@ static void emit_node(Structurer *s, const AfNode *n)
     else if (n->prim != AF_CHECK)
         put(s, VALUE, n,
             n->prim == AF_INDEX    ? emit_index(s, n, in[0], in[1])
-            : n->prim == AF_OFFSET ? advance(s, in[0], in[1], in[2])
+            : n->prim == AF_OFFSET ? advance(s, in[0], in[1], in[2], &(int){DEEPEST_INDEX})
                                    : af_emit(s->b, n->prim, n->type, n->nin, in));
+    if (n->prim == AF_STORE)
+        AF_PUSH(s->r->module->cx, s->stores, get(s, VALUE, n));
 }
 
 static bool may_lift(const Structurer *s, const AfLevel *level, const AfNode *n)
@@ -475,7 +478,18 @@ static void emit_graph(Structurer *s, const AfGraph *g)
     emit_followers(s, g, place_of(s, g), since);
 }
 
-AfNode *af_emit_region(AfRegion *r, AfBuilder *b, AfNode *start, AfNode *stop, AfNodes totals)
+/* Where the kernel may give up, what it overwrites goes to a log first. */
+static void save_before_stores(const Structurer *s)
+{
+    AfModule *m = s->r->module;
+    AF_EACH (store, s->stores) {
+        AfNode *like = af_number(&s->r->ahead, store->in[2]->type, 0);
+        af_insert(store->graph, store,
+                  af_new_apply(m, store->loc, AF_SAVE, AF_VOID, AF_NODES(store->in[1], like, s->may_fail)));
+    }
+}
+
+void af_emit_region(AfRegion *r, AfBuilder *b, AfNode *start, AfNode *stop, AfNodes totals)
 {
     const AfLevel *top = r->levels.at[0];
     Structurer s = {r, b, .may_fail = af_bool(b, false)};
@@ -486,5 +500,6 @@ AfNode *af_emit_region(AfRegion *r, AfBuilder *b, AfNode *start, AfNode *stop, A
         totals.at[t_index] = af_end_share(b, &t, totals.at[t_index], shares.at[t_index]);
         give_up_unless(&s, af_is_small(b, &t, totals.at[t_index], TILE_BITS));
     }
-    return s.may_fail;
+    if (!af_equals(s.may_fail, false))
+        save_before_stores(&s);
 }

@@ -3,12 +3,14 @@
  * `s` in `s = 0; s += a[i]` is a mark. Each lane and each tile has a share of a total. */
 #include "loop/region.h"
 
+enum { DEEPEST_TEST = 4 };
+
 /* What a node has to do with the total that is being followed. */
 typedef enum {
     NOTHING,
     HOLDS,  /* it is the total at some point */
     BEATEN, /* it says whether an element beats an extreme, which holds in some lane if it does in order */
-    DOUBTS, /* it is only good for a check */
+    DOUBTS, /* it is only good for a check of overflow, which on a share is as good as on the whole */
 } Part;
 
 typedef struct {
@@ -58,6 +60,23 @@ static bool follow_update(Follower *f, const AfNode *n)
            combines_by(f, prim) && set_part(f, n, HOLDS);
 }
 
+/* Users cannot write such a test. Whether it counts may depend on the class of the total. */
+static bool tests_overflow(const AfNode *n, int depth)
+{
+    if (n->kind != AF_APPLY || n->prim < AF_AND || n->prim > AF_NOT || !depth)
+        return af_is(n, AF_ADD_OVERFLOWS) || af_is(n, AF_SUB_OVERFLOWS);
+    return tests_overflow(n->in[0], depth - 1) || tests_overflow(n->in[n->nin - 1], depth - 1);
+}
+
+static bool goes_with_extreme(const AfNode *test, AfPrim prim)
+{
+    AF_EACH_NODE (n, test->graph)
+        if (n->prim == prim && (n->in[0] == test->in[0] || n->in[0] == test->in[1]) &&
+            n->in[1] == test->in[n->in[0] == test->in[0]])
+            return true;
+    return false;
+}
+
 static bool follow_use(Follower *f, const AfNode *n)
 {
     Part first = part_of(f, n->in[0]);
@@ -67,12 +86,14 @@ static bool follow_use(Follower *f, const AfNode *n)
     case AF_NOTE:
     case AF_JUMP: return true;
     case AF_SWITCH: return !first;
-    case AF_CHECK: return first == DOUBTS;
+    case AF_CHECK: return first == DOUBTS && tests_overflow(n->in[0], DEEPEST_TEST);
     case AF_ADD_OVERFLOWS:
     case AF_SUB_OVERFLOWS: f->total.is_checked = true; return set_part(f, n, DOUBTS);
     case AF_EQ:
     case AF_NE: return n->in[0]->type == AF_U8 && set_part(f, n, DOUBTS);
-    case AF_LT: f->total.is_compared = true; return set_part(f, n, BEATEN);
+    case AF_LT:
+        return goes_with_extreme(n, first == HOLDS ? AF_MAX : AF_MIN) &&
+               combines_by(f, first == HOLDS ? AF_MAX : AF_MIN) && set_part(f, n, BEATEN);
     case AF_SELECT:
         if (first)
             return first == BEATEN && n->type == AF_U8 && n->in[1]->kind == AF_CONST &&
@@ -139,7 +160,6 @@ static bool follow_total(Follower *f)
             return false;
     const AfTotal *t = &f->total;
     return t->prim && !(t->mark && t->is_updated) &&
-           (!t->is_compared || t->prim == AF_MIN || t->prim == AF_MAX) &&
            (!t->is_checked || (t->prim == AF_ADD && t->param->type == AF_I64)) &&
            !af_is_complex(t->param->type);
 }
