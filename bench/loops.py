@@ -408,7 +408,7 @@ def checksum(data: Array) -> int:
     """A CRC-32, a bit at a time."""
     crc = 0xFFFFFFFF
     for byte in data:
-        crc ^= np.int64(byte)
+        crc ^= int(byte)
         for _ in range(8):
             crc = (crc >> 1) ^ 0xEDB88320 if crc & 1 else crc >> 1
     return crc ^ 0xFFFFFFFF

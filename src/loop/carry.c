@@ -44,7 +44,10 @@ static bool is_inside(const Carrier *c, const AfNode *n)
 
 static Course course_of(const Carrier *c, const AfNode *n)
 {
-    return !is_inside(c, n) ? FIXED : n == c->count ? COUNTED : n->kind == AF_PARAM ? UNKNOWN : c->courses[n->id];
+    return !is_inside(c, n)      ? FIXED
+           : n == c->count       ? COUNTED
+           : n->kind == AF_PARAM ? UNKNOWN
+                                 : c->courses[n->id];
 }
 
 static AfNode *argument_for(const AfGraph *caller, const AfNode *param)
@@ -172,9 +175,9 @@ static void shorten_chain(const Carrier *c, AfNode *n)
         if (!af_is(inner, n->prim) || !is_carried(c, inner->in[i % 2], NEAR) ||
             is_carried(c, inner->in[1 - i % 2], NEAR) || is_carried(c, other, NEAR))
             continue;
-        n->in[0] = af_insert(n->graph, n,
-                             af_new_apply(c->module, n->loc, n->prim, n->type,
-                                          AF_NODES(inner->in[1 - i % 2], other)));
+        n->in[0] = af_insert(
+            n->graph, n,
+            af_new_apply(c->module, n->loc, n->prim, n->type, AF_NODES(inner->in[1 - i % 2], other)));
         n->in[1] = inner->in[i % 2];
         return;
     }
@@ -229,7 +232,8 @@ static bool find_loop(Carrier *c, AfGraph *head)
 void af_carry(AfModule *m)
 {
     uint32_t known = m->nnodes;
-    Carrier c = {m, af_analyse_flow(m->cx, m), .known = known, .courses = AF_NEW(m->cx, Course, known), .firsts = AF_NEW(m->cx, AfNode *, known)};
+    Carrier c = {m, af_analyse_flow(m->cx, m), .known = known, .courses = AF_NEW(m->cx, Course, known),
+                 .firsts = AF_NEW(m->cx, AfNode *, known)};
     AF_EACH (g, c.flow.order) {
         if (c.flow.of[g->id].loop != g || !find_loop(&c, g))
             continue;

@@ -17,7 +17,7 @@ enum {
     MOST_PLACES = 32,  /* at which one temporary is read */
     MOST_SOURCES = 36, /* of a kernel: beyond it, registers run out and compiling is slow */
     DEEPEST_MASK = 4,
-    LONGEST_CHAIN = 3, /* of extents that are equal */
+    LONGEST_CHAIN = 3,  /* of extents that are equal */
     LARGEST_BODY = 600, /* nodes */
 };
 

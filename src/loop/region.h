@@ -118,7 +118,7 @@ AfRange af_exactly(AfNode *fixed);
 AfRange af_range_of(const AfRegion *r, AfNode *n, const AfGraph *user);
 AfRange af_find_range(AfRegion *r, const AfNode *n); /* from those of its operands */
 
-AfRange af_range_sum(AfRegion *r, AfPrim add_or_sub, AfRange x, AfRange y);
+AfRange af_range_sum(AfRegion *r, AfPrim prim, AfRange x, AfRange y); /* or difference */
 
 /* Takes the counts of `level` and of those around it, out to a depth, as far up or down as they go. */
 AfRange af_range_end(AfRegion *r, AfRange x, const AfLevel *level, uint32_t depth, bool is_upper);
