@@ -306,6 +306,19 @@ def test_an_einsum_has_the_order_that_numpy_finds(subscripts):
             assert actual.strides == expected.strides
 
 
+@pytest.mark.parametrize("dtype", [np.int64, np.uint64])
+def test_wide_integers_are_divided_exactly(dtype):
+    def some_bits(least):
+        bits = RNG.integers(0, 2**64, 20_000, np.uint64).view(dtype)
+        return bits >> RNG.integers(least, 64, len(bits)).astype(dtype)
+
+    x = np.concatenate([some_bits(0), np.iinfo(dtype).max - np.arange(500, dtype=dtype)])
+    for least in 0, 14:
+        y = np.resize(some_bits(least) | 1, len(x))
+        for dividend in x, ~x | 1, x // y * y, (x // y * y - 1) | (y == ~dtype(0)):
+            check(["x // y", "x % y", "np.fmod(x, y)", "x % 1021"], native=False, x=dividend, y=y)
+
+
 def test_stacks_of_transposed_matrices():
     q = RNG.integers(0, 9, (2, 3, 12, 10)).astype(float)
     check(["q @ q.transpose(0, 1, 3, 2)", "q.swapaxes(1, 2) @ q.transpose(0, 2, 3, 1)"], q=q)

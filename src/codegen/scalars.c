@@ -123,30 +123,56 @@ static LlValue divide_integers(AfEmitter *e, const AfNode *n)
     return LLVMBuildSelect(b, is_special, LLVMBuildMul(b, o.x, o.y, ""), floored, "");
 }
 
+static LlValue as_doubles(AfEmitter *e, AfType type, LlValue x)
+{
+    return LLVMBuildCast(e->b, af_is_signed(type) ? LLVMSIToFP : LLVMUIToFP, x, ll_type(e, AF_F64, true), "");
+}
+
+static LlValue any_is_vast(AfEmitter *e, LlValue doubles)
+{
+    LlValue size = ll_intrinsic1(e, "llvm.fabs", 1, &doubles);
+    return ll_any(e, LLVMBuildFCmp(e->b, LLVMRealOGE, size, ll_real(LLVMTypeOf(size), 0x1p51), ""));
+}
+
 /* Processors have no division of integer vectors. That of doubles is exact for operands below 2^52. */
+static LlValue divide_as_doubles(AfEmitter *e, AfPrim prim, Operands o)
+{
+    LLVMBuilderRef b = e->b;
+    LlValue x = as_doubles(e, o.type, o.x), ratio = LLVMBuildFDiv(b, x, as_doubles(e, o.type, o.y), "");
+    ratio = ll_intrinsic1(e, prim == AF_REM ? "llvm.trunc" : "llvm.floor", 1, &ratio);
+    LlValue whole = LLVMBuildFreeze(b, LLVMBuildFPToSI(b, ratio, ll_type(e, AF_I64, true), ""), "");
+    whole = LLVMBuildTruncOrBitCast(b, whole, o.ll, "");
+    return prim == AF_FLOORDIV ? whole : LLVMBuildSub(b, o.x, LLVMBuildMul(b, whole, o.y, ""), "");
+}
+
+/* A first quotient that is a little short leaves a rest that is small, and has the dividend's sign. */
+static LlValue divide_in_two_steps(AfEmitter *e, AfPrim prim, Operands o)
+{
+    LLVMBuilderRef b = e->b;
+    LlValue y = as_doubles(e, o.type, o.y),
+            inverse = LLVMBuildFDiv(b, ll_real(LLVMTypeOf(y), 1 - 0x1p-50), y, "");
+    LlValue most = LLVMBuildFMul(b, as_doubles(e, o.type, o.x), inverse, "");
+    most = LLVMBuildFreeze(
+        b, LLVMBuildCast(b, af_is_signed(o.type) ? LLVMFPToSI : LLVMFPToUI, most, o.ll, ""), "");
+    o.x = LLVMBuildSub(b, o.x, LLVMBuildMul(b, most, o.y, ""), "");
+    LlValue result = divide_as_doubles(e, prim, o);
+    return prim == AF_FLOORDIV ? LLVMBuildAdd(b, most, result, "") : result;
+}
+
 static LlValue divide(AfEmitter *e, const AfNode *n)
 {
     if (!e->varies[n->id] || (n->in[1]->kind == AF_CONST && af_types[n->type].bytes < 8))
         return divide_integers(e, n);
-    LLVMBuilderRef b = e->b;
     Operands o = operands_of(e, n);
-    LlType reals = ll_type(e, AF_F64, true);
-    LLVMOpcode widen = af_is_signed(o.type) ? LLVMSIToFP : LLVMUIToFP;
-    LlValue x = LLVMBuildCast(b, widen, o.x, reals, ""), y = LLVMBuildCast(b, widen, o.y, reals, ""),
-            ratio = LLVMBuildFDiv(b, x, y, "");
-    ratio = ll_intrinsic1(e, n->prim == AF_REM ? "llvm.trunc" : "llvm.floor", 1, &ratio);
-    LlValue whole = LLVMBuildFreeze(b, LLVMBuildFPToSI(b, ratio, ll_type(e, AF_I64, true), ""), "");
-    whole = LLVMBuildTruncOrBitCast(b, whole, o.ll, "");
-    LlValue result =
-        n->prim == AF_FLOORDIV ? whole : LLVMBuildSub(b, o.x, LLVMBuildMul(b, whole, o.y, ""), "");
-    result = LLVMBuildSelect(b, LLVMBuildIsNull(b, o.y, ""), ll_int(o.ll, 0), result, "");
-    if (af_types[o.type].bytes < 8)
-        return result;
-    LlValue size =
-        LLVMBuildFAdd(b, ll_intrinsic1(e, "llvm.fabs", 1, &x), ll_intrinsic1(e, "llvm.fabs", 1, &y), "");
-    LlRarely rarely =
-        ll_open_rarely(e, ll_any(e, LLVMBuildFCmp(b, LLVMRealOGE, size, ll_real(reals, 0x1p52), "")));
-    return ll_rejoin(e, rarely, result, divide_integers(e, n));
+    bool is_wide = af_types[o.type].bytes == 8;
+    LlValue result = divide_as_doubles(e, n->prim, o);
+    if (is_wide) {
+        LlRarely rarely = ll_open_rarely(e, any_is_vast(e, as_doubles(e, o.type, o.x)));
+        result = ll_rejoin(e, rarely, result, divide_in_two_steps(e, n->prim, o));
+        rarely = ll_open_rarely(e, any_is_vast(e, as_doubles(e, o.type, o.y)));
+        result = ll_rejoin(e, rarely, result, divide_integers(e, n));
+    }
+    return LLVMBuildSelect(e->b, LLVMBuildIsNull(e->b, o.y, ""), ll_int(o.ll, 0), result, "");
 }
 
 /* An index that wraps round seldom has to. */
