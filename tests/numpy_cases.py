@@ -101,7 +101,7 @@ PRODUCTS = lines("""
     np.eye(4) @ m ;; np.dot(m, v) ;; s.dot(m) ;; np.dot(t, m.T) ;; np.dot(t, n.T * 2) ;; np.dot(t, v)
     np.dot(u, t) ;; np.inner(m, n) ;; np.inner(v, w) ;; np.vdot(m, n) ;; np.vecdot(m, v) ;; np.outer(u, m)
     np.subtract.outer(m, u) ;; np.tensordot(t, m) ;; np.tensordot(t, s, (1, 0))
-    np.tensordot(u, u[1:], 0)
+    np.tensordot(u, u[1:], 0) ;; np.tensordot(t, t, (0, 0)) ;; np.tensordot(t, t, (2, 2))
     np.tensordot(m, n) ;; np.tensordot(t, t, ([2, 1], [2, 1])) ;; np.kron(u, v) ;; np.kron(s, v)
     np.cross(u[:3], u[1:]) ;; np.cross(s[:, :3], u[1:]) ;; np.einsum("i,i", v, w)
     np.einsum("ij,kj->ik", m, n) ;; np.einsum("ij,jk->ki", s, m) ;; np.einsum("ii", s)

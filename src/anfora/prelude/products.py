@@ -79,13 +79,20 @@ def grouped(a: Array, groups: tuple[Shape, ...]) -> Array:
     return a.transpose(axes).reshape(shape)
 
 
+def as_matrix(a: Array, rows: Shape, columns: Shape) -> Array:
+    """BLAS takes a transposed matrix as it is, so one whose columns come first needs no copy."""
+    if columns + rows == tuple(range(a.ndim)):
+        return grouped(a, (columns, rows)).T
+    return grouped(a, (rows, columns))
+
+
 def paired(a: Array, b: Array, ours: Shape, theirs: Shape) -> Any:
     """Multiply, and add along pairs of axes. The other axes of `a` come before those of `b`."""
     if picked(a.shape, ours) != picked(b.shape, theirs):
         raise ValueError
     left, right = evaluate(other_axes, ours, a.ndim), evaluate(other_axes, theirs, b.ndim)
     if left and right and ours:
-        result = product(grouped(a, (left, ours)), grouped(b, (theirs, right)), DOT)
+        result = product(as_matrix(a, left, ours), as_matrix(b, theirs, right), DOT)
         return result.reshape(picked(a.shape, left) + picked(b.shape, right))
     spread = a.transpose(left + ours)[(slice(None),) * len(left) + (None,) * len(right) + (...,)]
     summed = tuple(range(-len(ours), 0))
