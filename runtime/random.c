@@ -11,6 +11,28 @@ struct AfTwister {
     uint32_t words[WORDS];
 };
 
+_Static_assert(sizeof(AfTwister) <= AF_TWISTER_BYTES, "the state fits");
+
+/* The authors' initialisation by an array. It stirs the words twice, going round from the second. */
+void af_seed_twister(AfTwister *t, const uint32_t *key, size_t n)
+{
+    uint32_t *words = t->words, i = 1;
+    words[0] = 19650218;
+    for (uint32_t k = 1; k < WORDS; k++)
+        words[k] = 1812433253 * (words[k - 1] ^ words[k - 1] >> 30) + k;
+    for (uint32_t step = 0; step < 2 * WORDS - 1; step++) {
+        uint32_t stirred = words[i - 1] ^ words[i - 1] >> 30, k = step % (uint32_t)n;
+        words[i] = step < WORDS ? (words[i] ^ stirred * 1664525) + key[k] + k
+                                : (words[i] ^ stirred * 1566083941) - i;
+        if (++i == WORDS) {
+            words[0] = words[WORDS - 1];
+            i = 1;
+        }
+    }
+    words[0] = 0x80000000u;
+    t->next = WORDS;
+}
+
 static void twist(uint32_t *words)
 {
     for (int i = 0; i < WORDS; i++) {

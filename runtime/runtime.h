@@ -40,6 +40,7 @@ struct AfCall {
     struct AfQueue *queue;
     int64_t in_a_hurry; /* for so many small launches, as waiting has not paid */
     int64_t is_pending; /* some launches are waiting in the queue */
+    struct AfHeap *heap; /* of its objects, if it runs without Python */
 
     /* The host's services. Those that return true ask native code to leave. */
     void (*unlock)(AfCall *call);                /* long work is about to start */
@@ -203,6 +204,9 @@ void af_fence(void); /* orders the stores that passed the cache by */
 
 typedef struct AfTwister AfTwister; /* the state in one of Python's Random objects */
 
+enum { AF_TWISTER_BYTES = 2504 };
+
+void af_seed_twister(AfTwister *t, const uint32_t *key, size_t n); /* of 1 to 624 words */
 double af_twister_double(AfTwister *t);
 int64_t af_twister_bits(AfTwister *t, int64_t bits); /* 0 to 63 */
 

@@ -1,0 +1,157 @@
+/* system.c - what reaches beyond the heap: the standard streams, raising, clocks and random numbers. */
+#include "objects/internal.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <time.h>
+
+/* --- Output --- */
+
+static void check_stream(AfHeap *h, bool works)
+{
+    if (!works)
+        af_throw(h, errno == EPIPE ? "BrokenPipeError" : "OSError", "[Errno %d] %s", errno, strerror(errno));
+}
+
+/* Writes out all that the writer holds. */
+static void send(AfHeap *h, FILE *stream)
+{
+    char bytes[512];
+    for (int64_t i = 0, n = 0; i < h->ncodes; n = 0) {
+        for (int size; i < h->ncodes && n + 4 <= (int64_t)sizeof bytes; n += size)
+            if (!(size = af_encode(h->codes[i++], bytes + n)))
+                af_throw(h, "UnicodeEncodeError", "surrogates not allowed");
+        check_stream(h, fwrite(bytes, 1, (size_t)n, stream) == (size_t)n);
+    }
+    h->ncodes = 0;
+}
+
+/* (1 or 2, pieces, separator, end, flush) */
+AfObject *af_do_write(AfTask t)
+{
+    AfHeap *h = t.h;
+    FILE *stream = af_index_argument(h, t.x[0], 1) == 1 ? stdout : stderr;
+    AfItems pieces = af_items_in(h, t.x[1]);
+    AfCodes separator = af_codes_of(af_text_argument(h, t.x[2])), end = af_codes_of(af_text_argument(h, t.x[3]));
+    for (int64_t i = 0; i < pieces.n; i++) {
+        if (i)
+            af_put_codes(h, separator);
+        af_show(h, pieces.at[i], AF_AS_STR);
+    }
+    af_put_codes(h, end);
+    send(h, stream);
+    if (af_is_true(h, t.x[4]))
+        check_stream(h, !fflush(stream));
+    return AF_NONE_OBJECT;
+}
+
+/* --- Raising --- */
+
+static _Noreturn void leave_program(AfHeap *h, const AfObject *code)
+{
+    bool is_number = code && (code->kind == AF_IS_INT || code->kind == AF_IS_BOOL);
+    h->status = is_number ? (int)(af_whole_of(code) & 255) : af_is_given(code);
+    if (af_is_given(code) && !is_number) {
+        af_show(h, code, AF_AS_STR);
+        af_put_code(h, '\n');
+        fflush(stdout);
+        send(h, stderr);
+    }
+    af_throw(h, "SystemExit", "%d", h->status);
+}
+
+/* (the name of a class, its argument) */
+AfObject *af_do_throw(AfTask t)
+{
+    AfHeap *h = t.h;
+    char excerpt[120];
+    af_put_codes(h, af_codes_of(t.x[0]));
+    const char *name = af_take_excerpt(h, 0, &excerpt);
+    if (!strcmp(name, "SystemExit"))
+        leave_program(h, t.x[1]);
+    name = strcpy(af_allocate(h, strlen(name) + 1), name);
+    if (t.x[1])
+        af_show(h, t.x[1], strcmp(name, "KeyError") ? AF_AS_STR : AF_AS_REPR);
+    af_throw(h, name, "%s", af_take_excerpt(h, 0, &excerpt));
+}
+
+/* --- Time --- */
+
+static int64_t nanoseconds(int which)
+{
+    static const clockid_t clocks[] = {CLOCK_REALTIME, CLOCK_MONOTONIC, CLOCK_PROCESS_CPUTIME_ID};
+    struct timespec now;
+    clock_gettime(clocks[which], &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+AfObject *af_do_read_clock(AfTask t)
+{
+    return af_new_float(t.h, (double)nanoseconds(t.how) / 1e9);
+}
+
+AfObject *af_do_count_nanoseconds(AfTask t)
+{
+    return af_new_int(t.h, nanoseconds(t.how));
+}
+
+AfObject *af_do_sleep(AfTask t)
+{
+    double seconds = af_real_argument(t.h, t.x[0]);
+    if (!(seconds >= 0 && seconds < 9e9))
+        af_throw(t.h, seconds > 0 ? "OverflowError" : "ValueError", "a sleep length that is out of range");
+    struct timespec left = {(time_t)seconds, (long)(fmod(seconds, 1) * 1e9)};
+    while (nanosleep(&left, &left) && errno == EINTR)
+        continue;
+    return AF_NONE_OBJECT;
+}
+
+/* --- Random numbers --- */
+
+static void seed(AfHeap *h, AfTwister *twister, const AfObject *number)
+{
+    uint32_t key[16];
+    if (!af_is_given(number)) {
+        check_stream(h, getrandom(key, sizeof key, 0) == sizeof key);
+        af_seed_twister(twister, key, sizeof key / sizeof *key);
+        return;
+    }
+    if (number->kind != AF_IS_INT && number->kind != AF_IS_BOOL)
+        af_unsupported(h, "a seed that is not an int");
+    AfWhole size = af_whole_of(number) < 0 ? -af_whole_of(number) : af_whole_of(number);
+    key[0] = (uint32_t)size;
+    key[1] = (uint32_t)(size >> 32);
+    af_seed_twister(twister, key, key[1] ? 2 : 1);
+}
+
+/* An instance of Random has its state in its first place, from when it is first needed. */
+static AfTwister *twister_of(AfHeap *h, AfObject *instance)
+{
+    AfObject **place = AF_AS(AfRecord, instance)->items;
+    if (!*place) {
+        *place = af_new_object(h, AF_IS_TWISTER, 0, sizeof **place + AF_TWISTER_BYTES);
+        seed(h, (AfTwister *)(*place + 1), NULL);
+    }
+    return (AfTwister *)(*place + 1);
+}
+
+AfObject *af_do_seed(AfTask t)
+{
+    seed(t.h, twister_of(t.h, t.x[0]), t.x[1]);
+    return AF_NONE_OBJECT;
+}
+
+AfObject *af_do_draw(AfTask t)
+{
+    return af_new_float(t.h, af_twister_double(twister_of(t.h, t.x[0])));
+}
+
+AfObject *af_do_draw_bits(AfTask t)
+{
+    int64_t bits = af_index_argument(t.h, t.x[1], 0);
+    if (bits < 0 || bits > 63)
+        af_throw(t.h, bits < 0 ? "ValueError" : "OverflowError", "a number of bits that is not from 0 to 63");
+    return af_new_int(t.h, af_twister_bits(twister_of(t.h, t.x[0]), bits));
+}
