@@ -36,7 +36,31 @@ libloops_a_SOURCES = \
 	runtime/fft.c \
 	runtime/lapack.c \
 	runtime/loops.h \
+	runtime/objects/access.c \
+	runtime/objects/arrays.c \
+	runtime/objects/compare.c \
+	runtime/objects/dicts.c \
+	runtime/objects/digits.c \
+	runtime/objects/errors.c \
+	runtime/objects/format.c \
+	runtime/objects/heap.c \
+	runtime/objects/host.c \
+	runtime/objects/image.c \
+	runtime/objects/internal.h \
+	runtime/objects/lists.c \
+	runtime/objects/numbers.c \
+	runtime/objects/object.h \
+	runtime/objects/operations.def \
+	runtime/objects/parse.c \
+	runtime/objects/show.c \
+	runtime/objects/show_array.c \
+	runtime/objects/sort.c \
+	runtime/objects/strings.c \
+	runtime/objects/system.c \
+	runtime/objects/templates.c \
+	runtime/objects/writer.c \
 	runtime/products.c \
+	runtime/program.c \
 	runtime/sorts.c
 
 libbase_a_SOURCES = \
@@ -107,6 +131,17 @@ libinfer_a_SOURCES = \
 	src/infer/generators.c \
 	src/infer/guard.c \
 	src/infer/handles.c \
+	src/infer/heap/boxes.c \
+	src/infer/heap/builtins.c \
+	src/infer/heap/classes.c \
+	src/infer/heap/exceptions.c \
+	src/infer/heap/heap.h \
+	src/infer/heap/obstacles.c \
+	src/infer/heap/places.c \
+	src/infer/heap/routes.c \
+	src/infer/heap/services.c \
+	src/infer/heap/shapes.c \
+	src/infer/heap/unions.c \
 	src/infer/hints.c \
 	src/infer/indexing.c \
 	src/infer/infer.h \
@@ -189,6 +224,7 @@ libcodegen_a_SOURCES = \
 	src/codegen/exponentials.c \
 	src/codegen/functions.c \
 	src/codegen/halves.c \
+	src/codegen/heap.c \
 	src/codegen/jit.c \
 	src/codegen/library.c \
 	src/codegen/link.c \
@@ -213,6 +249,7 @@ libaot_a_SOURCES = \
 	src/aot/calling.c \
 	src/aot/describe.c \
 	src/aot/guesses.c \
+	src/aot/image.c \
 	src/aot/load.c \
 	src/aot/refusals.c \
 	src/aot/statuses.c \
@@ -316,6 +353,17 @@ prelude_files = \
 	src/anfora/prelude/views.py
 
 
+stand_in_files = \
+	src/anfora/prelude/standalone/__init__.py \
+	src/anfora/prelude/standalone/classes.py \
+	src/anfora/prelude/standalone/containers.py \
+	src/anfora/prelude/standalone/iterables.py \
+	src/anfora/prelude/standalone/libraries.py \
+	src/anfora/prelude/standalone/operators.py \
+	src/anfora/prelude/standalone/primitives.py \
+	src/anfora/prelude/standalone/registry.py \
+	src/anfora/prelude/standalone/text.py
+
 bench_files = \
 	src/anfora/_bench/__init__.py \
 	src/anfora/_bench/arguments.py \
@@ -333,6 +381,7 @@ builder_files = \
 	src/anfora/_build/link.py \
 	src/anfora/_build/load.py \
 	src/anfora/_build/manifest.py \
+	src/anfora/_build/script.py \
 	src/anfora/_build/signature.py
 
 command_files = \
@@ -340,6 +389,7 @@ command_files = \
 	src/anfora/commands/bench.py \
 	src/anfora/commands/build.py \
 	src/anfora/commands/cache.py \
+	src/anfora/commands/executable.py \
 	src/anfora/commands/explain.py \
 	src/anfora/commands/program.py \
 	src/anfora/commands/run.py
@@ -385,6 +435,8 @@ package_DATA = $(core)
 dist_package_DATA = $(package_files)
 preludedir = $(packagedir)/prelude
 dist_prelude_DATA = $(prelude_files)
+stand_indir = $(preludedir)/standalone
+dist_stand_in_DATA = $(stand_in_files)
 timerdir = $(packagedir)/_bench
 dist_timer_DATA = $(bench_files)
 commanddir = $(packagedir)/commands

@@ -177,7 +177,9 @@ static const anfora_status *run_code(const AfExport *export, const AfVariant *va
                    .warn = poll_nothing,
                    .warn_late = warn_nobody,
                    .save = save_nothing};
-    const anfora_status *site = &variant->sites[variant->code[variant->code[1] ? cpu_level : 0](&call)];
+    AfCode *code = variant->code[variant->code[1] ? cpu_level : 0];
+    const anfora_status *site =
+        variant->constants ? variant->constants->run(variant, code, &call) : &variant->sites[code(&call)];
     if (call.queue)
         af_end_queue(&call);
     if (site->kind == AF_RETURNS)
@@ -192,7 +194,7 @@ static const anfora_status *try_variant(const AfExport *export, const AfVariant 
     static const anfora_array global = {.flags = ANFORA_READ_ONLY};
     uint64_t inputs[variant->input_words];
     AfBuffer owners[export->nparameters + 1];
-    inputs[AF_WORD_DEPTH] = INT64_MAX;
+    inputs[AF_WORD_DEPTH] = (uint64_t)variant->depth;
     for (uint32_t i = 0; i < export->nparameters; i++)
         write_argument(&export->slots[i], values[i], &owners[i], inputs + export->slots[i].word);
     for (uint32_t i = 0; i < variant->npins; i++)

@@ -35,16 +35,37 @@ enum { AF_MOST_CPUS = 3 };
 /* The kinds of site that are no failure. */
 enum { AF_RETURNS = 0, AF_TRIES_NEXT = -1 };
 
-/* Code for some of the calls. If one of its guesses fails, it has changed nothing that the caller can see. */
+typedef int64_t AfCode(AfCall *call);
+typedef struct AfVariant AfVariant;
+typedef const anfora_status *AfRunner(const AfVariant *variant, AfCode *code, AfCall *call);
+
+/* What code needs that uses the objects of objects/object.h. */
 typedef struct {
-    int64_t (*code[AF_MOST_CPUS])(AfCall *call); /* for x86-64-v2, v3 and v4, or only one */
+    AfRunner *run; /* af_run_with_heap, which is linked only if a table names it */
+    const int64_t *image;
+    const void *characters;
+    void **table;
+    struct AfHeap *home; /* of the constants, once they have been made */
+
+    /* Of a program. */
+    char *const *arguments;
+    int exit_status; /* that a SystemExit has asked for */
+} AfConstants;
+
+AfRunner af_run_with_heap;
+
+/* Code for some of the calls. If one of its guesses fails, it has changed nothing that the caller can see. */
+struct AfVariant {
+    AfCode *code[AF_MOST_CPUS]; /* for x86-64-v2, v3 and v4, or only one */
     uint32_t input_words, output_words, npins, nembedded, nsites;
     bool recurses;
     const AfLayout *layouts; /* by parameter */
     const AfPin *pins;
     const AfEmbedded *embedded;
     const anfora_status *sites;
-} AfVariant;
+    int64_t depth;          /* the frames that Python would allow */
+    AfConstants *constants; /* if it uses objects */
+};
 
 typedef struct {
     uint32_t nparameters, nresults, nvariants;
@@ -55,5 +76,8 @@ typedef struct {
 
 /* `values` has a pointer for each slot: to a number, or to an anfora_array. Safe from any thread. */
 const anfora_status *af_call_export(const AfExport *export, void *const *values);
+
+/* Runs an export that is a whole script, reports any error, and returns the status to exit with. */
+int af_run_program(const AfExport *export, char *const *arguments);
 
 #endif

@@ -1,5 +1,5 @@
 /* access.c - the calls of generated code, each the twin of a function in exec/support.c.
- * The frequent ones take a short way that cannot throw. None needs the site. */
+ * The frequent ones take a short way that cannot throw. Only those whose errors can be caught need the site. */
 #include "objects/internal.h"
 
 #define IGNORED __attribute__((unused))
@@ -11,10 +11,8 @@ enum { MOST_ARGUMENTS = 6 };
 static AfObject *new_number(AfHeap *h, int64_t class, int64_t first, int64_t second)
 {
     AfNumberObject *o = af_try_to_allocate(h, sizeof *o);
-    if (!o) {
-        h->error = "MemoryError";
+    if (!o)
         return NULL;
-    }
     *o = (AfNumberObject){{1, (uint32_t) class, (uint32_t)(class >> 32)}, .whole = first};
     memcpy(&o->imag, &second, sizeof second);
     return &o->head;
@@ -95,10 +93,10 @@ AfObject *af_heap_box_words(AfCall *call, int64_t site IGNORED, const int64_t *p
     ((object) ? (object) : &(AfNumberObject){{AF_ON_THE_STACK, AF_IS_INT, 0}, .whole = (number)}.head)
 
 /* The result is borrowed. */
-AfObject *af_heap_lookup(AfCall *call, int64_t site IGNORED, AfDict *dict, AfObject *key, int64_t number,
+AfObject *af_heap_lookup(AfCall *call, int64_t site, AfDict *dict, AfObject *key, int64_t number,
                          AfObject *otherwise)
 {
-    AF_ON_ERROR_RETURN(call->heap, NULL);
+    AF_ON_ERROR_RETURN(call->heap, af_after_error(call->heap, site));
     const AfDictEntry *entry = af_find_entry(call->heap, dict, STARRED(key, number));
     if (!entry && !otherwise)
         af_throw_missing(call->heap, STARRED(key, number));
@@ -172,7 +170,7 @@ AfObject *af_heap_append_text(AfCall *call, int64_t site IGNORED, AfString *text
 
 /* --- Everything else --- */
 
-AfObject *af_heap_operate(AfCall *call, int64_t site IGNORED, const int64_t *pack)
+AfObject *af_heap_operate(AfCall *call, int64_t site, const int64_t *pack)
 {
     static const struct {
         AfOperation *run;
@@ -185,6 +183,6 @@ AfObject *af_heap_operate(AfCall *call, int64_t site IGNORED, const int64_t *pac
     AfObject *x[MOST_ARGUMENTS] = {0};
     for (int64_t i = 1; i < pack[0]; i++)
         x[i - 1] = (AfObject *)pack[i + 1];
-    AF_ON_ERROR_RETURN(call->heap, NULL);
+    AF_ON_ERROR_RETURN(call->heap, af_after_error(call->heap, site));
     return rows[pack[1]].run((AfTask){call->heap, rows[pack[1]].datum, x});
 }

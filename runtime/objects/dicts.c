@@ -56,6 +56,11 @@ AfDictEntry *af_find_entry(AfHeap *h, const AfDict *dict, const AfObject *key)
     return find(h, dict, key, af_hash_of(h, key));
 }
 
+static AfObject *keep_key(AfHeap *h, const AfObject *key)
+{
+    return key->count == AF_ON_THE_STACK ? af_new_int(h, af_whole_of(key)) : af_retain((void *)key);
+}
+
 void af_store_entry_in(AfHeap *h, AfDict *dict, AfObject *key, AfObject *value)
 {
     uint64_t hash = af_hash_of(h, key);
@@ -68,18 +73,19 @@ void af_store_entry_in(AfHeap *h, AfDict *dict, AfObject *key, AfObject *value)
     }
     if (dict->used_slots == dict->room)
         rebuild(h, dict);
-    /* A key that does not count its references is an int on its caller's stack. */
-    key = key->count == AF_ON_THE_STACK ? af_new_int(h, af_whole_of(key)) : af_retain(key);
+    key = keep_key(h, key);
     add_entry(h, dict, (AfDictEntry){key, af_retain(value), hash});
 }
 
 void af_throw_missing(AfHeap *h, const AfObject *key)
 {
-    char excerpt[120];
-    if (key->kind == AF_IS_INSTANCE)
-        af_throw(h, "KeyError", "a key that is missing");
+    static const char summary[] = "a key that is missing";
+    if (!af_is_plain(key))
+        af_throw(h, "KeyError", summary);
+    h->ncodes = 0;
     af_show(h, key, AF_AS_REPR);
-    af_throw(h, "KeyError", "%s", af_take_excerpt(h, 0, &excerpt));
+    h->argument = keep_key(h, key);
+    af_throw_text(h, "KeyError", summary);
 }
 
 /* Returns the value. Gaps at the end are closed, so that popitem() finds the last entry at once. */
@@ -157,10 +163,12 @@ AfObject *af_do_walk(AfTask t)
 {
     bool is_view = t.x[0]->kind == AF_IS_VIEW;
     AfDict *dict = AF_AS(AfDict, is_view ? AF_AS(AfRecord, t.x[0])->items[0] : t.x[0]);
-    if (dict->filled != dict->size)
+    bool is_deque = dict->head.kind == AF_IS_LIST;
+    if (!is_deque && dict->filled != dict->size)
         rebuild(t.h, dict);
-    AfRecord *cursor = af_new_record(t.h, AF_IS_CURSOR, is_view ? t.x[0]->variety : AF_KEYS, 2);
+    AfRecord *cursor =
+        af_new_record(t.h, AF_IS_CURSOR, is_view ? t.x[0]->variety : is_deque ? AF_DEQUE_ITEMS : AF_KEYS, 2);
     cursor->items[0] = af_retain(dict);
-    cursor->items[1] = af_new_int(t.h, dict->size);
+    cursor->items[1] = af_new_int(t.h, is_deque ? af_items_in(t.h, t.x[0]).n : dict->size);
     return &cursor->head;
 }

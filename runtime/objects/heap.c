@@ -22,19 +22,36 @@ typedef struct AfLargeBlock {
 
 /* --- Errors --- */
 
+static _Noreturn void escape(AfHeap *h, const char *error, const char *format)
+{
+    h->error = error;
+    h->format = format;
+    _longjmp(*(jmp_buf *)h->escape, 1);
+}
+
 void af_throw(AfHeap *h, const char *error, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     vsnprintf(h->message, sizeof h->message, format, args);
     va_end(args);
-    h->error = error;
-    _longjmp(*(jmp_buf *)h->escape, 1);
+    escape(h, error, format);
+}
+
+void af_throw_text(AfHeap *h, const char *error, const char *summary)
+{
+    int64_t n = h->ncodes;
+    af_take_excerpt(h, 0, &h->message);
+    h->ncodes = n;
+    if (!h->argument)
+        h->argument = af_take_string(h, 0);
+    escape(h, error, summary);
 }
 
 void af_unsupported(AfHeap *h, const char *what)
 {
-    af_throw(h, "NotImplementedError", "%s needs Python", what);
+    snprintf(h->message, sizeof h->message, "%s needs Python", what);
+    escape(h, "NotImplementedError", what);
 }
 
 static _Noreturn void run_out(AfHeap *h)

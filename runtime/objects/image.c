@@ -1,4 +1,5 @@
 /* image.c - makes the constants of a product from their image, which object.h describes. */
+#include "anfora.h"
 #include "objects/internal.h"
 
 typedef struct {
@@ -7,15 +8,10 @@ typedef struct {
     int64_t words[];
 } Entry;
 
-static const AfCharacterRun *runs_of(const AfImageHeader *image)
-{
-    return (const AfCharacterRun *)(image + 1);
-}
-
 /* The characters of ASCII have a run each. */
 AfCharacterRun af_character(const AfHeap *h, uint32_t code)
 {
-    const AfCharacterRun *runs = runs_of(h->image);
+    const AfCharacterRun *runs = h->characters;
     int64_t low = code < 128 ? code : 128, high = code < 128 ? low + 1 : h->image->nruns;
     while (high - low > 1) {
         int64_t middle = (low + high) / 2;
@@ -36,17 +32,18 @@ int64_t af_class_traits(const AfHeap *h, const AfObject *instance)
 
 /* --- Reading --- */
 
-/* (rank, extents, strides, elements) */
+/* (rank, extents, strides, elements). Nothing writes to those, so they stay where they are. */
 static AfObject *make_array(AfHeap *h, const Entry *e)
 {
+    static const anfora_array lender = {.flags = ANFORA_READ_ONLY};
     int64_t rank = e->words[0];
-    size_t axes = 2 * (size_t)rank * sizeof(int64_t), bytes = (size_t)(e->n - 1) * sizeof(int64_t) - axes;
+    size_t axes = 2 * (size_t)rank * sizeof(int64_t);
     AfArrayObject *array = af_new_object(h, e->kind, e->variety, sizeof *array + axes);
     array->rank = rank;
     memcpy(array->axes, e->words + 1, axes);
-    array->owner = af_allocate(h, sizeof(AfBuffer) + bytes);
-    array->data = memcpy(array->owner + 1, e->words + 1 + 2 * rank, bytes);
-    *array->owner = (AfBuffer){.references = INT64_MAX / 2, .data = array->data, .bytes = bytes};
+    array->owner = af_allocate(h, sizeof(AfBuffer));
+    array->data = (char *)(e->words + 1 + 2 * rank);
+    *array->owner = (AfBuffer){.references = INT64_MAX / 2, .host = (void *)&lender};
     return &array->head;
 }
 
@@ -99,7 +96,7 @@ static void add_arguments(AfHeap *h, AfList *list, char *const *arguments)
 static void read_objects(AfHeap *h)
 {
     for (int stage = 0; stage < 3; stage++) {
-        const Entry *e = (const Entry *)(runs_of(h->image) + h->image->nruns);
+        const Entry *e = (const Entry *)(h->image + 1);
         for (int64_t k = 0; k < h->image->nobjects; k++, e = (const Entry *)(e->words + e->n)) {
             if (stage)
                 (stage == 1 ? fill : fill_dict)(h, h->constants[k], e);

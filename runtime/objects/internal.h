@@ -29,6 +29,9 @@ enum { AF_ON_THE_STACK = -2 }; /* the count of an int that is only looked up */
 _Noreturn void af_throw(AfHeap *h, const char *error, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* The text that the writer holds is the argument, to the letter of Python's. Libraries report the summary. */
+_Noreturn void af_throw_text(AfHeap *h, const char *error, const char *summary);
+
 /* Python would go on here, and this runtime cannot. */
 _Noreturn void af_unsupported(AfHeap *h, const char *what);
 
@@ -170,7 +173,7 @@ AfObject *af_take_string(AfHeap *h, int64_t mark);
 int af_encode(uint32_t code, char bytes[4]); /* returns their number */
 
 /* Takes the text since a mark, cut to fit a message. */
-const char *af_take_excerpt(AfHeap *h, int64_t mark, char (*excerpt)[120]);
+const char *af_take_excerpt(AfHeap *h, int64_t mark, char (*excerpt)[AF_MESSAGE_BYTES]);
 
 /* --- strings.c --- */
 
@@ -204,6 +207,16 @@ void af_show_real(AfHeap *h, double x, int bytes, bool ends_in_zero);
 void af_show_array(AfHeap *h, const AfArrayObject *array, AfManner manner);
 void af_put_dtype(AfHeap *h, uint32_t dtype);
 const char *af_kind_name(const AfObject *o);
+bool af_is_plain(const AfObject *o); /* None, a number, a string or a tuple of those, which can always be shown */
+
+/* --- errors.c and system.c --- */
+
+void af_show_error(AfHeap *h, const AfObject *error, AfManner manner);
+
+/* What a failed call returns: NULL, or the mark for unbound if the error can be caught and the site is negative. */
+AfObject *af_after_error(const AfHeap *h, int64_t site);
+
+void af_send(AfHeap *h, int descriptor); /* writes out all that the writer holds, to 1 or 2 */
 
 /* --- format.c --- */
 

@@ -19,9 +19,9 @@ typedef enum {
 
     AF_IS_TEXT,
     AF_IS_LIST, /* variety: 1 for a deque */
-    AF_IS_DICT, /* variety: an AfDictVariety */
-    AF_IS_SET,
-    AF_IS_ARRAY, /* variety: AF_DTYPE_CODE, and above that the compiler's number for its type */
+    AF_IS_DICT, /* variety: an AfDictVariety, and above that the number of a factory */
+    AF_IS_SET, /* variety: 1 if it is frozen */
+    AF_IS_ARRAY, /* variety: AF_DTYPE_CODE, and above that its rank and whether it is writable */
     AF_IS_TWISTER,
 
     /* AfRecord */
@@ -30,12 +30,12 @@ typedef enum {
     AF_IS_CELL,
     AF_IS_FUNCTION, /* variety: the number of its code. Items: cells, defaults */
     AF_IS_VIEW,     /* variety: an AfDictPart. Items: dict */
-    AF_IS_CURSOR,   /* the same, for a loop. Items: dict, its size at the start */
+    AF_IS_CURSOR,   /* the same, for a loop. Items: dict or deque, its size at the start */
     AF_IS_OPAQUE,   /* a module, a class, ... Items: its repr and its str, or None where those vary */
 } AfObjectKind;
 
 typedef enum { AF_PLAIN_DICT, AF_DEFAULT_DICT, AF_COUNTER_DICT } AfDictVariety;
-typedef enum { AF_KEYS, AF_VALUES, AF_ENTRIES } AfDictPart;
+typedef enum { AF_KEYS, AF_VALUES, AF_ENTRIES, AF_DEQUE_ITEMS } AfDictPart;
 
 #define AF_DTYPE_CODE(letter, bytes) ((uint32_t)(letter) << 8 | (uint32_t)(bytes))
 
@@ -106,11 +106,22 @@ enum {
     AF_ORDERED_BY_FIELDS = 4,
     AF_HASHED_BY_FIELDS = 8,
     AF_EQUAL_BY_IDENTITY = 16,
+    AF_IS_ERROR = 32,
+    AF_SHOWS_ARGUMENTS = 64,
+    AF_IS_KEY_ERROR = 128,
+    AF_IS_EXIT = 256,
 };
+
+/* The first fields of an exception. It has arguments only if they are known to be Python's, and a message only
+ * if it comes from this runtime. */
+enum { AF_ERROR_ARGUMENTS, AF_ERROR_SITE, AF_ERROR_MESSAGE };
+
+/* Those that the runtime throws where Python would. The others are its own limits, and end the call. */
+#define AF_CATCHABLE_ERRORS "ValueError", "KeyError", "IndexError", "TypeError"
 
 /* --- The image: the constants of a product, as words ---
  *
- * It has an AfImageHeader and the runs of characters. Then each object has its class word, a number of words,
+ * After an AfImageHeader, each object has its class word, a number of words,
  * and those. They are a number's own, a string's codes, an array's rank, extents and elements, a twister's
  * state, or the numbers of other objects, where -1 is none. */
 
@@ -146,12 +157,14 @@ typedef struct {
 
 /* --- The heap --- */
 
-enum { AF_SIZE_CLASSES = 16 };
+enum { AF_SIZE_CLASSES = 16, AF_MESSAGE_BYTES = 512 };
 
 typedef struct AfHeap {
     AfCall *call;
     const AfImageHeader *image;
+    const AfCharacterRun *characters;
     AfObject **constants;
+    bool is_program;
 
     void *spare[AF_SIZE_CLASSES]; /* lists of free pieces, by their size in steps of 16 bytes */
     char *next, *end;             /* what is left of the latest chunk */
@@ -163,9 +176,14 @@ typedef struct AfHeap {
     const struct AfVisit *visits; /* the containers that are being shown or compared */
 
     void *escape;      /* a jmp_buf, while an operation runs */
-    const char *error; /* the name of an exception's class, once one has been raised */
-    char message[200];
-    int status; /* of a SystemExit */
+
+    /* What has been thrown. */
+    const char *error, *format; /* the name of its class, unless the site says that; and of the message */
+    AfObject *argument;         /* if it has the same one in Python */
+    int64_t site;               /* if it is not where the code leaves */
+    bool is_exit;
+    int exit_status;
+    char message[AF_MESSAGE_BYTES];
 } AfHeap;
 
 /* --- heap.c --- */

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { NO_DIGIT = 36 };
+enum { NO_DIGIT = 36, LONGEST_QUOTE = 200 };
 
 static uint32_t small_letter(uint32_t code)
 {
@@ -15,7 +15,7 @@ static uint32_t digit_value(const AfHeap *h, uint32_t code)
 {
     AfCharacterRun run = af_character(h, code);
     if (run.traits & AF_CHAR_DECIMAL)
-        return (code - run.first) % 10;
+        return (code - (code < 0x80 ? (uint32_t)'0' : run.first)) % 10;
     code = small_letter(code);
     return code >= 'a' && code <= 'z' ? code - 'a' + 10 : NO_DIGIT;
 }
@@ -43,13 +43,6 @@ static AfCodes trimmed(AfHeap *h, const AfObject *o)
     return af_without_spaces(h, text);
 }
 
-static const char *quote(AfHeap *h, const AfObject *text, char (*excerpt)[120])
-{
-    h->ncodes = 0;
-    af_show(h, text, AF_AS_REPR);
-    return af_take_excerpt(h, 0, excerpt);
-}
-
 /* Takes off a prefix such as 0x, if it agrees with the base, and returns the base. */
 static uint32_t take_prefix(AfCodes *text, uint32_t base)
 {
@@ -75,10 +68,14 @@ AfObject *af_do_parse_int(AfTask t)
     AfWhole size = 0;
     for (int64_t i = 0; i < n && size <= UINT64_MAX; i++)
         size = size * base + (h->codes[i] - '0');
-    char excerpt[120];
-    if (!n || text.n || (!named && size && h->codes[0] == '0'))
-        af_throw(h, "ValueError", "invalid literal for int() with base %d: %s", (int)asked,
-                 quote(h, t.x[0], &excerpt));
+    if (!n || text.n || (!named && size && h->codes[0] == '0')) {
+        h->ncodes = 0;
+        af_put_printf(h, "invalid literal for int() with base %d: ", (int)asked);
+        int64_t mark = h->ncodes;
+        af_show(h, t.x[0], AF_AS_REPR);
+        af_finish_text(h, mark, (AfSpec){.precision = LONGEST_QUOTE});
+        af_throw_text(h, "ValueError", "invalid literal for int()");
+    }
     if (size > (AfWhole)INT64_MAX + is_negative)
         af_throw(h, "OverflowError", "an int of more than 64 bits");
     return af_new_int(h, is_negative ? -size : size);
@@ -110,10 +107,13 @@ AfObject *af_do_parse_float(AfTask t)
 {
     AfCodes text = trimmed(t.h, t.x[0]);
     double sign = af_accept(&text, "+-") == '-' ? -1 : 1;
-    char excerpt[120];
     if (spells(text, "inf") || spells(text, "infinity") || spells(text, "nan"))
         return af_new_float(t.h, copysign(spells(text, "nan") ? NAN : INFINITY, sign));
-    if (!take_decimal(t.h, text))
-        af_throw(t.h, "ValueError", "could not convert string to float: %s", quote(t.h, t.x[0], &excerpt));
+    if (!take_decimal(t.h, text)) {
+        t.h->ncodes = 0;
+        af_put_utf8(t.h, "could not convert string to float: ");
+        af_show(t.h, t.x[0], AF_AS_REPR);
+        af_throw_text(t.h, "ValueError", "could not convert string to float");
+    }
     return af_new_float(t.h, sign * af_read_decimal(t.h, 0));
 }

@@ -208,6 +208,8 @@ void af_show(AfHeap *h, const AfObject *o, AfManner manner)
         show_quoted(h, af_codes_of(o), manner);
     } else if (o->kind == AF_IS_ARRAY) {
         af_show_array(h, AF_AS(AfArrayObject, o), manner);
+    } else if (o->kind == AF_IS_INSTANCE && af_class_traits(h, o) & AF_SHOWS_ARGUMENTS) {
+        af_show_error(h, o, manner);
     } else if (stand_in_if_visited(h, o)) {
         af_put_utf8(h, stand_in_if_visited(h, o));
     } else {
@@ -216,6 +218,14 @@ void af_show(AfHeap *h, const AfObject *o, AfManner manner)
         show_container(h, o, manner == AF_AS_ASCII ? manner : AF_AS_REPR);
         h->visits = visit.outer;
     }
+}
+
+bool af_is_plain(const AfObject *o)
+{
+    for (int64_t i = 0; o->kind == AF_IS_TUPLE && i < AF_AS(AfRecord, o)->size; i++)
+        if (AF_AS(AfRecord, o)->items[i]->kind > AF_IS_TEXT)
+            return false;
+    return o->kind <= AF_IS_TEXT || (o->kind == AF_IS_TUPLE && !o->variety);
 }
 
 AfObject *af_do_show(AfTask t)

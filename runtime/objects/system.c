@@ -1,4 +1,4 @@
-/* system.c - what reaches beyond the heap: the standard streams, raising, clocks and random numbers. */
+/* system.c - what reaches beyond the heap: the standard streams, clocks and random numbers. */
 #include "objects/internal.h"
 
 #include <errno.h>
@@ -15,10 +15,13 @@ static void check_stream(AfHeap *h, bool works)
         af_throw(h, errno == EPIPE ? "BrokenPipeError" : "OSError", "[Errno %d] %s", errno, strerror(errno));
 }
 
-/* Writes out all that the writer holds. */
-static void send(AfHeap *h, FILE *stream)
+/* Standard error has no buffer, and must not overtake the output if both go to one place. */
+void af_send(AfHeap *h, int descriptor)
 {
+    FILE *stream = descriptor == 1 ? stdout : stderr;
     char bytes[512];
+    if (stream == stderr)
+        fflush(stdout);
     for (int64_t i = 0, n = 0; i < h->ncodes; n = 0) {
         for (int size; i < h->ncodes && n + 4 <= (int64_t)sizeof bytes; n += size)
             if (!(size = af_encode(h->codes[i++], bytes + n)))
@@ -32,7 +35,6 @@ static void send(AfHeap *h, FILE *stream)
 AfObject *af_do_write(AfTask t)
 {
     AfHeap *h = t.h;
-    FILE *stream = af_index_argument(h, t.x[0], 1) == 1 ? stdout : stderr;
     AfItems pieces = af_items_in(h, t.x[1]);
     AfCodes separator = af_codes_of(af_text_argument(h, t.x[2])), end = af_codes_of(af_text_argument(h, t.x[3]));
     for (int64_t i = 0; i < pieces.n; i++) {
@@ -41,40 +43,10 @@ AfObject *af_do_write(AfTask t)
         af_show(h, pieces.at[i], AF_AS_STR);
     }
     af_put_codes(h, end);
-    send(h, stream);
+    af_send(h, (int)af_index_argument(h, t.x[0], 1));
     if (af_is_true(h, t.x[4]))
-        check_stream(h, !fflush(stream));
+        check_stream(h, !fflush(stdout));
     return AF_NONE_OBJECT;
-}
-
-/* --- Raising --- */
-
-static _Noreturn void leave_program(AfHeap *h, const AfObject *code)
-{
-    bool is_number = code && (code->kind == AF_IS_INT || code->kind == AF_IS_BOOL);
-    h->status = is_number ? (int)(af_whole_of(code) & 255) : af_is_given(code);
-    if (af_is_given(code) && !is_number) {
-        af_show(h, code, AF_AS_STR);
-        af_put_code(h, '\n');
-        fflush(stdout);
-        send(h, stderr);
-    }
-    af_throw(h, "SystemExit", "%d", h->status);
-}
-
-/* (the name of a class, its argument) */
-AfObject *af_do_throw(AfTask t)
-{
-    AfHeap *h = t.h;
-    char excerpt[120];
-    af_put_codes(h, af_codes_of(t.x[0]));
-    const char *name = af_take_excerpt(h, 0, &excerpt);
-    if (!strcmp(name, "SystemExit"))
-        leave_program(h, t.x[1]);
-    name = strcpy(af_allocate(h, strlen(name) + 1), name);
-    if (t.x[1])
-        af_show(h, t.x[1], strcmp(name, "KeyError") ? AF_AS_STR : AF_AS_REPR);
-    af_throw(h, name, "%s", af_take_excerpt(h, 0, &excerpt));
 }
 
 /* --- Time --- */

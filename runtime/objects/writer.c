@@ -115,7 +115,7 @@ void af_put_printf(AfHeap *h, const char *format, ...)
     af_put_utf8(h, bytes);
 }
 
-const char *af_take_excerpt(AfHeap *h, int64_t mark, char (*excerpt)[120])
+const char *af_take_excerpt(AfHeap *h, int64_t mark, char (*excerpt)[AF_MESSAGE_BYTES])
 {
     size_t n = 0;
     for (int64_t i = mark; i < h->ncodes && n + 5 < sizeof *excerpt; i++)

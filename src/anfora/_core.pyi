@@ -80,7 +80,9 @@ def survey_cache(clears: bool, /) -> tuple[bytes | None, str | None, int, int, i
 
 # A function; a name for its code; stand-ins for its arguments, as usual and as general as they can be; those
 # of an example; one for the result, or `...`; and each C parameter's name, type and fixed extents.
-Source: TypeAlias = tuple[FunctionType, str, Any, Any, Any, Any, list[tuple[str, str, tuple[int, ...]]]]
+# A script has one more: the list for sys.argv, the Random to seed as it starts, and its recursion limit.
+Slots: TypeAlias = list[tuple[str, str, tuple[int, ...]]]
+Source: TypeAlias = tuple[FunctionType, str, Any, Any, Any, Any, Slots, *tuple[Any, ...]]
 
 # A number, an array's element and rank, or a tuple's items.
 Result: TypeAlias = str | tuple[str, int] | list[Result] | None

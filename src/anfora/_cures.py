@@ -27,15 +27,36 @@ AHEAD_OF_TIME = {
     r"^an error in every call": "correct that line, or the signature",
     r"^a call of (print|debug|info|warning)$": "return the value, and let the caller show it",
     r"at run time|only as it runs": "write it as a literal or a global constant",
-    r"^a handler for": "test for the condition with `if`, or let the caller handle the status",
     r"to a global": "pass the state in an array argument",
     r"^a result": "return numbers, arrays or tuples of them, always of one type, as the signature says",
     r"NumPy's own loop|a sort of complex": "build with --python, or have the caller do that step",
     r"C function": "have the caller call it, and pass the result",
-    r"type (list|dict|set|tuple)\b": "use an array or a short tuple",
     r"an object of type|Python object": "use numbers, arrays and tuples in its place",
     r"too large once|more than \d+ (nodes|deep)": "export the functions that it calls, and not this one",
     r"^a call of ": "have the caller do that, or give it a native form with anfora.overload",
+}
+
+# Before those, in libraries and programs alike.
+OF_OBJECTS = {
+    r"type (frozen)?set$": "use sorted() of it, as the order of a set is CPython's own",
+    r"^showing": "give its class a __repr__, or show its parts",
+    r"^(comparing|ordering)|as a key$": "use a tuple of numbers and strings, or a dataclass",
+    r"^a lazy|generator": "put list() around it, or build a list",
+    r"^keeping": "use it where it is made, or put list() around it",
+    r"^a handler for the errors of a recursive": "move the `try` inside the function, or test with `if`",
+    r"combinations of types|a choice between|keep changing": "keep each variable to one type",
+}
+
+IN_PROGRAMS = {
+    r"^a definition or an import that": "move that into a function, and call it from the script",
+    r"py\.build_class": "define the class once, at the top level, before its use and from constants alone",
+    r"ArgumentParser|argparse": "read sys.argv",
+    r"^a call of (open|input)$": "pass the data in sys.argv, and print the results",
+    r"default_rng|RandomState|Generator": "draw from the module random",
+    r"at run time|only as it runs": "write it as a literal or a constant at the top level",
+    r"global array": "make the array in the script itself",
+    r"with these (arguments|values)|of these dtypes": "leave out the rarer arguments, or change the dtype",
+    r"^a call of ": "write it in Python, or give it a native form with anfora.overload",
 }
 
 
@@ -43,5 +64,9 @@ def cure_for(reason: str, cures: dict[str, str] = CURES) -> str | None:
     return next((cure for pattern, cure in cures.items() if re.search(pattern, reason)), None)
 
 
-def cure_ahead_of_time(reason: str) -> str:
+def cure_ahead_of_time(reason: str, is_program: bool) -> str:
+    if cure := cure_for(reason, OF_OBJECTS):
+        return cure
+    if is_program:
+        return cure_for(reason, IN_PROGRAMS) or "write it with what docs/executables.md lists, or run it in Python"
     return cure_for(reason, AHEAD_OF_TIME) or cure_for(reason) or "move it out of the exported function"

@@ -24,6 +24,8 @@ typedef enum {
     AF_IN_PROCESS, /* they are used where they lie */
 } AfDestination;
 
+typedef AF_VECTOR(int64_t) AfImage;
+
 /* What the exports of one output share. */
 typedef struct {
     AfContext *cx;
@@ -33,6 +35,8 @@ typedef struct {
     AF_VECTOR(const AfExport *) exports;
     AF_VECTOR(AfFrozenArray) arrays;
     AF_VECTOR(AfSymbol) symbols;
+    AF_VECTOR(AfImage) images; /* by export and variant; empty where no objects are used */
+    AfImage characters;
     AF_VECTOR(AfRefusal) refusals; /* if there are any, the rest is incomplete */
 } AfProduct;
 
@@ -44,6 +48,7 @@ typedef struct {
     PyObject *result;         /* a stand-in too, or NULL for whatever it returns */
     PyObject *symbol;         /* a str, unique in the product */
     PyObject *slots;          /* for each number or array in the arguments: (name, type, fixed extents) */
+    const AfProgramOptions *program; /* or NULL */
 } AfSource;
 
 /* --- variants.c --- */
@@ -69,11 +74,17 @@ typedef struct {
 void af_refuse(AfDraft *d, AfLoc where, const char *why);
 void af_find_refusals(AfDraft *d);
 
-/* Turns what handles are left, which are only passed on and compared, into numbers. */
+/* Whether it needs a heap. If not, its handles are only passed on and compared, and can become numbers. */
+bool af_uses_objects(const AfDraft *d);
 void af_erase_handles(AfDraft *d);
 
 /* The site at which an application may leave, if it is a check or an exit. */
 const AfSite *af_site_of(const AfDraft *d, const AfNode *n);
+
+/* --- image.c --- */
+
+/* Gives each constant handle of the module its number in the image, from 1. */
+AfImage af_write_image(AfDraft *d);
 
 /* --- writes.c --- */
 

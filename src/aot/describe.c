@@ -128,5 +128,6 @@ AfVariant af_describe_variant(const AfDraft *d, uint32_t nparameters)
                        layouts,
                        plan->pins.at,
                        embedded,
-                       sites};
+                       sites,
+                       .depth = d->options.program ? d->options.program->recursion_limit : INT64_MAX};
 }

@@ -25,12 +25,12 @@ static bool uses_object(const AfNode *n)
     return (af_touches_object(n) && !only_passes_it_on) || (n->prim >= AF_UNBOX && n->type != AF_BUNDLE);
 }
 
-/* Only the interpreter runs handlers. */
-static bool may_be_caught(const AfSite *site)
+/* An error leaves a routine and all its callers at once. */
+static bool is_under_handler(const AfSite *site)
 {
     for (const AfFrameRecipe *frame = site->frame; frame; frame = frame->caller)
         if (frame->program->record[frame->next->id])
-            return site->kind == AF_EXIT_RAISES;
+            return true;
     return false;
 }
 
@@ -51,73 +51,43 @@ static const char *check_address(const AfDraft *d, const AfNode *constant)
     return "a call of a C function of this process";
 }
 
-/* A reason that says more than that an object is used. */
+/* It is empty for what only follows from another place. */
 static const char *find_reason(const AfDraft *d, const AfNode *n)
 {
     const AfSite *site = af_site_of(d, n);
-    if (n->prim == AF_PYTHON_OP)
-        return strcmp(site->why, "an exception")     ? site->why
-               : site->node->prim == AF_PY_SETGLOBAL ? "an assignment to a global"
-                                                     : NULL;
-    if (n->prim == AF_LEAVE && (site->kind == AF_EXIT_DECLINED || site->kind == AF_EXIT_LEARN))
+    if (site && site->kind == AF_EXIT_DECLINED && n->prim != AF_CHECK)
         return site->why;
-    if (site && may_be_caught(site))
-        return af_format(d->product->cx, "a handler for %s", site->why);
-    const char *why = NULL;
-    for (uint32_t i = 0; i < n->nin && !why && !uses_object(n); i++)
+    if (site && site->kind == AF_EXIT_DEPTH && is_under_handler(site))
+        return "a handler for the errors of a recursive function";
+    const char *why = d->options.in_process && uses_object(n) ? "an operation on a Python object" : NULL;
+    for (uint32_t i = 0; i < n->nin && !why; i++)
         if (n->in[i]->kind == AF_CONST && n->in[i]->type == AF_PTR)
             why = check_address(d, n->in[i]);
     return why;
 }
 
-static const char *describe_object(const AfDraft *d, const AfNode *n)
-{
-    for (uint32_t i = 0; i < n->nin; i++) {
-        PyObject *object =
-            n->in[i]->kind == AF_CONST && n->in[i]->type == AF_HANDLE ? (PyObject *)n->in[i]->integer : NULL;
-        if (object)
-            return af_format(d->product->cx, "an object of type %s",
-                             (PyType_Check(object) ? (PyTypeObject *)object : Py_TYPE(object))->tp_name);
-    }
-    return "an operation on a Python object";
-}
-
-/* Marks what is computed from the result of anything that is refused. */
-static bool *find_consequences(const AfDraft *d)
-{
-    bool *follows = AF_NEW(d->product->cx, bool, d->module->nnodes);
-    AF_EACH (g, d->flow.order) {
-        AF_EACH (param, g->params)
-            follows[param->id] = param->type == AF_HANDLE;
-        AF_EACH_NODE (n, g)
-            for (uint32_t i = 0; i < n->nin; i++)
-                follows[n->id] |= follows[n->in[i]->id] || af_is(n->in[i], AF_PYTHON_OP) ||
-                                  af_is(n->in[i], AF_NEW_SEQUENCE);
-    }
-    return follows;
-}
-
-static bool is_call(const AfDraft *d, const AfNode *n)
-{
-    return n->prim == AF_PYTHON_OP && af_site_of(d, n)->names && n->in[0]->in[0]->kind == AF_CONST;
-}
-
 void af_find_refusals(AfDraft *d)
 {
-    enum { REASONS, OBJECTS, ANYTHING };
-    const bool *follows = find_consequences(d);
-    for (int wanted = REASONS; wanted <= ANYTHING && (wanted < ANYTHING || !d->refusals.n); wanted++) {
-        AF_EACH (g, d->flow.order) {
-            AF_EACH_NODE (n, g) {
-                if (wanted < ANYTHING &&
-                    (follows[n->id] ? !is_call(d, n) : n->prim == AF_KEEP || n->prim == AF_UNCHANGED))
-                    continue;
-                const char *why = find_reason(d, n);
-                if (why || (wanted > REASONS && uses_object(n)))
-                    af_refuse(d, n->loc, why ? why : describe_object(d, n));
-            }
+    const AfNode *follower = NULL;
+    AF_EACH (g, d->flow.order) {
+        AF_EACH_NODE (n, g) {
+            const char *why = find_reason(d, n);
+            if (why && *why)
+                af_refuse(d, n->loc, why);
+            follower = why && !follower ? n : follower;
         }
     }
+    if (follower && !d->refusals.n)
+        af_refuse(d, follower->loc, "an operation on a Python object");
+}
+
+bool af_uses_objects(const AfDraft *d)
+{
+    AF_EACH (g, d->flow.order)
+        AF_EACH_NODE (n, g)
+            if (uses_object(n))
+                return true;
+    return false;
 }
 
 void af_erase_handles(AfDraft *d)

@@ -33,36 +33,6 @@ anfora_status af_new_status(AfContext *cx, AfLoc where, PyObject *class, const c
                            message};
 }
 
-/* The first row with a part of the reason decides. */
-static PyObject *class_for(AfContext *cx, const AfSite *site)
-{
-    const struct {
-        PyObject *class;
-        const char *parts[12];
-    } rows[] = {
-        {PyExc_RecursionError, {"recursion"}},
-        {PyExc_MemoryError, {"no memory", "array that is too large"}},
-        {PyExc_ZeroDivisionError, {"division by zero"}},
-        {PyExc_IndexError, {"an index", "too many indices", "a mask of"}},
-        {PyExc_KeyError, {"a key that is missing"}},
-        {PyExc_NameError, {"a name that has no value"}},
-        {PyExc_OverflowError,
-         {"more than 64 bits", "no 64-bit int", "above 2**", "more than 2**", "that is out of range",
-          "a long shift"}},
-        {PyExc_TypeError,
-         {"a bool as", "complex number", "a call with a", "a call with too", "cannot be called", "on None",
-          "what is not an int", "these types", "the length of", "given twice", "without a shape"}},
-    };
-    for (size_t i = 0; i < AF_COUNT(rows); i++)
-        for (const char *const *part = rows[i].parts; *part; part++)
-            if (strstr(site->why, *part))
-                return rows[i].class;
-    if (strstr(site->why, "LAPACK"))
-        return af_own(
-            cx, PyObject_GetAttrString(af_own(cx, PyImport_ImportModule("numpy.linalg")), "LinAlgError"));
-    return site->kind == AF_EXIT_RAISES ? PyExc_ValueError : PyExc_NotImplementedError;
-}
-
 anfora_status af_status_of(const AfDraft *d, const AfSite *site)
 {
     AfContext *cx = d->product->cx;
@@ -72,7 +42,7 @@ anfora_status af_status_of(const AfDraft *d, const AfSite *site)
         return (anfora_status){.kind = AF_TRIES_NEXT};
     if (site->raise)
         return af_new_status(cx, site->raise->node->loc, site->raise->class, site->raise->message);
-    PyObject *class = class_for(cx, site);
+    PyObject *class = af_exception_at(cx, site);
     return af_new_status(cx, (site->node ? site->node : d->request.start->first)->loc, class,
                          class == PyExc_NotImplementedError ? af_format(cx, "%s needs Python", site->why)
                                                             : site->why);

@@ -1,11 +1,12 @@
 /* tables.c - writes the exports of a product as C. */
 #include "aot/aot.h"
 #include "infer/numpy_api.h"
+#include "objects/object.h"
 
 typedef struct {
     const AfProduct *product;
     AfText text;
-    uint32_t unit; /* the next one */
+    uint32_t unit, image; /* the next ones */
 } Writer;
 
 #define WRITE(w, ...) af_write((w)->product->cx, &(w)->text, __VA_ARGS__)
@@ -54,6 +55,14 @@ static uint32_t number_of_array(const AfProduct *product, const void *data)
     return k;
 }
 
+static void write_words(Writer *w, AfImage words)
+{
+    WRITE(w, "{");
+    AF_EACH (word, words)
+        WRITE(w, "%" PRIu64 "u,%s", (uint64_t)word, word_index % 16 == 15 ? "\n" : "");
+    WRITE(w, "}");
+}
+
 /* Each list ends in a blank, as C has no empty ones. */
 static void write_variant(Writer *w, const AfVariant *v, uint32_t nparameters)
 {
@@ -74,7 +83,14 @@ static void write_variant(Writer *w, const AfVariant *v, uint32_t nparameters)
     WRITE(w, "{0}},\n(const anfora_status[]){\n");
     for (uint32_t i = 0; i < v->nsites; i++)
         write_status(w, &v->sites[i]);
-    WRITE(w, "}},\n");
+    WRITE(w, "}, %" PRId64 ",\n", v->depth);
+    AfImage image = w->product->images.at[w->image++];
+    if (image.n) {
+        WRITE(w, "&(AfConstants){af_run_with_heap, (const int64_t[])");
+        write_words(w, image);
+        WRITE(w, ", af_characters, (void *[%" PRId64 "]){0}}", ((const AfImageHeader *)image.at)->nobjects);
+    }
+    WRITE(w, "},\n");
 }
 
 static void write_export(Writer *w, const AfExport *e, uint32_t number)
@@ -99,6 +115,11 @@ const char *af_write_tables(const AfProduct *product)
         WRITE(&w, "int64_t af_code_%u(AfCall *call) __asm__(\"%s\");\n", unit_index, unit.name);
     for (uint32_t i = 0; i < product->arrays.n; i++)
         WRITE(&w, "extern const char af_array_%u[] __attribute__((visibility(\"hidden\")));\n", i);
+    if (product->characters.n) {
+        WRITE(&w, "static const int64_t af_characters[] = ");
+        write_words(&w, product->characters);
+        WRITE(&w, ";\n");
+    }
     AF_EACH (export, product->exports)
         write_export(&w, export, export_index);
     return w.text.at;

@@ -8,7 +8,7 @@
 #include "loop/loop.h"
 #include "opt/opt.h"
 
-enum { MOST_ROUNDS = 128, MOST_VARIANTS = 3 };
+enum { MOST_ROUNDS = 128, MOST_VARIANTS = 3, MOST_NODES = 20 << 20 };
 
 static void release_plan(void *plan)
 {
@@ -41,19 +41,6 @@ static void try_to_infer(void *data)
         af_refuse(d, cx->where.code ? cx->where : d->request.start->first->loc, af_format(cx, "%s", cx->why));
 }
 
-/* What Python would give is taken to be anything, so that the places behind it are found too. */
-static bool looks_further(AfDraft *d)
-{
-    bool has_learnt = false;
-    AF_EACH (g, d->flow.order) {
-        const AfSite *site = af_site_of(d, g->last);
-        if (site && site->kind == AF_EXIT_LEARN)
-            has_learnt |= af_expect_anything(d->profile, site->node, AF_SEEN_RESULT) ||
-                          af_expect_anything(d->profile, site->node, AF_SEEN_OPERAND);
-    }
-    return has_learnt;
-}
-
 /* Returns false if it has learnt something, and has to be done again. */
 static bool draft_once(AfDraft *d, PyObject *result)
 {
@@ -68,9 +55,11 @@ static bool draft_once(AfDraft *d, PyObject *result)
         af_fail(cx, AF_NOWHERE, "%s", d->plan->cx.why);
     if (!d->module)
         return true;
-    if (looks_further(d))
-        return false;
     af_find_refusals(d);
+    if (d->refusals.n && !d->options.looks_further) {
+        d->options.looks_further = true;
+        return false;
+    }
     return d->refusals.n || !af_find_writes(d) || d->refusals.n || af_guess_early(d);
 }
 
@@ -83,6 +72,9 @@ static AfDraft *draft(AfProduct *product, const AfSource *source, PyObject *cons
     if (!af_init_profile(d->profile))
         af_own(cx, NULL);
     d->options.in_process = product->destination == AF_IN_PROCESS;
+    d->options.program = source->program;
+    d->options.may_guess &= !source->program;
+    d->profile->most_nodes = MOST_NODES;
     d->request.args = args;
     d->request.specialises = args != source->strided;
     d->request.standalone = &d->options;
@@ -142,9 +134,12 @@ static void add_symbols(AfProduct *product, const AfUnit *unit, const AfPlan *pl
 static void add_units(AfDraft *d, PyObject *symbol, uint32_t number)
 {
     AfProduct *product = d->product;
-    af_erase_handles(d);
+    bool uses_objects = af_uses_objects(d);
+    if (!uses_objects)
+        af_erase_handles(d);
     af_optimise(d->module);
     af_make_nests(d->module);
+    AF_PUSH(product->cx, product->images, uses_objects ? af_write_image(d) : (AfImage){0});
     AfUnit unit = af_new_unit(d->module, symbol);
     const char *name = unit.name + strlen(AF_UNIT_PREFIX);
     unit.is_standalone = true;

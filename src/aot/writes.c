@@ -5,6 +5,7 @@
 typedef struct {
     AfDraft *draft;
     AfNodes calls, returns; /* of routines */
+    AfNodes boxes;
     bool *is_traced;
     AfLoc write;
     bool has_found;
@@ -57,6 +58,12 @@ static void trace(Search *s, const AfNode *n)
         AF_EACH (tail, s->returns)
             if (entry_of(s, tail->graph) == n->in[0]->in[0]->callee)
                 trace(s, tail->in[n->in[1]->integer]);
+    } else if (n->prim == AF_FIELD) {
+        /* What comes out of an object may be any array that has gone into one. */
+        if (s->draft->plan->has_constant_arrays)
+            af_refuse(s->draft, s->write, "a write to a global array");
+        AF_EACH (box, s->boxes)
+            trace(s, box->in[0]);
     } else if (n->prim != AF_ALLOCATE) {
         for (uint32_t i = 0; i < (n->prim == AF_UNPACKED ? 1 : n->nin); i++)
             trace(s, n->in[i]);
@@ -83,9 +90,12 @@ bool af_find_writes(AfDraft *d)
     Search s = {d, .is_traced = AF_NEW(cx, bool, d->module->nnodes)};
     d->is_written = AF_NEW(cx, bool, d->plan->input_words);
     AF_EACH (g, d->flow.order) {
-        AF_EACH_NODE (n, g)
+        AF_EACH_NODE (n, g) {
             if (n->prim == AF_CALL)
                 AF_PUSH(cx, s.calls, n);
+            if (n->prim == AF_BOX)
+                AF_PUSH(cx, s.boxes, n);
+        }
         if (g->last->prim == AF_RETURN)
             AF_PUSH(cx, s.returns, g->last);
     }

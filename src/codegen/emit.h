@@ -192,6 +192,13 @@ uint32_t af_choose_lanes(AfEmitter *e, const AfGraph *tile); /* after it has fou
 LlValue af_is_pending(AfEmitter *e);
 AfLowering af_lower_copy, af_lower_tiles, af_lower_wait;
 
+/* --- heap.c --- */
+
+LlValue af_heap_constant(AfEmitter *e, int64_t k);
+void af_count_on_heap(AfEmitter *e, LlValue object, int change);
+void af_put_on_heap(AfEmitter *e, const AfNode *n);
+AfLowering af_lower_operate;
+
 /* --- objects.c --- */
 
 void af_count_object(AfEmitter *e, LlValue object, int change);

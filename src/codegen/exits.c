@@ -42,11 +42,18 @@ static void hand_over(AfEmitter *e, const AfNode *holding)
     ll_call_named(e, "af_take_over", NULL, LL_VALUES(e->f.call, objects, ll_i64(e, holding->nin - 1)));
 }
 
+/* The objects of standalone code go with their heap. */
+static const AfNode *needed_part(const AfEmitter *e, const AfNode *checkpoint)
+{
+    return e->unit->is_standalone && af_is(checkpoint, AF_HOLDING) ? checkpoint->in[0] : checkpoint;
+}
+
 static LlValue exit_phi(AfEmitter *e, const AfNode *checkpoint);
 
 static void leave(AfEmitter *e, const AfNode *checkpoint, LlValue site)
 {
     uint32_t recomputed = e->recomputed.n;
+    checkpoint = needed_part(e, checkpoint);
     if (af_is(checkpoint, AF_HOLDING)) {
         hand_over(e, checkpoint);
         LlValue phi = exit_phi(e, checkpoint->in[0]);
@@ -65,6 +72,7 @@ static void leave(AfEmitter *e, const AfNode *checkpoint, LlValue site)
 /* The value of a checkpoint is the phi for the site in its block. */
 static LlValue exit_phi(AfEmitter *e, const AfNode *checkpoint)
 {
+    checkpoint = needed_part(e, checkpoint);
     bool is_shared = checkpoint->kind != AF_CONST;
     if (is_shared && e->values[checkpoint->id])
         return e->values[checkpoint->id];

@@ -32,7 +32,10 @@ LlValue af_lower_count(AfEmitter *e, const AfNode *n)
 {
     LlValue x = af_get(e, n->in[0]);
     int change = n->prim == AF_RETAIN ? 1 : -1;
-    if (n->in[0]->type == AF_HANDLE) {
+    if (n->in[0]->type == AF_HANDLE && e->unit->is_standalone) {
+        if (n->in[0]->kind != AF_CONST)
+            af_count_on_heap(e, x, change);
+    } else if (n->in[0]->type == AF_HANDLE) {
         af_count_object(e, x, change);
     } else if (!e->adopts) {
         count_buffer(e, x, change);

@@ -107,6 +107,8 @@ LlValue af_address(AfEmitter *e, int64_t k)
 static LlValue constant(AfEmitter *e, const AfNode *n)
 {
     LlType type = ll_type(e, n->type, false);
+    if (n->type == AF_HANDLE && n->integer && e->unit->is_standalone)
+        return af_heap_constant(e, n->integer);
     if (type == e->ptr)
         return af_address(e, n->integer);
     return af_is_float(n->type) ? ll_real(type, n->real) : ll_int(type, n->integer);

@@ -17,7 +17,8 @@ static LlValue has_class(AfEmitter *e, LlValue object, int class)
 
 static void leave_unless(AfEmitter *e, const AfNode *n, LlValue condition)
 {
-    af_leave_unless(e, condition, n->in[n->nin - 2], af_get(e, n->in[n->nin - 1]));
+    int64_t site = n->in[n->nin - 1]->integer; /* or its complement, if the error may be caught */
+    af_leave_unless(e, condition, n->in[n->nin - 2], ll_i64(e, site < 0 ? ~site : site));
 }
 
 /* --- Reference counts --- */
@@ -167,7 +168,9 @@ static void put_float(AfEmitter *e, const AfNode *n, LlValue slot, LlValue value
 LlValue af_lower_put(AfEmitter *e, const AfNode *n)
 {
     LlValue slot = af_get(e, n->in[1]), value = af_get(e, n->in[2]);
-    if (n->in[2]->type == AF_F64) {
+    if (e->unit->is_standalone) {
+        af_put_on_heap(e, n);
+    } else if (n->in[2]->type == AF_F64) {
         put_float(e, n, slot, value);
     } else if (n->in[2]->type == AF_I64) {
         leave_unless(e, n, succeeded(e, ll_call_named(e, "af_put_int", e->i64, LL_VALUES(slot, value))));
@@ -192,6 +195,8 @@ LlValue af_lower_host(AfEmitter *e, const AfNode *n, const char *name)
             af_write_words(e, x, 0, ll_at(e, args[2 + i], 8));
         }
     }
+    if (e->unit->is_standalone)
+        name = af_format(e->cx, "af_heap_%s", name + strlen("af_"));
     LlValue result = ll_call_named(e, name, n->type == AF_HANDLE ? e->ptr : e->i64, n->nin, args);
     leave_unless(e, n, succeeded(e, result));
     return result;

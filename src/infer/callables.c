@@ -1,5 +1,5 @@
 /* callables.c - finds out what a call of any value runs. */
-#include "infer/objects.h"
+#include "infer/heap/heap.h"
 
 #include <structmember.h>
 
@@ -31,8 +31,12 @@ static AfValue call_constant(AfInfer *in, AfValue callee, AfArguments args)
         return af_call_loaded(in, callee, in->request->as_loaded(callable), args);
     const AfFrame *caller = in->path.frame;
     AfValue result = af_call_library(in, callable, args);
-    if (result.type || in->path.frame != caller || (result = af_call_random(in, callable, args)).type ||
-        af_call_overload(in, callable, args) || (result = af_call_builtin(in, callable, args)).type)
+    if (result.type || in->path.frame != caller)
+        return result;
+    if (in->request->standalone
+            ? af_call_overload(in, callable, args) || af_call_on_heap(in, callable, args, &result)
+            : (result = af_call_random(in, callable, args)).type || af_call_overload(in, callable, args) ||
+                  (result = af_call_builtin(in, callable, args)).type)
         return result;
     in->declined = NULL;
     if (PyType_Check(callable) && PyType_HasFeature((PyTypeObject *)callable, Py_TPFLAGS_HEAPTYPE))
@@ -93,6 +97,8 @@ static AfValue call_object(AfInfer *in, AfValue callee, AfArguments args)
 {
     PyTypeObject *class = af_class_of(in, callee);
     AfNode *object = callee.leaves[0];
+    if (in->request->standalone && class == &PyFunction_Type)
+        return af_call_function(in, callee, args, af_none(in));
     if (PyType_HasFeature(class, Py_TPFLAGS_IMMUTABLETYPE) && !strcmp(class->tp_name, "functools.partial"))
         return call_partial(in, callee, class, args);
     if (af_is_c_function(class))

@@ -1,7 +1,7 @@
 /* calls.c - calls of Python functions. They are inlined, unless they recurse. */
-#include "infer/objects.h"
+#include "infer/heap/heap.h"
 
-enum { MOST_ROUTINES = 32, DEEPEST_OVERLOAD_RECURSION = 4 };
+enum { MOST_ROUTINES = 32, DEEPEST_OVERLOAD_RECURSION = 4, DEEPEST_STAND_INS = 2 };
 
 /* A Python function: a constant, or an object that is known to have this code. */
 typedef struct {
@@ -54,6 +54,8 @@ static AfValue positional_defaults(AfInfer *in, Callee callee)
 {
     if (!af_is_object(callee.value))
         return read_from(in, AF_BIND_DEFAULTS, callee.function, NULL);
+    if (in->request->standalone)
+        return af_defaults_on_heap(in, callee.value);
     AfNode *object = callee.value.leaves[0],
            *slot = af_address_in(in, object, offsetof(PyFunctionObject, func_defaults));
     AfNode *defaults =
@@ -124,7 +126,8 @@ static AfScope *scope_for(AfInfer *in, PyObject *function, const AfProgram *prog
                        caller->routine,
                        .depth = caller->depth + 1,
                        .overload = caller->overload,
-                       .is_quiet = caller->is_quiet};
+                       .is_quiet = caller->is_quiet,
+                       .is_hidden = in->request->standalone && !af_is_users(function)};
     af_map_add(in->cx, &in->scopes, key, scope);
     return scope;
 }
@@ -175,6 +178,15 @@ void af_begin_routine(AfInfer *in, AfRoutine *routine)
     in->path = (AfPath){.frame = af_enter(in, &call, start, args + 2)};
 }
 
+/* Those of this routine that count towards Python's limit. */
+static int64_t count_frames(const AfInfer *in)
+{
+    int64_t count = 0;
+    for (const AfScope *scope = in->path.frame->scope; scope; scope = scope->caller)
+        count += !in->request->standalone || af_is_users(scope->function);
+    return count;
+}
+
 static AfValue call_routine(AfInfer *in, AfRoutine *routine, AfValue args)
 {
     AfBuilder *b = &in->b;
@@ -187,7 +199,7 @@ static AfValue call_routine(AfInfer *in, AfRoutine *routine, AfValue args)
     af_commit(in);
     AfNode *depth = af_emit(b, AF_DEPTH, AF_I64, 0, NULL),
            *has_stack = af_emit(b, AF_HAS_STACK, AF_BOOL, 0, NULL);
-    depth = af_op2k(b, AF_SUB, depth, in->path.frame->scope->depth + 1);
+    depth = af_op2k(b, AF_SUB, depth, count_frames(in));
     af_check(in, af_op2(b, AF_LT, af_i64(b, 0), depth), AF_EXIT_DEPTH, "recursion");
     af_check(in, has_stack, in->request->profile->outgrows_stack ? AF_EXIT_RAISES : AF_EXIT_DEPTH,
              "a recursion that has filled the C stack");
@@ -219,7 +231,10 @@ static void return_from_routine(AfInfer *in, AfRoutine *routine, AfValue result)
     if (!joined.type) {
         AfPyType any =
             *af_blend(in, af_expect_boxed(in, routine->result.type), af_expect_boxed(in, result.type));
-        joined = af_object_value(in, af_object_type(in, any.class, any.hint), NULL);
+        joined = af_object_value(in,
+                                 in->request->standalone ? af_unopened(in, af_intern(&in->plan->types, any))
+                                                         : af_object_type(in, any.class, any.hint),
+                                 NULL);
     }
     in->unsettled |= joined.type != routine->result.type;
     routine->result = joined;
@@ -238,7 +253,7 @@ static AfValue enter(AfInfer *in, Callee callee, const AfProgram *program, AfArg
     if (in->path.frame->scope->overload) {
         if (count_calls_of(in, program) == DEEPEST_OVERLOAD_RECURSION)
             af_decline(in, "a recursion in an overload");
-    } else if (count_calls_of(in, program)) {
+    } else if (count_calls_of(in, program) > (af_is_in_prelude(callee.function) ? DEEPEST_STAND_INS : 0)) {
         AfValue all = af_compound(in, AF_SORT_LIST, AF_VALUES(callee.value, instead));
         all = af_settle_items(in, af_concatenate(in, AF_SORT_LIST, all,
                                                  af_compound(in, AF_SORT_LIST, start->params.n, params)));

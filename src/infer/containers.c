@@ -1,6 +1,6 @@
 /* containers.c - lists, dicts and sets, and tuples and bytes that are objects.
  * Items are read and written in place. What is left goes to CPython's own functions, quietly. */
-#include "infer/objects.h"
+#include "infer/heap/heap.h"
 
 static bool is_a(PyTypeObject *class, unsigned long flag)
 {
@@ -9,6 +9,8 @@ static bool is_a(PyTypeObject *class, unsigned long flag)
 
 bool af_is_indexed(AfInfer *in, PyTypeObject *class)
 {
+    if (in->request->standalone && af_kind_of_class(class) != AF_IS_TUPLE)
+        return af_is_indexed_on_heap(class);
     if (class != &PyTuple_Type && is_a(class, Py_TPFLAGS_TUPLE_SUBCLASS))
         return af_inherits(in, class, &PyTuple_Type, "__getitem__") &&
                af_inherits(in, class, &PyTuple_Type, "__len__") &&
@@ -25,6 +27,8 @@ static bool is_set(const PyTypeObject *class)
 /* The size of any container whose class keeps one in a field. */
 AfNode *af_object_size(AfInfer *in, AfValue v)
 {
+    if (in->request->standalone)
+        return af_size_on_heap(in, v);
     PyTypeObject *class = af_class_of(in, v);
     AfNode *object = v.leaves[0], *size;
     bool is_deque = af_noise_of_class(class) == AF_QUIET && !strcmp(class->tp_name, "collections.deque");
@@ -65,6 +69,8 @@ AfValue af_object_nth(AfInfer *in, AfValue v, AfNode *k)
     AfNode *object = v.leaves[0];
     if (class == &PyUnicode_Type)
         return af_character_at(in, object, k);
+    if (in->request->standalone)
+        return af_nth_on_heap(in, v, k);
     AfNode *place = place_of(in, class, object, k);
     if (class == &PyBytes_Type || class == &PyByteArray_Type)
         return af_int(in, af_cast(&in->b, af_emit(&in->b, AF_LOAD, AF_U8, AF_NODES(object, place)), AF_I64));

@@ -3,7 +3,7 @@
  * A checkpoint is taken when a check first needs one, and serves until something happens that must not happen
  * twice: a write that Python could see, or a warning. So an exit in the middle of `a * b + c` runs all of
  * that expression again, and its temporaries need never exist. */
-#include "infer/objects.h"
+#include "infer/heap/heap.h"
 
 #include <stdarg.h>
 

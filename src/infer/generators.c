@@ -1,7 +1,7 @@
 /* generators.c - generator expressions that are consumed on the spot, and the steps of the builtin sum.
  * The call that would make the generator runs its whole loop instead, and gives what is left for the
  * consumer. */
-#include "infer/objects.h"
+#include "infer/heap/heap.h"
 
 static bool is_builtin(AfValue v, const char *name)
 {
@@ -29,15 +29,15 @@ const AfProgram *af_consuming_program(AfInfer *in, PyCodeObject *code)
         {"sorted", AF_COLLECT}, {"join", AF_COLLECT},
     };
     const AfNode *generator = in->path.frame->next, *args = generator->next, *call = args->next;
-    if (PyUnicode_CompareWithASCIIString(code->co_name, "<genexpr>") || !af_is(args, AF_PY_TUPLE) ||
-        args->nin != 1 || args->in[0] != generator || !af_is(call, AF_PY_CALL) || call->in[1] != args ||
-        call->in[2]->kind != AF_CONST || call->in[0] == generator ||
-        in->path.frame->scope->program->last_use[generator->id] != args)
+    if (PyUnicode_CompareWithASCIIString(code->co_name, "<genexpr>"))
         return NULL;
-    for (size_t i = 0; i < AF_COUNT(consumers); i++)
+    bool is_only_argument = af_is(args, AF_PY_TUPLE) && args->nin == 1 && args->in[0] == generator &&
+                            af_is(call, AF_PY_CALL) && call->in[1] == args && call->in[2]->kind == AF_CONST &&
+                            call->in[0] != generator && in->path.frame->scope->program->last_use[generator->id] == args;
+    for (size_t i = 0; i < AF_COUNT(consumers) && is_only_argument; i++)
         if (is_builtin(af_operand(in, call, 0), consumers[i].name))
             return af_consumer_program(code, consumers[i].how);
-    return NULL;
+    return in->request->standalone && af_is_drained_at_once(in) ? af_consumer_program(code, AF_COLLECT) : NULL;
 }
 
 /* --- sum() from CPython 3.12 on, as exec/sum.c has it --- */

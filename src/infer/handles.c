@@ -1,5 +1,5 @@
 /* handles.c - making objects of values, and finding out an object's class. */
-#include "infer/objects.h"
+#include "infer/heap/heap.h"
 
 static AfNode *raw(AfInfer *in, AfType type, const void *address)
 {
@@ -139,9 +139,17 @@ static AfNode *box_array(AfInfer *in, AfValue v)
     return handle;
 }
 
+/* With Python and without. */
+static bool is_boxed_alike(AfValue v)
+{
+    return af_is_instance(v) || af_is_sort(v, AF_SORT_CONSTANT) || af_is_sort(v, AF_SORT_CHARACTER);
+}
+
 AfNode *af_handle_of(AfInfer *in, AfValue v)
 {
     AfNode *handle = NULL;
+    if (in->request->standalone && v.type->sort > AF_SORT_SCALAR && !is_boxed_alike(v))
+        return af_box_on_heap(in, v);
     switch (v.type->sort) {
     case AF_SORT_OBJECT:
     case AF_SORT_PENDING: return v.leaves[0];
@@ -155,13 +163,15 @@ AfNode *af_handle_of(AfInfer *in, AfValue v)
     case AF_SORT_SCALAR: handle = af_has_choice(v.type) ? NULL : box_scalar(in, v); break;
     default: break;
     }
-    return handle ? handle : box_words(in, v);
+    return handle ? handle : (in->request->standalone ? af_box_on_heap : box_words)(in, v);
 }
 
 AfValue af_as_object(AfInfer *in, AfValue v)
 {
     if (af_is_instance(v))
         return af_make_real(in, v);
+    if (in->request->standalone)
+        return af_as_heap_object(in, v);
     if (af_is_sort(v, AF_SORT_LIST))
         v = af_settle_items(in, v);
     const AfPyType *boxed = af_expect_boxed(in, v.type);
@@ -231,6 +241,11 @@ PyTypeObject *af_class_of(AfInfer *in, AfValue object)
     if (object.type->is_certain || af_is_sort(object, AF_SORT_INSTANCE))
         return object.type->class;
     AfNode *handle = object.leaves[0];
+    if (in->request->standalone) {
+        if (!object.type->class)
+            af_decline(in, "an operation on objects of many classes");
+        return af_take_from_heap(in, handle, object.type).type->class;
+    }
     const AfSeen *seen = af_seen(in->request->profile, in->path.frame->next, AF_SEEN_OPERAND);
     if (seen && seen->is_mixed)
         af_decline(in, "an operation on objects of many classes");

@@ -3,7 +3,7 @@
  * Objects that meet in one variable share one hint, which learns from each store and looks into the objects
  * that it stands for when it is first asked. When a hint changes, the specialiser makes another pass. A hint
  * may be wrong without harm, as every read is guarded. */
-#include "infer/objects.h"
+#include "infer/heap/heap.h"
 
 enum { ITEMS_TO_SAMPLE = 4, MOST_SAMPLES = 400, INSTANCES_TO_SAMPLE = 12, DEEPEST_TUPLE = 4 };
 
@@ -39,7 +39,7 @@ const AfPyType *af_tuple_type(AfInfer *in, uint32_t n, const AfPyType *const *it
 
 /* --- Blending --- */
 
-static void unite(AfInfer *in, AfHint *a, AfHint *b)
+void af_unite(AfInfer *in, AfHint *a, AfHint *b)
 {
     a = af_root_of(a);
     b = af_root_of(b);
@@ -80,6 +80,8 @@ const AfPyType *af_blend(AfInfer *in, const AfPyType *a, const AfPyType *b)
 {
     if (!a || !b || a == b)
         return a ? a : b;
+    if (in->request->standalone)
+        return af_cover(in, a, b);
     if (a->sort == AF_SORT_TUPLE && b->sort == AF_SORT_TUPLE && a->nitems == b->nitems)
         return blend_tuples(in, a, b);
     if (a->sort == AF_SORT_ARRAY && b->sort == AF_SORT_ARRAY && a->element == b->element &&
@@ -102,7 +104,7 @@ const AfPyType *af_blend(AfInfer *in, const AfPyType *a, const AfPyType *b)
         return as_object(in, a->forms == none ? b : a);
     AfPyType blended = *as_object(in, a);
     b = as_object(in, b);
-    unite(in, blended.hint, b->hint);
+    af_unite(in, blended.hint, b->hint);
     blended.hint = blended.hint ? blended.hint : b->hint;
     blended.is_certain &= b->is_certain && blended.class == b->class;
     if (!b->class)
@@ -113,13 +115,20 @@ const AfPyType *af_blend(AfInfer *in, const AfPyType *a, const AfPyType *b)
     return af_intern(&in->plan->types, blended);
 }
 
+static const AfPyType **part_of(AfHint *hint, AfPart part)
+{
+    return part == AF_PART_KEY ? &af_root_of(hint)->key : &af_root_of(hint)->item;
+}
+
 void af_learn(AfInfer *in, AfHint *hint, AfPart part, const AfPyType *type)
 {
     if (!hint || !type)
         return;
-    const AfPyType *old = part == AF_PART_KEY ? af_root_of(hint)->key : af_root_of(hint)->item;
-    const AfPyType *blended = af_blend(in, old, af_expect_boxed(in, type));
-    *(part == AF_PART_KEY ? &af_root_of(hint)->key : &af_root_of(hint)->item) = blended;
+    const AfPyType *old = *part_of(hint, part), *blended = af_blend(in, old, af_expect_boxed(in, type));
+    /* A container that holds its like has learnt more meanwhile. */
+    if (*part_of(hint, part) != old && in->request->standalone)
+        blended = af_blend(in, blended, *part_of(hint, part));
+    *part_of(hint, part) = blended;
     in->unsettled |= blended != old;
 }
 
@@ -167,7 +176,7 @@ static const AfPyType *expect_boxed(AfInfer *in, const AfPyType *t, int depth)
 
 const AfPyType *af_expect_boxed(AfInfer *in, const AfPyType *type)
 {
-    return expect_boxed(in, type, 0);
+    return in->request->standalone && type->sort != AF_SORT_SCALAR ? af_shape_of(in, type) : expect_boxed(in, type, 0);
 }
 
 /* --- Samples --- */
@@ -206,6 +215,8 @@ static const AfPyType *expect(AfInfer *in, const AfPyType *guard, PyObject *samp
 
 const AfPyType *af_expect_like(AfInfer *in, PyObject *sample)
 {
+    if (sample && in->request->standalone)
+        return af_shape_of_constant(in, sample);
     return sample ? expect(in, af_type_of(&in->plan->types, sample), sample, NULL) : NULL;
 }
 
@@ -269,7 +280,7 @@ const AfPyType *af_expected(AfInfer *in, AfHint *hint, AfPart part)
     af_root_of(hint)->samples = (__typeof__(samples)){0};
     AF_EACH (sample, samples)
         look_into(in, hint, sample);
-    return part == AF_PART_KEY ? af_root_of(hint)->key : af_root_of(hint)->item;
+    return *part_of(hint, part);
 }
 
 /* The attribute must be one that is read without a call. */

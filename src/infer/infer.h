@@ -77,6 +77,7 @@ typedef struct {
     PyObject *class;
     const char *message;
     const AfNode *node;
+    bool is_named, is_whole; /* its class and its message are known */
 } AfRaise;
 
 typedef struct {
@@ -134,7 +135,16 @@ typedef struct {
     const AfPyType *result; /* NULL if no path returns. The numbers and arrays in it are the outputs */
     AF_VECTOR(AfGlobalArray) globals;
     AF_VECTOR(AfSymbol) symbols;
+    AF_VECTOR(struct AfClassInfo *) classes;
+    bool has_constant_arrays; /* inside its objects */
 } AfPlan;
+
+/* Of code that is a whole script. */
+typedef struct {
+    PyObject *arguments; /* the list that stands for sys.argv */
+    PyObject *unseeded;  /* a Random that has to get its seed as the program runs, or None */
+    long long recursion_limit;
+} AfProgramOptions;
 
 /* How to compile code that runs without Python. Its checkpoints hold nothing, and it gives no warnings. */
 typedef struct {
@@ -143,7 +153,12 @@ typedef struct {
     bool may_pin;    /* an argument that has to be a constant */
     bool is_loose;   /* an argument without a unit stride stands for arrays in any order */
     bool in_process; /* addresses need no symbols */
+    bool looks_further; /* past what is refused, to find the other such places */
+    const AfProgramOptions *program; /* or NULL */
 } AfStandalone;
+
+/* The class of the exception that a site of standalone code stands for. Borrowed. */
+PyObject *af_exception_at(AfContext *cx, const AfSite *site);
 
 typedef struct {
     PyObject *function;

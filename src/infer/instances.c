@@ -1,7 +1,7 @@
 /* instances.c - attributes, methods and operators of classes, and making their instances.
  * What a class has under a name is a binding, like a global. What an instance has is read from its place. */
 #include "infer/layout.h"
-#include "infer/objects.h"
+#include "infer/heap/heap.h"
 
 #include <structmember.h>
 
@@ -196,6 +196,14 @@ AfValue af_get_attribute(AfInfer *in, AfValue self, PyObject *name)
     if (found && Py_IS_TYPE(found, &PyProperty_Type) && !has_fallback)
         return af_call_function(in, af_constant(in, part_of(in, found, "fget")),
                                 (AfArguments){1, .at = &self}, af_none(in));
+    if (in->request->standalone) {
+        bool is_slot = slot_offset(found, class), is_field = is_slot || af_has_field(in, class, name);
+        if (found && !is_field)
+            return bind_member(in, class, name, found, &self);
+        if (has_fallback || (found && !is_slot && Py_TYPE(found)->tp_descr_get && !PyExceptionClass_Check((PyObject *)class)))
+            af_decline(in, "this attribute of %s", af_describe(in, self));
+        return af_read_field(in, self, name, found && !Py_TYPE(found)->tp_descr_get ? found : NULL);
+    }
     int64_t offset = slot_offset(found, class), place = offset ? -1 : place_of(in, class, name);
     if (found && !offset && Py_TYPE(found)->tp_descr_set)
         af_decline(in, "an attribute that is a %s", Py_TYPE(found)->tp_name);
@@ -265,6 +273,13 @@ AfValue af_store_attribute(AfInfer *in, AfValue self, PyObject *name, AfValue va
         PyType_IsSubtype(class, &PyType_Type))
         af_decline(in, "a store to this attribute");
     value = af_settle_state(in, value);
+    if (in->request->standalone) {
+        if (!offset && !class->tp_dictoffset && !PyType_HasFeature(class, Py_TPFLAGS_MANAGED_DICT))
+            af_raises(in, "an attribute that cannot be set");
+        if (!af_is_sort(self, AF_SORT_INSTANCE) || !af_set_virtual_attribute(in, self, name, value))
+            af_write_field(in, af_make_real(in, self), name, value);
+        return af_none(in);
+    }
     if (af_is_sort(self, AF_SORT_INSTANCE) && (offset || af_shared_keys(class)) &&
         af_set_virtual_attribute(in, self, name, value)) {
         if (!offset)
@@ -313,6 +328,8 @@ static AfValue make_record(AfInfer *in, PyTypeObject *class, PyObject *new, AfAr
     AfHint *hint = af_hint_for(in, class, NULL);
     af_learn(in, hint, AF_PART_KEY, fields.type);
     af_learn(in, hint, AF_PART_ITEM, af_expected_items(in, fields));
+    if (in->request->standalone)
+        return af_new_record_on_heap(in, af_certain_type(in, class, hint), fields);
     return af_object_value(in, af_object_type(in, class, hint), af_new_sequence_of(in, class, fields));
 }
 
@@ -328,8 +345,10 @@ AfValue af_construct(AfInfer *in, PyTypeObject *class, AfArguments args)
     if (PyFunction_Check(new) && PyDict_GetItemString(PyFunction_GET_GLOBALS(new), "_tuple_new") &&
         !has_init && PyType_IsSubtype(class, &PyTuple_Type))
         return make_record(in, class, new, args);
-    if (!af_inherits(in, class, object, "__new__") || class->tp_new != object->tp_new ||
-        (!has_init && args.n + args.nkeywords))
+    bool is_plain = in->request->standalone
+                        ? af_kind_of_class(class) == AF_IS_INSTANCE
+                        : af_inherits(in, class, object, "__new__") && class->tp_new == object->tp_new;
+    if (!is_plain || (!has_init && args.n + args.nkeywords))
         af_decline(in, "making a %s", class->tp_name);
     AfValue self = af_new_virtual(in, class);
     if (!has_init)

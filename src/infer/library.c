@@ -2,8 +2,6 @@
 #include "infer/numpy_api.h"
 #include "infer/objects.h"
 
-enum { MOST_PARAMETERS = 8 };
-
 typedef struct {
     const char *home, *name, *signature;
     AfRule *rule;
@@ -56,9 +54,11 @@ static uint32_t read_signature(const char *text, Parameter *params)
     return n;
 }
 
-static bool bind(AfInfer *in, const char *signature, AfArguments args, AfValue *values)
+bool af_bind_signature(AfInfer *in, const char *signature, AfArguments args, AfValue *values)
 {
-    Parameter params[MOST_PARAMETERS];
+    for (uint32_t i = 0; i < AF_MOST_PARAMETERS; i++)
+        values[i] = af_absent(in);
+    Parameter params[AF_MOST_PARAMETERS];
     uint32_t n = read_signature(signature, params), taken = 0, named = 0;
     for (uint32_t i = 0; i < n; i++) {
         Parameter p = params[i];
@@ -84,10 +84,8 @@ static bool bind(AfInfer *in, const char *signature, AfArguments args, AfValue *
 
 static AfValue call_row(AfInfer *in, const Row *row, AfArguments args)
 {
-    AfValue values[MOST_PARAMETERS];
-    for (uint32_t i = 0; i < MOST_PARAMETERS; i++)
-        values[i] = af_absent(in);
-    if (!bind(in, row->signature ? row->signature : "self", args, values))
+    AfValue values[AF_MOST_PARAMETERS];
+    if (!af_bind_signature(in, row->signature ? row->signature : "self", args, values))
         af_decline(in, "a call of %s.%s with these arguments", row->home, row->name);
     return row->rule(in, row->datum, values);
 }

@@ -1,7 +1,7 @@
 /* names.c - globals, cells and the functions that close over them.
  * A name is read once for a whole call, and guarded, unless the code stores to it or it has been seen to
  * change. */
-#include "infer/objects.h"
+#include "infer/heap/heap.h"
 
 AfValue af_check_bound(AfInfer *in, AfValue v)
 {
@@ -50,6 +50,8 @@ AfValue af_read_name(AfInfer *in, AfBinding binding)
     }
     if (!af_is_changing(in, &binding))
         return af_bound_value(in, binding);
+    if (in->request->standalone)
+        return af_read_variable(in, binding);
     if (binding.kind == AF_BIND_CELL)
         return read_cell(in, af_constant_handle(in, binding.owner), hint_of(in, binding));
     af_constant(in, binding.owner);

@@ -42,6 +42,7 @@ const AfPyType *af_blend(AfInfer *in, const AfPyType *a, const AfPyType *b);
 AfHint *af_root_of(AfHint *hint);             /* which stands for all that it has been united with */
 AfHint *af_hint_here(AfInfer *in, int which); /* one for each application */
 AfHint *af_hint_for(AfInfer *in, const void *owner, const void *name);
+void af_unite(AfInfer *in, AfHint *a, AfHint *b);
 AfHint *af_attribute_hint(AfInfer *in, PyTypeObject *class, PyObject *name);
 const AfPyType *af_expected(AfInfer *in, AfHint *hint, AfPart part);
 void af_learn(AfInfer *in, AfHint *hint, AfPart part, const AfPyType *type);

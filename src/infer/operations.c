@@ -1,6 +1,6 @@
 /* operations.c - the rule for each primitive of untyped graphs, chosen by the sorts of its operands. */
 #include "infer/numpy_api.h"
-#include "infer/objects.h"
+#include "infer/heap/heap.h"
 
 enum { LONGEST_UNROLLING = 32 };
 
@@ -35,6 +35,8 @@ static AfNode *identical(AfInfer *in, AfValue x, AfValue y)
     AfBuilder *b = &in->b;
     if (af_is_sort(x, AF_SORT_INSTANCE) || af_is_sort(y, AF_SORT_INSTANCE))
         return af_bool(b, x.type->sort == y.type->sort && x.type->number == y.type->number);
+    if (in->request->standalone && af_are_of_other_classes(x.type, y.type))
+        return af_bool(b, false);
     if (af_is_object(x) || af_is_object(y)) {
         AfNode *ours = af_handle_of(in, x);
         return af_op2(b, AF_EQ, ours, af_handle_of(in, y));
@@ -224,7 +226,7 @@ static bool may_grow(const AfPyType *t)
            !(t->is_certain && (t->class == &PyTuple_Type || af_noise_of_class(t->class) == AF_INERT));
 }
 
-static AfValue start_loop(AfInfer *in, AfValue v)
+AfValue af_start_loop(AfInfer *in, AfValue v)
 {
     if (af_is_sort(v, AF_SORT_ITERATOR))
         return v;
@@ -304,6 +306,9 @@ AfValue af_apply(AfInfer *in, const AfNode *n)
         x[i] = af_operand(in, n, i);
     for (uint32_t i = 0; i < n->nin && !takes_virtual_instances(n->prim); i++)
         x[i] = af_make_real(in, x[i]);
+    AfValue result;
+    if (in->request->standalone && af_apply_on_heap(in, n, x, &result))
+        return result;
     bool is_operator = n->prim >= AF_PY_ADD && n->prim <= AF_PY_INVERT;
     AfValue wide = is_operator ? af_operate_widely(in, n->prim, x[0], x[n->nin - 1]) : (AfValue){0};
     if (wide.type)
@@ -372,7 +377,7 @@ AfValue af_apply(AfInfer *in, const AfNode *n)
     case AF_PY_UNBOUND: return af_absent(in);
     case AF_PY_BOUND: return af_check_bound(in, x[0]);
 
-    case AF_PY_ITER: return start_loop(in, x[0]);
+    case AF_PY_ITER: return af_start_loop(in, x[0]);
     case AF_PY_NEXT:
     case AF_PY_MORE:
     case AF_PY_ITEM:

@@ -5,12 +5,12 @@
  * nothing can fail any more. One that breaks this rule, or needs Python, is *refused*, and the next pass
  * calls the original. */
 #include "infer/numpy_api.h"
-#include "infer/objects.h"
+#include "infer/heap/heap.h"
 
 const AfFrame *af_user_frame(const AfInfer *in)
 {
     const AfFrame *frame = in->path.frame;
-    while (frame->scope->overload)
+    while (frame->scope->overload || frame->scope->is_hidden)
         frame = frame->caller;
     return frame;
 }
@@ -20,6 +20,14 @@ bool af_is_in_prelude(PyObject *function)
     PyObject *module = PyDict_GetItemString(PyFunction_GET_GLOBALS(function), "__name__");
     return module && PyUnicode_Check(module) && PyUnicode_IS_ASCII(module) &&
            !strncmp(PyUnicode_DATA(module), "anfora.prelude", 14);
+}
+
+bool af_is_users(PyObject *function)
+{
+    const char *file = PyUnicode_AsUTF8(((PyCodeObject *)PyFunction_GET_CODE(function))->co_filename);
+    PyErr_Clear();
+    return !af_is_in_prelude(function) &&
+           (!file || (strcmp(file, "<string>") != 0 && (!strstr(file, "/lib/python3") || strstr(file, "-packages/"))));
 }
 
 PyObject *af_overload_of(AfInfer *in, PyObject *callable)

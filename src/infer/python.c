@@ -4,7 +4,7 @@
  * name, reshape an array or change np.errstate, so after it the host is asked whether the guards still hold.
  * It may also notice an object's death, so then each local keeps its object for as long as it would in
  * CPython. */
-#include "infer/objects.h"
+#include "infer/heap/heap.h"
 
 /* What CPython would have spent more, in its cheapest instructions. */
 enum { LOUD_GAIN = -24, QUIET_GAIN = -1 };
@@ -79,7 +79,7 @@ static AfValue run(AfInfer *in, AfNoise noise, const AfPyType *expected, AfSite 
                    const AfValue *operands)
 {
     const AfFrame *frame = in->path.frame;
-    if (frame->scope->overload ||
+    if (frame->scope->overload || in->request->standalone ||
         (noise == AF_LOUD && (in->request->is_strict || frame->scope->routine != in->routines.at[0])))
         af_decline(in, "%s", in->declined ? in->declined : "an operation on a Python object");
     if (!expected && af_matters(in) && !af_seen(in->request->profile, frame->next, AF_SEEN_RESULT)) {
@@ -129,6 +129,8 @@ AfValue af_run_call(AfInfer *in, AfNoise noise, const AfPyType *expected, AfValu
 
 AfValue af_fall_back(AfInfer *in)
 {
+    if (in->request->standalone)
+        return af_fall_back_on_heap(in);
     const AfNode *n = in->path.frame->next;
     AfValue *x = AF_NEW(in->cx, AfValue, n->nin);
     if (!af_can_evaluate(n->prim))

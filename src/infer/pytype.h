@@ -42,7 +42,7 @@ typedef enum {
     AF_SORT_KEYWORDS,  /* items: name, value, ... */
     AF_SORT_ENUMERATE, /* items: sequence, start */
     AF_SORT_ZIP,       /* items: sequences */
-    AF_SORT_REVERSED,  /* items: sequence */
+    AF_SORT_REVERSED,  /* items: sequence, and if that is an object its length at first */
     AF_SORT_ITERATOR,  /* items: sequence, items given so far, length. If unrolled, `number` is 1 + the second
                         */
 } AfSort;

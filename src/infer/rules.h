@@ -34,6 +34,11 @@ static inline bool af_is_numpy_form(AfForm form)
 
 /* --- library.c --- */
 
+enum { AF_MOST_PARAMETERS = 8 };
+
+/* Gives each of that many values its argument, by a signature as in library.def. False if they do not fit. */
+bool af_bind_signature(AfInfer *in, const char *signature, AfArguments args, AfValue *values);
+
 /* No value if the library has no such function. */
 AfValue af_call_library(AfInfer *in, PyObject *callable, AfArguments args);
 AfValue af_attribute(AfInfer *in, AfValue self, AfValue name);

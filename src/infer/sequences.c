@@ -1,6 +1,6 @@
 /* sequences.c - tuples, ranges, and all that a `for` loop can walk.
  * Each has a length and an n-th item, so an iterator is just a counter. */
-#include "infer/objects.h"
+#include "infer/heap/heap.h"
 
 enum { LONGEST_UNPACKING = 64 };
 
@@ -45,8 +45,8 @@ AfNode *af_length(AfInfer *in, AfValue sequence)
             af_decline(in, "the items of %s", af_describe(in, sequence));
         return af_i64(b, PyUnicode_GET_LENGTH(sequence.type->object));
     case AF_SORT_CHARACTER: return af_i64(b, 1);
-    case AF_SORT_ENUMERATE:
-    case AF_SORT_REVERSED: return af_length(in, items[0]);
+    case AF_SORT_ENUMERATE: return af_length(in, items[0]);
+    case AF_SORT_REVERSED: return sequence.type->nitems > 1 ? items[1].leaves[0] : af_length(in, items[0]);
     case AF_SORT_ZIP: {
         AfNode *least = af_length(in, items[0]);
         for (uint32_t i = 1; i < sequence.type->nitems; i++)
@@ -95,7 +95,9 @@ AfValue af_nth(AfInfer *in, AfValue sequence, AfNode *k)
         return af_int(in, is_natural ? af_op1(b, AF_NATURAL, item) : item);
     }
     case AF_SORT_REVERSED:
-        k = af_op2(b, AF_SUB, af_op2k(b, AF_SUB, af_length(in, items[0]), 1), k);
+        k = af_op2(b, AF_SUB, af_op2k(b, AF_SUB, af_length(in, sequence), 1), k);
+        if (sequence.type->nitems > 1)
+            af_check(in, af_op2(b, AF_LT, k, af_length(in, items[0])), AF_EXIT_PYTHON, "a reversed list that shrinks");
         return af_nth(in, items[0], af_op1(b, AF_NATURAL, k));
     case AF_SORT_ENUMERATE: {
         AfValue number = af_int(in, af_op2(b, AF_ADD, k, items[1].leaves[0]));
@@ -249,6 +251,8 @@ AfValue af_zip(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 
 AfValue af_reversed(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
+    if (in->request->standalone && af_is_object(args[0]))
+        return af_compound(in, AF_SORT_REVERSED, AF_VALUES(args[0], af_int(in, af_length(in, args[0]))));
     if (af_is_object(args[0]) || af_is_sort(args[0], AF_SORT_KEYWORDS))
         af_decline(in, "reversed() of %s", af_describe(in, args[0]));
     af_len(in, 0, args);

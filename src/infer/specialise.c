@@ -2,12 +2,12 @@
  *
  * A path runs from the start of a typed graph until it meets others, forking at each switch that it cannot
  * decide. A rule that fails ends its own path with an exit, and the rest of the function stays native. */
-#include "infer/objects.h"
+#include "infer/heap/heap.h"
 
-enum { MOST_PASSES = 48 };
+/* With no profile to tell them, the types of objects take more passes to find. */
+enum { MOST_PASSES = 48, MOST_STANDALONE_PASSES = 400 };
 
-/* Starts the arms of a switch. The path goes on in the first, and the second waits its turn. */
-static void fork_path(AfInfer *in, AfNode *condition, AfFrame *then, AfFrame *otherwise)
+void af_fork_path(AfInfer *in, AfNode *condition, AfFrame *then, AfFrame *otherwise)
 {
     AfArm first = {af_nest(&in->b, "then"), in->path}, second = {af_nest(&in->b, "else"), in->path};
     af_emit(&in->b, AF_SWITCH, AF_VOID, AF_NODES(condition, first.b.graph->self, second.b.graph->self));
@@ -47,7 +47,7 @@ static bool split_path(AfInfer *in, AfValue scalar)
             return false;
         left &= left - 1;
         if (left)
-            fork_path(in, af_op2k(&in->b, AF_NE, tag, form), undecided, decided);
+            af_fork_path(in, af_op2k(&in->b, AF_NE, tag, form), undecided, decided);
         else
             in->path.frame = decided;
     }
@@ -61,10 +61,10 @@ static bool split_by_class(AfInfer *in, AfChoice choice)
         af_guard_operand(in, af_bool(&in->b, false), choice.handle);
     for (uint32_t i = 0; i < choice.n; i++) {
         AfChosen *chosen = AF_NEW(in->cx, AfChosen, 1);
-        *chosen = (AfChosen){in->path.chosen, choice.handle, choice.classes[i]};
+        *chosen = (AfChosen){in->path.chosen, choice.handle, .class = choice.classes[i]};
         if (i + 1 < choice.n) {
             AfNode *is_another = af_op1(&in->b, AF_NOT, af_has_class(in, choice.handle, chosen->class));
-            fork_path(in, is_another, in->path.frame, af_copy_frame(in, in->path.frame));
+            af_fork_path(in, is_another, in->path.frame, af_copy_frame(in, in->path.frame));
         }
         (i + 1 < choice.n ? &in->arms.at[in->arms.n - 1].path : &in->path)->chosen = chosen;
     }
@@ -113,7 +113,7 @@ static bool check_instead(AfInfer *in, const AfNode *n, AfNode *condition)
     if (!then == !otherwise || af_is(n->in[0], AF_PY_MORE))
         return false;
     const AfGraph *raiser = then ? then : otherwise;
-    if (in->request->standalone && af_start_of_raise(raiser) != raiser->first)
+    if (in->request->standalone && (af_start_of_raise(raiser) != raiser->first || !af_is_plain_raise(in, raiser)))
         return false;
     bool declines = is_not_implemented(in, raiser);
     if (in->request->standalone && !declines) {
@@ -138,7 +138,7 @@ static void run_switch(AfInfer *in, const AfNode *n)
     in->path.branches +=
         !af_is(n->in[0], AF_PY_MORE) && !in->path.frame->scope->program->flow.of[n->graph->id].is_cycle_end;
     AfFrame *then = frame_for_arm(in, n, 1);
-    fork_path(in, condition, then, frame_for_arm(in, n, 2));
+    af_fork_path(in, condition, then, frame_for_arm(in, n, 2));
 }
 
 /* How often a step is guessed to run, beside the first. */
@@ -164,6 +164,8 @@ static void finish_application(AfInfer *in, AfFrame *frame, AfValue result)
     if (!wrote)
         result = af_narrow(in, n, result, true);
     af_stop_at_notes(in);
+    if (in->request->standalone && !frame->scope->overload && af_catching_frame(frame))
+        af_stop_at_faults(in);
     af_advance(in, frame, result);
     if (!wrote)
         return;
@@ -189,7 +191,7 @@ static void note_line(AfPlan *plan, AfLoc loc)
 static void approach_raise(AfInfer *in, const AfNode *n)
 {
     if (in->request->standalone) {
-        if (n != af_start_of_raise(n->graph))
+        if (n != af_start_of_raise(n->graph) || !af_is_plain_raise(in, n->graph))
             return;
         af_stop_at_faults(in);
         af_describe_raise(in, n->graph);
@@ -228,6 +230,8 @@ static void step(AfInfer *in)
         run_switch(in, n);
     } else if (n->prim == AF_RETURN) {
         af_return(in, af_operand(in, n, 0));
+    } else if (n->prim == AF_PY_RAISE || n->prim == AF_PY_RERAISE) {
+        af_run_raise(in, n);
     } else {
         AfValue result = in->declined ? af_fall_back(in) : af_apply(in, n);
         in->declined = NULL;
@@ -241,15 +245,32 @@ typedef struct {
     AfInfer *in;
     AfArm before; /* the step that is being taken */
     AfNode *last;
+    bool may_catch; /* a handler of standalone code is in force */
 } Run;
+
+static void begin_step(Run *run)
+{
+    AfInfer *in = run->in;
+    run->may_catch = in->request->standalone && af_catching_frame(in->path.frame);
+    run->before = (AfArm){in->b, in->path};
+    run->last = in->b.graph->last;
+    if (run->may_catch)
+        run->before.path.frame = af_copy_frame(in, in->path.frame);
+}
+
+static void end_step(Run *run)
+{
+    if (run->may_catch)
+        af_divert_failures(run->in, run->before, run->last);
+}
 
 static void run_steps(void *data)
 {
     Run *run = data;
     for (AfInfer *in = run->in; in->path.frame && in->b.module->nnodes < in->request->profile->most_nodes;
-         step(in)) {
-        run->before = (AfArm){in->b, in->path};
-        run->last = in->b.graph->last;
+         end_step(run)) {
+        begin_step(run);
+        step(in);
     }
 }
 
@@ -284,13 +305,15 @@ static void run_path(AfInfer *in)
         undo_step(in, &run);
         const char *tried = in->declined;
         in->declined = NULL;
-        if (in->split.type ? split_path(in, in->split) : in->choice.handle && split_by_class(in, in->choice))
-            continue;
-        if (in->failure == AF_EXIT_DECLINED && !tried &&
-            af_prims[in->path.frame->next->prim].effect != AF_TAIL)
-            in->declined = af_format(in->cx, "%s", in->cx->why);
-        else
-            af_leave(in, in->failure, in->cx->why);
+        bool has_split =
+            in->split.type ? split_path(in, in->split) : in->choice.handle && split_by_class(in, in->choice);
+        bool tries_again = !has_split && in->failure == AF_EXIT_DECLINED && !tried &&
+                           af_prims[in->path.frame->next->prim].effect != AF_TAIL;
+        const char *why = af_format(in->cx, "%s", in->cx->why);
+        if (!has_split && !tries_again)
+            af_leave(in, in->failure, why);
+        end_step(&run);
+        in->declined = tries_again ? why : NULL;
     }
     if (in->path.frame)
         af_fail(in->cx, in->b.loc, "%s", AF_TOO_LARGE);
@@ -335,7 +358,7 @@ static void run_pass(AfInfer *in, const uint32_t *words)
     };
     AfPlan *plan = in->plan;
     AfModule *m = in->b.module;
-    plan->sites.n = plan->recipes.n = plan->reached.n = m->graphs.n = 0;
+    plan->sites.n = plan->recipes.n = plan->reached.n = m->graphs.n = in->diversions.n = 0;
     for (size_t i = 0; i < AF_COUNT(fixed); i++)
         AF_PUSH(&plan->cx, plan->sites, fixed[i]);
     plan->has_notes = plan->has_work = false;
@@ -390,11 +413,12 @@ AfModule *af_specialise(AfContext *cx, const AfRequest *request, AfPlan *plan)
     AF_PUSH(cx, in->routines, &main);
 
     do {
-        if (in->pass == MOST_PASSES)
+        if (in->pass == (request->standalone ? MOST_STANDALONE_PASSES : MOST_PASSES))
             af_fail(cx, in->b.loc, "types that keep changing");
         run_pass(in, words);
     } while (in->unsettled);
     plan->is_specialised |= in->unrolls;
+    af_connect_handlers(in);
 
     AF_EACH (routine, in->routines)
         while (routine->inputs.n)

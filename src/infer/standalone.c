@@ -1,7 +1,7 @@
 /* standalone.c - what inference does differently for code that will have no Python beside it.
  * Globals are frozen, every return gives one type, and a `raise` is described, as nobody will run it. */
 #include "infer/numpy_api.h"
-#include "infer/objects.h"
+#include "infer/heap/heap.h"
 
 enum { LONGEST_FROZEN = 16 };
 
@@ -81,7 +81,14 @@ AfValue af_freeze(AfInfer *in, PyObject *object)
         return freeze_items(in, AF_SORT_RANGE, 3, (PyObject **)(object + 1));
     if (type->sort != AF_SORT_OBJECT || PyUnicode_CheckExact(object) || PyFunction_Check(object))
         return af_literal(in, object);
-    return af_object_value(in, af_expect_like(in, object), af_constant_handle(in, object));
+    if (type->runs) {
+        AfValue self = af_freeze(in, af_self_of(object));
+        return af_compound(in, AF_SORT_METHOD, AF_VALUES(self, af_constant(in, type->runs)));
+    }
+    AfPyType shape = *af_expect_like(in, object);
+    shape.is_certain = true;
+    return shape.object ? af_constant(in, object)
+                        : af_object_value(in, af_intern(&in->plan->types, shape), af_constant_handle(in, object));
 }
 
 /* --- Addresses --- */
@@ -215,10 +222,10 @@ AfValue af_export_result(AfInfer *in, AfValue v)
 
 /* --- Raising --- */
 
-const AfRaise *af_new_raise(AfInfer *in, PyObject *class, const char *message, const AfNode *node)
+AfRaise *af_new_raise(AfInfer *in, PyObject *class, const char *message, const AfNode *node)
 {
     AfRaise *raise = AF_NEW(&in->plan->cx, AfRaise, 1);
-    *raise = (AfRaise){class, message, node};
+    *raise = (AfRaise){class, message, .node = node};
     af_hold(&in->plan->types, class);
     return raise;
 }
@@ -274,7 +281,45 @@ void af_describe_raise(AfInfer *in, const AfGraph *g)
     if (args && af_is(args, AF_PY_TUPLE) && args->nin)
         spell(&plan->cx, &message, scope->function, args->in[0]);
     const char *otherwise = scope->overload ? "arguments that NumPy does not take" : "";
-    in->raise =
-        af_new_raise(in, class && PyExceptionClass_Check(class) ? class : PyExc_Exception,
-                     message.n ? message.at : otherwise, scope->overload ? af_user_frame(in)->next : g->last);
+    bool is_named = class && PyExceptionClass_Check(class);
+    AfRaise *raise = af_new_raise(in, is_named ? class : PyExc_Exception, message.n ? message.at : otherwise,
+                                  af_user_frame(in) != in->path.frame ? af_user_frame(in)->next : g->last);
+    raise->is_named = is_named;
+    raise->is_whole = is_named && !PyFunction_Check(af_class_member(in, (PyTypeObject *)class, "__init__")) &&
+                      (!args || (af_is(args, AF_PY_TUPLE) && (!args->nin || (args->nin == 1 && message.n && !strstr(message.at, "{}")))));
+    in->raise = raise;
+}
+
+/* The first row with a part of the reason decides. */
+PyObject *af_exception_at(AfContext *cx, const AfSite *site)
+{
+    if (site->raise)
+        return site->raise->class;
+    const struct {
+        PyObject *class;
+        const char *parts[12];
+    } rows[] = {
+        {PyExc_RecursionError, {"recursion"}},
+        {PyExc_MemoryError, {"no memory", "array that is too large"}},
+        {PyExc_ZeroDivisionError, {"division by zero"}},
+        {PyExc_IndexError, {"an index", "too many indices", "a mask of"}},
+        {PyExc_KeyError, {"a key that is missing"}},
+        {PyExc_AttributeError, {"an attribute"}},
+        {PyExc_RuntimeError, {"changed size"}},
+        {PyExc_NameError, {"a name that has no value"}},
+        {PyExc_OverflowError,
+         {"more than 64 bits", "no 64-bit int", "above 2**", "more than 2**", "that is out of range",
+          "a long shift"}},
+        {PyExc_TypeError,
+         {"a bool as", "complex number", "a call with a", "a call with too", "cannot be called", "on None",
+          "what is not an int", "these types", "the length of", "given twice", "without a shape"}},
+    };
+    for (size_t i = 0; i < AF_COUNT(rows); i++)
+        for (const char *const *part = rows[i].parts; *part; part++)
+            if (strstr(site->why, *part))
+                return rows[i].class;
+    if (strstr(site->why, "LAPACK"))
+        return af_own(
+            cx, PyObject_GetAttrString(af_own(cx, PyImport_ImportModule("numpy.linalg")), "LinAlgError"));
+    return site->kind == AF_EXIT_RAISES ? PyExc_ValueError : PyExc_NotImplementedError;
 }

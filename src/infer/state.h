@@ -38,6 +38,7 @@ typedef struct AfScope {
     const char *refusal;      /* of that one: why the original has to be called */
     bool commits_first;       /* paths meet inside it */
     bool is_quiet;            /* floating-point errors are not reported */
+    bool is_hidden;           /* in standalone code, the user is told of its caller in its place */
 } AfScope;
 
 typedef struct {
@@ -59,6 +60,7 @@ typedef struct AfChosen {
     const struct AfChosen *older;
     const AfNode *handle;
     PyTypeObject *class;
+    struct AfSplit *split; /* or in their place, a union that it has been split on */
 } AfChosen;
 
 /* The classes that it may have. */
@@ -86,6 +88,12 @@ typedef struct {
     AfPath path;
 } AfArm;
 
+/* A check of standalone code that leads to a handler if it fails. */
+typedef struct AfDiversion {
+    AfNode *failure;
+    AfGraph *handler;
+} AfDiversion;
+
 typedef struct AfInfer {
     AfContext *cx;
     const AfRequest *request;
@@ -101,6 +109,7 @@ typedef struct AfInfer {
     const char *declined; /* if set, why, and the application is being tried again in CPython */
     const AfRaise *raise; /* that the next site is for */
     const AfRaise *fault; /* of the latest kernel that may note one */
+    const char *obstacle; /* why a service of the runtime could not be used */
 
     /* What the current rule has done. */
     bool wrote;
@@ -117,6 +126,7 @@ typedef struct AfInfer {
     AF_VECTOR(uint64_t) words; /* the inputs of the call that is being compiled */
     AF_VECTOR(AfRoutine *) routines;
     AF_VECTOR(struct AfVersion *) queue;
+    AF_VECTOR(struct AfDiversion) diversions;
     struct AfVersion *running;
     uint32_t pass, run, steps, instances;
     bool starts_afresh; /* the next pass must forget where paths met, as an input has become a constant */
@@ -139,6 +149,11 @@ static inline bool af_is_unbound(AfValue v)
 {
     return v.type->forms == 1u << AF_FORM_UNBOUND;
 }
+
+/* --- specialise.c --- */
+
+/* Starts the arms of a switch. The path goes on in the first, and the second waits its turn. */
+void af_fork_path(AfInfer *in, AfNode *condition, AfFrame *then, AfFrame *otherwise);
 
 /* --- values.c --- */
 
@@ -311,7 +326,7 @@ AfValue af_export_result(AfInfer *in, AfValue v);
 AfValue af_name_fields(AfInfer *in, AfValue tuple, PyTypeObject *class);
 AfValue af_named_field(AfInfer *in, AfValue tuple, PyObject *name);
 
-const AfRaise *af_new_raise(AfInfer *in, PyObject *class, const char *message, const AfNode *node);
+AfRaise *af_new_raise(AfInfer *in, PyObject *class, const char *message, const AfNode *node);
 
 /* Of a graph that ends in a raise: the first application that serves only that, and making the next site
  * stand for it. */
@@ -339,6 +354,7 @@ bool af_enter_overload(AfInfer *in, PyObject *function, AfArguments args);
 /* The innermost frame that is no part of an overload. */
 const AfFrame *af_user_frame(const AfInfer *in);
 bool af_is_in_prelude(PyObject *function);
+bool af_is_users(PyObject *function); /* and not of the prelude, the standard library or a dataclass */
 PyObject *af_overload_of(AfInfer *in, PyObject *callable);                     /* borrowed, or NULL */
 PyObject *af_class_member(AfInfer *in, PyTypeObject *class, const char *name); /* borrowed, or NULL */
 
@@ -356,6 +372,7 @@ AfRule af_call_now, af_call_quietly, af_guess, af_is_known;
 AfValue af_apply(AfInfer *in, const AfNode *n);
 
 bool af_can_evaluate(AfPrim prim); /* without an activation */
+AfValue af_start_loop(AfInfer *in, AfValue v);
 AfNode *af_truth(AfInfer *in, AfValue v);
 
 #endif

@@ -1,5 +1,5 @@
 /* text.c - strings. One character of a string is a number until it has to be an object. */
-#include "infer/objects.h"
+#include "infer/heap/heap.h"
 
 enum { LONGEST_SEARCH = 128 };
 
@@ -33,6 +33,8 @@ static AfNode *state_bits(AfInfer *in, AfNode *text, PyASCIIObject probe)
 AfValue af_character_at(AfInfer *in, AfNode *text, AfNode *k)
 {
     AfBuilder *b = &in->b;
+    if (in->request->standalone)
+        return character(in, af_code_on_heap(in, text, k));
     AfNode *width = state_bits(in, text, (PyASCIIObject){.state.kind = 7});
     AfNode *is_ascii = af_cast(b, state_bits(in, text, (PyASCIIObject){.state.ascii = 1}), AF_BOOL);
     if (PY_VERSION_HEX < 0x030c0000) {

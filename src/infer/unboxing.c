@@ -1,7 +1,7 @@
 /* unboxing.c - guards an object that native code has read, and takes it apart. This is guard.c at run time.
  */
 #include "infer/numpy_api.h"
-#include "infer/objects.h"
+#include "infer/heap/heap.h"
 
 /* A guard that fails blames the whole object, so that the next version expects its like. */
 typedef struct {
@@ -162,6 +162,8 @@ AfValue af_take(AfInfer *in, AfNode *handle, const AfPyType *expected, int part)
 
 AfValue af_pending(AfInfer *in, AfNode *handle, const AfPyType *expected)
 {
+    if (in->request->standalone)
+        return af_take_from_heap(in, handle, expected);
     return af_object_value(in, af_intern(&in->plan->types, (AfPyType){AF_SORT_PENDING, .inner = expected}),
                            handle);
 }

@@ -1,5 +1,5 @@
 /* values.c - making abstract values, taking them apart, and finding one that covers two. */
-#include "infer/objects.h"
+#include "infer/heap/heap.h"
 
 enum { LONGEST_LITERAL = 16 };
 
@@ -159,6 +159,10 @@ static bool boxes_well(const AfPyType *t)
 static const AfPyType *join_objects(AfInfer *in, const AfPyType *s, const AfPyType *t)
 {
     uint32_t nothing = 1u << AF_FORM_NONE | 1u << AF_FORM_UNBOUND;
+    bool has_union = (s->sort == AF_SORT_OBJECT && !s->class) || (t->sort == AF_SORT_OBJECT && !t->class) ||
+                     s->class == &PyTuple_Type || t->class == &PyTuple_Type;
+    if (in->request->standalone && has_union && af_can_box(s) && af_can_box(t))
+        return af_unopened(in, af_blend(in, af_expect_boxed(in, s), af_expect_boxed(in, t)));
     if (!boxes_well(s))
         return boxes_well(t) && s->sort == AF_SORT_SCALAR && !(s->forms & ~nothing) ? join_objects(in, t, s)
                                                                                     : NULL;

@@ -4,7 +4,7 @@
  * attributes. Each has a number. Frames may hold stale copies, and the path knows the latest state under that
  * number, which is the real object once there is one. Where paths meet, and in checkpoints, instances are
  * numbered afresh in the order in which they appear, so that types say which of them are one and the same. */
-#include "infer/objects.h"
+#include "infer/heap/heap.h"
 
 enum { FIRST_NEW_NUMBER = 1 << 16, DEEPEST = 3, MOST_ATTRIBUTES = 24 };
 
@@ -130,6 +130,11 @@ AfValue af_make_real(AfInfer *in, AfValue instance)
     if (!af_is_sort(instance, AF_SORT_INSTANCE))
         return instance;
     PyTypeObject *class = instance.type->class;
+    if (in->request->standalone) {
+        AfValue real = af_new_instance_on_heap(in, class, instance.type->nitems, af_items(in, instance));
+        record(in, instance.type->number, real);
+        return real;
+    }
     AfNode *handle = af_attempt(in, AF_NEW_INSTANCE, AF_HANDLE, af_memory_site(in),
                                 AF_NODES(af_constant_handle(in, (PyObject *)class)));
     AfValue object = af_object_value(in, af_object_type(in, class, NULL), handle),

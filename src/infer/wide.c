@@ -187,10 +187,10 @@ AfValue af_narrow_int(AfInfer *in, AfValue v)
     AfBuilder *b = &in->b;
     if (!af_is_sort(v, AF_SORT_WIDE))
         return v;
-    if (!af_may_guess(in))
+    if (!af_may_guess(in) && !in->request->standalone)
         af_decline(in, "an int of more than 64 bits");
     AfNode *wide = af_cast(b, v.leaves[0], AF_I256), *x = af_cast(b, wide, AF_I64);
-    af_check(in, af_op2(b, AF_EQ, af_emit(b, AF_CAST, AF_I256, 1, &x), wide), AF_EXIT_GUESS,
+    af_check(in, af_op2(b, AF_EQ, af_emit(b, AF_CAST, AF_I256, 1, &x), wide), af_may_guess(in) ? AF_EXIT_GUESS : AF_EXIT_PYTHON,
              "an int of more than 64 bits");
     return af_int(in, x);
 }

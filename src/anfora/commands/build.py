@@ -33,12 +33,13 @@ EMITTED = {"obj": ".o", "llvm": ".ll", "asm": ".s"}  # in the order of AfOutput
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", help="a Python file, in which functions are marked with @anfora.export")
+    parser.add_argument("file", help="a Python file, in which functions are marked with @anfora.export, or a script")
     parser.add_argument(
         "-o", "--output", type=Path, help="a .so or .a file, or a folder (default: libFILE.so)"
     )
     kind = parser.add_mutually_exclusive_group()
     kind.add_argument("--python", action="store_true", help="make an extension module")
+    kind.add_argument("--exe", action="store_true", help="make a program of a whole script")
     kind.add_argument("--emit", choices=EMITTED, help="write an object file, LLVM IR or assembly")
     parser.add_argument(
         "--cpu",
@@ -89,7 +90,7 @@ def find_exports(module: ModuleType, prefix: str) -> dict[str, Export]:
     return exports
 
 
-def report(refusals: "list[Refusal]") -> str:
+def report(refusals: "list[Refusal]", is_program: bool) -> str:
     places = {(code.co_filename, line): ((code, line), why) for (code, line), why in reversed(refusals)}
     text = (
         f"nothing was built, as {len(places)} {'place needs' if len(places) == 1 else 'places need'} Python"
@@ -98,7 +99,7 @@ def report(refusals: "list[Refusal]") -> str:
         text += f"\n{at(place)}: {why}"
         if source := linecache.getline(file, line).strip():
             text += f"\n    {source}"
-        text += f"\n  cure: {cure_ahead_of_time(why)}"
+        text += f"\n  cure: {cure_ahead_of_time(why, is_program)}"
     return text
 
 
@@ -112,7 +113,7 @@ def compile_sources(sources: "list[Source]", options: argparse.Namespace) -> "Pr
     except RuntimeError as error:
         raise CommandError(error) from None
     if not product:
-        raise CommandError(report(refusals))
+        raise CommandError(report(refusals, options.exe))
     return product
 
 
@@ -195,6 +196,10 @@ def write_library(
 
 
 def main(options: argparse.Namespace) -> int:
+    if options.exe:
+        from . import executable
+
+        return executable.main(options)
     output = output_of(options)
     name = name_of(output, options.python)
     prefix = f"{name}_" if options.prefix is None else options.prefix

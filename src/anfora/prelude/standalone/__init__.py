@@ -1,0 +1,9 @@
+"""Python's own functions and operators, written in the Python that anfora compiles, for code that has no CPython.
+
+The compiler inlines a *stand-in* where neither it nor the runtime knows an operation. Unlike an overload, one
+may do whatever the user's code can. It is never run, and its errors are reported at its caller's line.
+"""
+
+from . import containers, iterables, libraries, operators, primitives, text
+from .classes import attributes_of, describe_class, find_limits, fixed_attribute
+from .registry import DRAINS, STAND_INS

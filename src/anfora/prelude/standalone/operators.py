@@ -1,0 +1,179 @@
+"""Operators and statements on containers and instances."""
+
+from collections import Counter, defaultdict, deque
+from typing import Any
+
+from ..primitives import evaluate
+from .classes import is_users
+from .containers import difference, get_with_factory, intersection, union, united, updated
+from .iterables import WALKED, as_list
+from .primitives import is_a, look_up, refuse, set_slice, unpack
+from .registry import stands_in
+
+
+def defines(x: object, name: str) -> bool:
+    return evaluate(is_users, type(x), name)
+
+
+def are(kind: type, a: object, b: object) -> bool:
+    return type(a) is kind and type(b) is kind
+
+
+# --- Arithmetic ---
+
+
+@stands_in("py.iadd")
+def add_in_place(a: Any, b: Any) -> Any:
+    if not is_a(a, (list, deque)):
+        return a + b
+    a.extend(b)
+    return a
+
+
+@stands_in("py.imul")
+def multiply_in_place(a: Any, b: Any) -> Any:
+    if not is_a(a, list):
+        return a * b
+    a[:] = a * b
+    return a
+
+
+@stands_in("py.or")
+def either(a: Any, b: Any) -> Any:
+    if are(dict, a, b):
+        return updated(a.copy(), b)
+    return union(a, b) if are(set, a, b) else refuse("this operator on", a)
+
+
+@stands_in("py.ior")
+def either_in_place(a: Any, b: Any) -> Any:
+    return updated(a, b) if are(dict, a, b) else united(a, b) if are(set, a, b) else refuse("this operator on", a)
+
+
+@stands_in("py.and")
+def both(a: Any, b: Any) -> Any:
+    return intersection(a, b) if are(set, a, b) else refuse("this operator on", a)
+
+
+@stands_in("py.sub")
+def subtract(a: Any, b: Any) -> Any:
+    return difference(a, b) if are(set, a, b) else refuse("this operator on", a)
+
+
+@stands_in("py.xor")
+def one_of(a: Any, b: Any) -> Any:
+    return united(difference(a, b), difference(b, a)) if are(set, a, b) else refuse("this operator on", a)
+
+
+@stands_in(abs)
+def absolute(x: Any) -> Any:
+    return x.__abs__() if defines(x, "__abs__") else refuse("abs() of", x)
+
+
+# --- Truth and comparisons ---
+
+
+@stands_in("py.truth", bool)
+def truth(x: Any = False) -> Any:
+    return x.__bool__() if defines(x, "__bool__") else len(x) != 0
+
+
+@stands_in("py.not")
+def negation(x: Any) -> bool:
+    return not truth(x)
+
+
+def first_difference(a: Any, b: Any) -> int:
+    k = 0
+    while k < len(a) and k < len(b) and (a[k] is b[k] or a[k] == b[k]):
+        k += 1
+    return k
+
+
+def are_sequences(a: object, b: object) -> bool:
+    return are(list, a, b) or are(tuple, a, b)
+
+
+@stands_in("py.eq")
+def equal(a: Any, b: Any) -> Any:
+    if are_sequences(a, b):
+        return len(a) == len(b) == first_difference(a, b)
+    if not defines(a, "__eq__") and not defines(b, "__eq__"):
+        refuse("comparing", a)
+    answer = a.__eq__(b) if defines(a, "__eq__") else NotImplemented
+    if answer is NotImplemented and defines(b, "__eq__"):
+        answer = b.__eq__(a)
+    return a is b if answer is NotImplemented else answer
+
+
+@stands_in("py.ne")
+def unequal(a: Any, b: Any) -> Any:
+    return refuse("comparing", a) if defines(a, "__ne__") or defines(b, "__ne__") else not equal(a, b)
+
+
+@stands_in("py.lt")
+def less(a: Any, b: Any) -> Any:
+    if are_sequences(a, b):
+        k = first_difference(a, b)
+        return a[k] < b[k] if k < len(a) and k < len(b) else len(a) < len(b)
+    answer = a.__lt__(b) if defines(a, "__lt__") else b.__gt__(a) if defines(b, "__gt__") else refuse("ordering", a)
+    if answer is NotImplemented:
+        raise NotImplementedError("a comparison that gives way needs Python")
+    return answer
+
+
+@stands_in("py.gt")
+def greater(a: Any, b: Any) -> Any:
+    return refuse("ordering", a) if defines(a, "__gt__") else less(b, a)
+
+
+@stands_in("py.in")
+def is_member(item: Any, container: Any) -> bool:
+    if is_a(container, range) and is_a(item, int):
+        start, stop, step = container.start, container.stop, container.step
+        return bool((start <= item < stop if step > 0 else stop < item <= start) and (item - start) % step == 0)
+    if defines(container, "__contains__"):
+        return bool(container.__contains__(item))
+    if not is_a(container, (list, tuple, range, *WALKED)):
+        refuse("a search in", container)
+    for other in container:
+        if other == item:
+            return True
+    return False
+
+
+# --- Items ---
+
+
+@stands_in("py.getitem")
+def get_item(container: Any, key: Any) -> Any:
+    if is_a(container, defaultdict):
+        return get_with_factory(container, key)
+    return look_up(container, key, 0) if is_a(container, Counter) else refuse("this item of", container)
+
+
+@stands_in("py.setitem")
+def set_item(container: Any, key: Any, value: Any) -> None:
+    if not (is_a(container, list) and is_a(key, slice)):
+        refuse("this store into", container)
+    set_slice(container, key.start, key.stop, key.step, as_list(value))
+
+
+@stands_in("py.unpack")
+def unpack_any(items: Any, n: int) -> tuple[Any, ...]:
+    return unpack(as_list(items), n)
+
+
+@stands_in("py.unpack_star")
+def unpack_with_star(items: Any, before: int, after: int) -> tuple[Any, ...]:
+    items = as_list(items)
+    end = len(items) - after
+    if end < before:
+        raise ValueError(f"not enough values to unpack (expected at least {before + after}, got {len(items)})")
+    return unpack(items[:before], before) + (items[before:end],) + unpack(items[end:], after)
+
+
+@stands_in("py.exc_info")
+def exception_info(error: BaseException) -> tuple[Any, ...]:
+    """There are no tracebacks."""
+    return type(error), error, ...
