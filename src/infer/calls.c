@@ -299,7 +299,7 @@ AfValue af_call_function(AfInfer *in, AfValue function, AfArguments args, AfValu
     AfLoc where;
     const char *why, *name = PyUnicode_AsUTF8(callee.code->co_name);
     if (!is_worth_inlining(in, function, callee))
-        af_decline(in, "a call of %s", name);
+        af_decline(in, "a call of %s", af_is_none(instead) ? name : instead.type->class->tp_name);
     const AfProgram *program = af_program(callee.code, &where, &why);
     if (!program && !(program = af_consuming_program(in, callee.code)))
         af_decline(in, "a call of %s, which has %s", name, why);

@@ -54,13 +54,31 @@ static AfValue error_of_runtime(AfInfer *in, AfNode *site)
     return af_object_value(in, either, caught.leaves[0]);
 }
 
+/* Where an error's text depends only on the classes of the operands, Python is asked for it. Or else None. */
+static PyObject *arguments_for(AfInfer *in, PyObject *error)
+{
+    const AfNode *n = in->path.frame->next;
+    PyObject *classes[2] = {Py_None, Py_None};
+    bool is_operator = n->prim >= AF_PY_ADD && n->prim <= AF_PY_IXOR;
+    for (uint32_t i = 0; i < 2 && (is_operator || n->prim == AF_PY_GETITEM || n->prim == AF_PY_SETITEM); i++) {
+        PyObject *class = n->in[i]->kind == AF_CONST ? (PyObject *)Py_TYPE(n->in[i]->object) : NULL;
+        AF_EACH (local, in->path.frame->live)
+            class = local.node == n->in[i] ? (PyObject *)af_class_of_type(local.value.type) : class;
+        classes[i] = class ? class : Py_None;
+    }
+    return af_own(in->cx, PyObject_CallFunction(af_stand_ins(in->cx, "arguments_of"), "OsOO", error,
+                                                af_prims[n->prim].name, classes[0], classes[1]));
+}
+
 static AfValue error_at(AfInfer *in, const AfNode *failure)
 {
     AfNode *site = failure->in[failure->nin - 1];
     if (failure->prim == AF_OPERATE || failure->prim == AF_LOOKUP)
         return error_of_runtime(in, site);
     PyObject *class = af_exception_at(in->cx, &in->plan->sites.at[site->integer]);
-    return af_new_instance_on_heap(in, (PyTypeObject *)class, AF_VALUES(name(in, " site"), af_int(in, site)));
+    PyObject *arguments = arguments_for(in, class);
+    AfValue fields[] = {name(in, " site"), af_int(in, site), name(in, "args"), af_literal(in, arguments)};
+    return af_new_instance_on_heap(in, (PyTypeObject *)class, arguments == Py_None ? 2 : 4, fields);
 }
 
 /* --- Handling them --- */

@@ -27,6 +27,14 @@ static bool gives(AfValue *result, AfValue v)
     return v.type;
 }
 
+static bool has_anything(AfInfer *in, uint32_t n, const AfValue *x)
+{
+    for (uint32_t i = 0; i < n; i++)
+        if (af_is_anything(x[i].type) || has_anything(in, x[i].type->nitems, af_items(in, x[i])))
+            return true;
+    return false;
+}
+
 /* --- Stand-ins --- */
 
 typedef struct {
@@ -128,6 +136,8 @@ static bool call_service(AfInfer *in, PyObject *callable, AfArguments args, AfVa
 bool af_call_on_heap(AfInfer *in, PyObject *callable, AfArguments args, AfValue *result)
 {
     in->obstacle = NULL;
+    if (!PyFunction_Check(callable) && has_anything(in, args.n, args.at))
+        af_decline(in, "a call of %s", af_describe(in, af_constant(in, callable)));
     if (PyExceptionClass_Check(callable)) {
         *result = af_new_exception(in, (PyTypeObject *)callable, args);
         return true;
@@ -353,22 +363,15 @@ static bool meets_array(AfInfer *in, const AfNode *n, AfValue *x, AfValue *resul
     return has_lists;
 }
 
-static bool has_anything(AfInfer *in, uint32_t n, const AfValue *x)
-{
-    for (uint32_t i = 0; i < n; i++)
-        if (af_is_anything(x[i].type) || has_anything(in, x[i].type->nitems, af_items(in, x[i])))
-            return true;
-    return false;
-}
-
 /* Goes on with a result that may be anything, so that the places behind this one are found too. */
-static AfValue go_past(AfInfer *in, const AfNode *n, const char *why)
+static void go_past(AfInfer *in, const char *why)
 {
+    const AfNode *n = (in->path.frame = af_copy_frame(in, af_user_frame(in)))->next;
     AfNode *site = af_new_site(in, (AfSite){AF_EXIT_DECLINED, .why = why});
     AfNode *result = af_attempt(in, AF_PYTHON_OP, AF_HANDLE, site, AF_NODES(af_emit(&in->b, AF_PACK, AF_BUNDLE, 0, NULL)));
     bool is_test = (n->prim >= AF_PY_TRUTH && n->prim <= AF_PY_IN) || n->prim == AF_PY_MORE;
-    return af_take_from_heap(in, result,
-                             is_test ? af_scalar_type(&in->plan->types, AF_FORM_BOOL) : af_object_type(in, NULL, NULL));
+    const AfPyType *shape = is_test ? af_scalar_type(&in->plan->types, AF_FORM_BOOL) : af_object_type(in, NULL, NULL);
+    af_advance(in, in->path.frame, af_take_from_heap(in, result, shape));
 }
 
 static bool is_number_or_array(AfValue v)
@@ -423,5 +426,6 @@ AfValue af_fall_back_on_heap(AfInfer *in)
         af_raises(in, n->prim == AF_PY_GETATTR ? "an attribute that is not set" : "an operation on these types");
     if (!in->request->standalone->looks_further || in->path.frame->scope->overload)
         af_decline(in, "%s", why);
-    return go_past(in, n, why);
+    go_past(in, why);
+    return (AfValue){0};
 }

@@ -5,5 +5,5 @@ may do whatever the user's code can. It is never run, and its errors are reporte
 """
 
 from . import containers, iterables, libraries, operators, primitives, text
-from .classes import attributes_of, describe_class, find_limits, fixed_attribute
+from .classes import arguments_of, attributes_of, describe_class, find_limits, fixed_attribute
 from .registry import DRAINS, STAND_INS

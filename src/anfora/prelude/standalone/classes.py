@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import operator
 import random
 import struct
 import sys
@@ -108,6 +109,20 @@ def fixed_attribute(constant: object, name: str) -> object:
         or constant is sys.version_info
     )
     return getattr(constant, name, NotImplemented) if is_fixed else NotImplemented
+
+
+def arguments_of(error: type[Exception], primitive: str, left: Any, right: Any) -> tuple[Any, ...] | None:
+    """Return the arguments of a division by zero or of an index out of range, by making one."""
+    name = primitive.removeprefix("py.")
+    function = getattr(operator, name.replace("div", "truediv") if name in ("div", "idiv") else name, None)
+    try:
+        if function and error is ZeroDivisionError and "pow" not in name and {left, right} <= {int, float}:
+            function(left(1), right(0))
+        if function and error is IndexError and left in (list, tuple, str):
+            function(left(), 0, *[None][: name == "setitem"])
+    except error as raised:
+        return raised.args
+    return None
 
 
 def find_limits() -> tuple[int, ...]:
