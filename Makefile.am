@@ -12,6 +12,7 @@ math_libs = -Wl,--no-as-needed -lsleef -lm -Wl,--as-needed
 # --- Sources ---
 
 libruntime_a_SOURCES = \
+	runtime/attempt.c \
 	runtime/buffers.c \
 	runtime/copy.c \
 	runtime/cpus.c \
@@ -104,7 +105,6 @@ libfront_a_SOURCES = \
 	src/front/excerpt.h \
 	src/front/frames.c \
 	src/front/front.h \
-	src/front/globals.c \
 	src/front/lifetimes.c \
 	src/front/locals.c \
 	src/front/opcodes.c \
@@ -142,6 +142,7 @@ libinfer_a_SOURCES = \
 	src/infer/heap/services.c \
 	src/infer/heap/shapes.c \
 	src/infer/heap/unions.c \
+	src/infer/held.c \
 	src/infer/hints.c \
 	src/infer/indexing.c \
 	src/infer/infer.h \
@@ -198,6 +199,7 @@ libopt_a_SOURCES = \
 
 libloop_a_SOURCES = \
 	src/loop/carry.c \
+	src/loop/dependence.c \
 	src/loop/fuse.c \
 	src/loop/loop.h \
 	src/loop/lower.c \
@@ -206,11 +208,18 @@ libloop_a_SOURCES = \
 	src/loop/nest.c \
 	src/loop/nest.h \
 	src/loop/ordered.c \
+	src/loop/parallelise.c \
 	src/loop/pipeline.c \
+	src/loop/prove.c \
+	src/loop/ranges.c \
 	src/loop/reduce.c \
+	src/loop/region.c \
+	src/loop/region.h \
 	src/loop/repeats.c \
 	src/loop/reuse.c \
+	src/loop/structure.c \
 	src/loop/tiles.c \
+	src/loop/totals.c \
 	src/loop/unmask.c \
 	src/loop/unroll.c \
 	src/loop/wait.c
@@ -308,7 +317,8 @@ libexec_a_SOURCES = \
 	src/exec/support.c \
 	src/exec/takeover.c \
 	src/exec/trial.c \
-	src/exec/watch.c
+	src/exec/watch.c \
+	src/exec/writeback.c
 
 package_files = \
 	src/anfora/__init__.py \
@@ -369,6 +379,7 @@ bench_files = \
 	src/anfora/_bench/arguments.py \
 	src/anfora/_bench/compare.py \
 	src/anfora/_bench/culprit.py \
+	src/anfora/_bench/memory.py \
 	src/anfora/_bench/report.py \
 	src/anfora/_bench/runs.py \
 	src/anfora/_bench/timing.py
@@ -498,6 +509,11 @@ demo: all
 
 tools = export PATH="$(PYTHON_SCRIPTS):$$PATH"; cd $(srcdir) &&
 find_c = find include runtime src tests -name
+tidy = xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- \
+	-std=c11 -D_GNU_SOURCE -Isrc -Iruntime -Iinclude $(DEFS) $(PYTHON_CPPFLAGS) $(LLVM_CPPFLAGS) $(CHECK_CFLAGS)
+
+# Following paths takes nearly all of clang-tidy's time, and only the check of malloc needs it.
+uses_malloc = -E '\b([a-z_]*(malloc|calloc|realloc|memalign|strn?dup)|aligned_alloc|free)\('
 
 format:
 	$(tools) $(find_c) '*.[ch]' | xargs clang-format -i
@@ -506,8 +522,8 @@ format:
 lint:
 	$(tools) $(find_c) '*.[ch]' | xargs clang-format --dry-run --Werror
 	$(tools) ruff check && ruff format --check && mypy
-	$(tools) $(find_c) '*.c' | xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- \
-		-std=c11 -D_GNU_SOURCE -Isrc -Iruntime -Iinclude $(DEFS) $(PYTHON_CPPFLAGS) $(LLVM_CPPFLAGS) $(CHECK_CFLAGS)
+	$(tools) $(find_c) '*.c' ! -path 'tests/aot/*' | xargs grep -l $(uses_malloc) | $(tidy)
+	$(tools) $(find_c) '*.c' ! -path 'tests/aot/*' | xargs grep -L $(uses_malloc) | $(tidy) -Xclang -analyzer-config -Xclang max-nodes=1
 
 compdb: clean
 	bear --output $(srcdir)/compile_commands.json -- $(MAKE) $(AM_MAKEFLAGS) all $(check_PROGRAMS)

@@ -78,6 +78,12 @@ static inline AfLoop af_open_if(AfBuilder *b, AfNode *condition, uint32_t n, AfN
     return af_open_loop(b, AF_FOR, af_i64(b, 0), af_cast(b, condition, AF_I64), n, carried);
 }
 
+static inline bool af_is_if(const AfNode *n)
+{
+    return af_is(n, AF_FOR) && n->in[1]->kind == AF_CONST && !n->in[1]->integer && af_is(n->in[2], AF_CAST) &&
+           n->in[2]->in[0]->type == AF_BOOL;
+}
+
 /* Emits the nodes of a body, up to its return, with these arguments. Returns what it returns. */
 AfNode **af_inline(AfBuilder *b, const AfGraph *body, AfNode *const args[]);
 
@@ -94,6 +100,10 @@ bool af_equals(const AfNode *n, double value);
 
 /* Whether an integer is known not to be negative. */
 bool af_is_natural(const AfNode *n);
+
+/* Whether an index is made of a loop's count by sums, clamps and wrapping round, so that in neighbouring
+ * iterations it is likely to be neighbouring too. */
+bool af_follows_count(const AfNode *n);
 
 /* Whether every value of one type is a value of another. */
 bool af_type_fits(AfType from, AfType to);

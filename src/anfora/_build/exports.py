@@ -1,11 +1,13 @@
 """The `export` decorator, and what the compiler makes of the functions that it has marked."""
 
+import contextlib
 import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
+from .._calls import at
 from .._core import Jitted
 from . import signature
 from .signature import Array, Number, Tuple, Type
@@ -25,6 +27,10 @@ class Mark:
     name: str
     text: str | None
     example: tuple[Any, ...] | None
+
+    @property
+    def place(self) -> str:
+        return at((self.function.__code__, self.function.__code__.co_firstlineno))
 
 
 @overload
@@ -99,7 +105,7 @@ class Export:
             types, declared = signature.read_signature(mark.text)
             if len(types) != len(parameters):
                 raise ValueError(f"it has {len(parameters)} parameters, but its signature {len(types)}")
-            if example is not None and not all(map(is_example, types, map(signature.from_example, example))):
+            if example is not None and not all(map(is_example, types, example)):
                 raise ValueError("its example does not have the types of its signature")
         elif example is not None:
             types, declared = list(map(signature.from_example, example)), []
@@ -158,13 +164,16 @@ def annotated_result(note: object, scope: dict[str, Any]) -> list[Type]:
         return []
 
 
-def is_example(whole: Type, example: Type) -> bool:
-    match whole, example:
+def is_example(whole: Type, value: Any) -> bool:
+    match whole, signature.from_example(value):
         case Tuple(ours), Tuple(theirs):
-            return len(ours) == len(theirs) and all(map(is_example, ours, theirs))
+            return len(ours) == len(theirs) and all(map(is_example, ours, value))
         case Array(element, shape), Array(other, axes):
             return element == other and len(shape) == len(axes)
-    return type(whole) is type(example)
+        case Number(name), Number():
+            with contextlib.suppress(TypeError, OverflowError):
+                return signature.from_example(signature.NUMBERS[name](value)) == whole
+    return whole is None and value is None
 
 
 def longest_tuple(whole: Type) -> int:

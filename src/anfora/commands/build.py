@@ -67,8 +67,13 @@ def import_file(file: str, name: str) -> ModuleType | None:
     sys.modules.setdefault(name, module)
     sys.path.insert(0, os.path.dirname(os.path.realpath(file)))
     sys.argv[:] = [file]
-    finished: list[None] = []
-    exit_status(lambda: finished.append(exec(code, vars(module))))
+    finished = []
+
+    def run() -> None:
+        exec(code, vars(module))
+        finished.append(module)
+
+    exit_status(run)
     return module if finished else None
 
 
@@ -84,7 +89,7 @@ def find_exports(module: ModuleType, prefix: str) -> dict[str, Export]:
                 raise ValueError(f"the name {symbol} is taken in C; choose another --prefix")
             exports[symbol] = Export.of(mark)
         except ValueError as error:
-            problems.append(f"{at((mark.function.__code__, mark.function.__code__.co_firstlineno))}: {error}")
+            problems.append(f"{mark.place}: {error}")
     if problems:
         raise CommandError("\nanfora: ".join(problems))
     return exports
@@ -216,7 +221,10 @@ def main(options: argparse.Namespace) -> int:
         [export.source(f"f{i}.{export.mark.name}") for i, export in enumerate(exports.values())], options
     )
     for export, (result, written) in zip(exports.values(), product["exports"]):
-        export.complete(result, written)
+        try:
+            export.complete(result, written)
+        except ValueError as error:
+            raise CommandError(f"{export.mark.place}: {error}") from None
     with staged(output) as (scratch, files):
         if options.emit in ("llvm", "asm"):
             files[output] = scratch / "text"
