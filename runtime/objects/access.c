@@ -89,34 +89,55 @@ AfObject *af_heap_box_words(AfCall *call, int64_t site IGNORED, const int64_t *p
 
 /* --- Containers --- */
 
-#define STARRED(object, number) \
-    ((object) ? (object) : &(AfNumberObject){{AF_ON_THE_STACK, AF_IS_INT, 0}, .whole = (number)}.head)
+/* An operand that object.def marks with a star. */
+static AfObject *starred(AfObject *object, int64_t number, AfNumberObject *space)
+{
+    *space = (AfNumberObject){{AF_ON_THE_STACK, AF_IS_INT, 0}, .whole = number};
+    return object ? object : &space->head;
+}
+
+static AfObject *look_up(AfHeap *h, int64_t site, AfDict *dict, AfObject *key, AfObject *otherwise)
+{
+    AF_ON_ERROR_RETURN(h, af_after_error(h, site));
+    const AfDictEntry *entry = af_find_entry(h, dict, key);
+    if (!entry && !otherwise)
+        af_throw_missing(h, key);
+    return entry ? entry->value : otherwise;
+}
 
 /* The result is borrowed. */
 AfObject *af_heap_lookup(AfCall *call, int64_t site, AfDict *dict, AfObject *key, int64_t number,
                          AfObject *otherwise)
 {
-    AF_ON_ERROR_RETURN(call->heap, af_after_error(call->heap, site));
-    const AfDictEntry *entry = af_find_entry(call->heap, dict, STARRED(key, number));
-    if (!entry && !otherwise)
-        af_throw_missing(call->heap, STARRED(key, number));
-    return entry ? entry->value : otherwise;
+    AfNumberObject space;
+    const AfDictEntry *entry = key ? NULL : af_find_int_quickly(dict, number);
+    return entry ? entry->value : look_up(call->heap, site, dict, starred(key, number, &space), otherwise);
 }
 
-int64_t af_heap_has_key(AfCall *call, int64_t site IGNORED, AfDict *dict, AfObject *key, int64_t number)
+int64_t af_heap_has_key(AfCall *call, int64_t site, AfDict *dict, AfObject *key, int64_t number)
 {
-    AF_ON_ERROR_RETURN(call->heap, -1);
-    return af_find_entry(call->heap, dict, STARRED(key, number)) != NULL;
+    const AfObject *found = af_heap_lookup(call, site, dict, key, number, &af_singletons[AF_IS_UNBOUND].head);
+    return found ? found->kind != AF_IS_UNBOUND : -1;
 }
 
-int64_t af_heap_set_item(AfCall *call, int64_t site IGNORED, AfDict *dict, AfObject *key, int64_t key_number,
+static int64_t set_item(AfHeap *h, AfDict *dict, AfObject *key, AfObject *value)
+{
+    AF_ON_ERROR_RETURN(h, -1);
+    af_store_entry_in(h, dict, key, value);
+    return 0;
+}
+
+int64_t af_heap_set_item(AfCall *call, int64_t site, AfDict *dict, AfObject *key, int64_t key_number,
                          AfObject *value, int64_t value_number)
 {
-    AF_ON_ERROR_RETURN(call->heap, -1);
-    AfObject *stored = value ? af_retain(value) : af_new_int(call->heap, value_number);
-    af_store_entry_in(call->heap, dict, STARRED(key, key_number), stored);
-    af_release(call->heap, stored);
-    return 0;
+    AfNumberObject space;
+    AfDictEntry *entry = key || value ? NULL : af_find_int_quickly(dict, key_number);
+    if (entry)
+        return af_heap_put_number(call, &entry->value, AF_IS_INT, value_number);
+    value = value ? af_retain(value) : af_heap_box_int(call, site, value_number);
+    int64_t result = value ? set_item(call->heap, dict, starred(key, key_number, &space), value) : -1;
+    af_release(call->heap, value);
+    return result;
 }
 
 static int64_t append_slowly(AfHeap *h, AfObject *container, AfObject *item)

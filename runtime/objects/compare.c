@@ -165,21 +165,15 @@ AfObject *af_do_relate(AfTask t)
 
 /* --- Hashes. Only equal objects have to agree, as no order depends on them --- */
 
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
-    return hash ^ hash >> 32;
-}
-
 static uint64_t hash_number(AfHeap *h, const AfObject *o)
 {
     const AfNumberObject *number = AF_AS(const AfNumberObject, o);
     if (af_is_whole(o))
-        return mix(0, (uint64_t)number->whole);
+        return (uint64_t)number->whole;
     if (is_nan(o))
         af_unsupported(h, "a NaN as a key");
     bool is_integral = number->real == trunc(number->real) && fabs(number->real) < 0x1p64;
-    return mix(0, is_integral ? (uint64_t)(AfWhole)number->real : (uint64_t)number->whole);
+    return is_integral ? (uint64_t)(AfWhole)number->real : af_mix(0, (uint64_t)number->whole);
 }
 
 uint64_t af_hash_of(AfHeap *h, const AfObject *o)
@@ -190,7 +184,7 @@ uint64_t af_hash_of(AfHeap *h, const AfObject *o)
     if (o->kind == AF_IS_TEXT) {
         for (int64_t i = 0; i < af_codes_of(o).n; i++)
             hash = hash * 1000003 + af_codes_of(o).at[i];
-        return mix(0, hash);
+        return af_mix(0, hash);
     }
     int64_t traits = o->kind == AF_IS_INSTANCE ? af_class_traits(h, o) : 0;
     if (o->kind == AF_IS_TUPLE || traits & AF_HASHED_BY_FIELDS) {
@@ -198,7 +192,7 @@ uint64_t af_hash_of(AfHeap *h, const AfObject *o)
         AfVisit visit;
         af_visit(h, &visit, o);
         for (int64_t i = 0; i < items.n && items.at[i]; i++)
-            hash = mix(hash, af_hash_of(h, items.at[i]));
+            hash = af_mix(hash, af_hash_of(h, items.at[i]));
         h->visits = visit.outer;
         return hash;
     }
@@ -206,7 +200,7 @@ uint64_t af_hash_of(AfHeap *h, const AfObject *o)
         af_unsupported(h, "a key with an __eq__ of its own");
     if ((o->kind >= AF_IS_LIST && o->kind <= AF_IS_ARRAY) || o->kind == AF_IS_VIEW || traits & AF_EQUAL_BY_FIELDS)
         af_throw(h, "TypeError", "unhashable type: '%s'", af_kind_name(o));
-    return mix(0, (uintptr_t)o);
+    return af_mix(0, (uintptr_t)o);
 }
 
 /* Of an option such as `reverse`, which may be left out. */

@@ -1,12 +1,14 @@
 /* dicts.c - dicts, which keep their entries in order, and sets, whose order never shows.
- * A table of twice the room is probed linearly. A removed entry leaves a gap until the table is rebuilt. */
+ * An int is its own hash, so that neighbours stay near in the table, which has twice the room. After a
+ * collision the search goes on in steps that depend on all of the hash. A removed entry leaves a gap until the table is rebuilt. */
 #include "objects/internal.h"
 
 enum { LEAST_ROOM = 4 };
 
 static uint32_t *probe(AfHeap *h, const AfDict *dict, const AfObject *key, uint64_t hash)
 {
-    for (uint64_t mask = 2 * (uint64_t)dict->room - 1, i = hash & mask;; i = (i + 1) & mask) {
+    uint64_t mask = 2 * (uint64_t)dict->room - 1, step = af_mix(0, hash) | 1;
+    for (uint64_t i = hash & mask;; i = (i + step) & mask) {
         if (!dict->table[i])
             return &dict->table[i];
         const AfDictEntry *entry = &dict->entries[dict->table[i] - 1];
@@ -54,6 +56,14 @@ static AfDictEntry *find(AfHeap *h, const AfDict *dict, const AfObject *key, uin
 AfDictEntry *af_find_entry(AfHeap *h, const AfDict *dict, const AfObject *key)
 {
     return find(h, dict, key, af_hash_of(h, key));
+}
+
+AfDictEntry *af_find_int_quickly(const AfDict *dict, int64_t key)
+{
+    uint32_t number = dict->size ? dict->table[key & (2 * dict->room - 1)] : 0;
+    AfDictEntry *entry = number ? &dict->entries[number - 1] : NULL;
+    bool is_there = entry && entry->hash == (uint64_t)key && entry->key && entry->key->kind == AF_IS_INT;
+    return is_there && !entry->key->variety ? entry : NULL;
 }
 
 static AfObject *keep_key(AfHeap *h, const AfObject *key)

@@ -1,5 +1,5 @@
 /* digits.c - the decimal digits of floats.
- * The C library's conversions are exact. Their decimal point follows the locale, so none is ever passed to them,
+ * Integer arithmetic finds those of most. The C library's conversions, which are exact too, do the rest. Their decimal point follows the locale, so none is ever passed to them,
  * and whatever they write for one is replaced. */
 #include "objects/internal.h"
 
@@ -11,6 +11,53 @@
 static bool is_digit(uint32_t c)
 {
     return c >= '0' && c <= '9';
+}
+
+/* A normal double times a power of ten, rounded to the nearest integer. */
+typedef struct {
+    uint64_t whole;
+    bool reads_back; /* as that double, unless it is a power of two */
+} Scaled;
+
+static bool scale(double x, int64_t places, Scaled *scaled)
+{
+    enum { MOST_PLACES = 27 }; /* so that five to that power fits a word */
+    int exponent;
+    uint64_t mantissa = (uint64_t)ldexp(frexp(x, &exponent), DBL_MANT_DIG);
+    int64_t shift = DBL_MANT_DIG - exponent - places;
+    if (!(x >= DBL_MIN) || places < 0 || places > MOST_PLACES || shift < 1 || shift > 120)
+        return false;
+    AfWhole step = af_power(5, places), exact = step * mantissa, half = (AfWhole)1 << (shift - 1);
+    AfWhole whole = (exact + half - 1 + (exact >> shift & 1)) >> shift, error = (whole << shift) - exact;
+    *scaled = (Scaled){(uint64_t)whole, 2 * (error < 0 ? -error : error) < step};
+    return whole <= INT64_MAX;
+}
+
+static AfDigits digits_of(uint64_t whole, int64_t places)
+{
+    AfDigits d = {.n = 1};
+    for (uint64_t rest = whole / 10; rest; rest /= 10)
+        d.n++;
+    for (int i = d.n; i--; whole /= 10)
+        d.digits[i] = (char)('0' + whole % 10);
+    d.exponent = d.n - 1 - (int)places;
+    return d;
+}
+
+/* It starts with at most 15 digits, of which no two strings read back as one double. */
+static bool find_shortest_quickly(double x, AfDigits *d)
+{
+    int exponent;
+    Scaled scaled;
+    if (frexp(x, &exponent) == 0.5 && x < 1)
+        return false;
+    for (int places = DBL_DIG - 1 - (int)floor(exponent * log10(2)); scale(x, places, &scaled); places++) {
+        if (scaled.reads_back) {
+            *d = af_without_zeros(digits_of(scaled.whole, places));
+            return true;
+        }
+    }
+    return false;
 }
 
 AfDigits af_rounded_digits(double x, int n)
@@ -55,6 +102,9 @@ AfDigits af_without_zeros(AfDigits d)
  * not. */
 AfDigits af_shortest_digits(double x, int bytes)
 {
+    AfDigits quick;
+    if (bytes == 8 && find_shortest_quickly(fabs(x), &quick))
+        return quick;
     int ignored, n = bytes == 8 && fabs(x) >= DBL_MIN ? DBL_DIG : bytes == 4 && fabs(x) >= FLT_MIN ? FLT_DIG : 1;
     for (x = fabs(x);; n++) {
         AfDigits d = af_rounded_digits(x, n);
@@ -82,6 +132,12 @@ void af_put_scientific(AfHeap *h, AfDigits d, bool has_point, int exponent_width
 
 void af_put_decimal(AfHeap *h, double x, char type, int64_t precision, bool has_point)
 {
+    Scaled scaled;
+    if (type == 'f' && scale(x, precision, &scaled)) {
+        af_put_positional(h, digits_of(scaled.whole, precision));
+        h->ncodes -= !precision && !has_point;
+        return;
+    }
     size_t bytes = af_bytes_for(h, precision + DBL_MAX_10_EXP + 32, 1);
     char *text = af_allocate(h, bytes);
     if (snprintf(text, bytes, type == 'e' ? "%#.*e" : "%#.*f", (int)precision, x) < 0)

@@ -64,6 +64,8 @@ static AfObject *make(AfHeap *h, const Entry *e)
         return &af_new_record(h, e->kind, e->variety, e->n)->head;
     AfObject *number = af_new_object(h, e->kind, e->variety, sizeof *number + (size_t)e->n * sizeof(int64_t));
     memcpy(number + 1, e->words, (size_t)e->n * sizeof(int64_t));
+    if (e->kind == AF_IS_TWISTER && e->variety)
+        af_seed(h, (AfTwister *)(number + 1), NULL);
     return number;
 }
 

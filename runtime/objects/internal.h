@@ -109,6 +109,12 @@ bool af_matches(AfHeap *h, const AfObject *a, const AfObject *b); /* as the item
 bool af_is_true(AfHeap *h, const AfObject *o);
 uint64_t af_hash_of(AfHeap *h, const AfObject *o);
 
+static inline uint64_t af_mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
+    return hash ^ hash >> 32;
+}
+
 /* --- image.c --- */
 
 const AfRecord *af_description_of(const AfHeap *h, const AfObject *instance);
@@ -135,6 +141,7 @@ void af_reverse_items(AfItems items);
 /* --- dicts.c --- */
 
 AfDictEntry *af_find_entry(AfHeap *h, const AfDict *dict, const AfObject *key); /* or NULL */
+AfDictEntry *af_find_int_quickly(const AfDict *dict, int64_t key); /* NULL unless it is where it is first sought */
 void af_store_entry_in(AfHeap *h, AfDict *dict, AfObject *key, AfObject *value);
 _Noreturn void af_throw_missing(AfHeap *h, const AfObject *key);
 
@@ -217,6 +224,7 @@ void af_show_error(AfHeap *h, const AfObject *error, AfManner manner);
 AfObject *af_after_error(const AfHeap *h, int64_t site);
 
 void af_send(AfHeap *h, int descriptor); /* writes out all that the writer holds, to 1 or 2 */
+void af_seed(AfHeap *h, AfTwister *twister, const AfObject *number); /* or with none, from the system */
 
 /* --- format.c --- */
 

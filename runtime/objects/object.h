@@ -22,7 +22,7 @@ typedef enum {
     AF_IS_DICT, /* variety: an AfDictVariety, and above that the number of a factory */
     AF_IS_SET, /* variety: 1 if it is frozen */
     AF_IS_ARRAY, /* variety: AF_DTYPE_CODE, and above that its rank and whether it is writable */
-    AF_IS_TWISTER,
+    AF_IS_TWISTER, /* variety: 1 in an image if it is to get a fresh seed */
 
     /* AfRecord */
     AF_IS_TUPLE,    /* variety: the number of a named tuple's class, or 0 */

@@ -82,7 +82,7 @@ AfObject *af_do_sleep(AfTask t)
 
 /* --- Random numbers --- */
 
-static void seed(AfHeap *h, AfTwister *twister, const AfObject *number)
+void af_seed(AfHeap *h, AfTwister *twister, const AfObject *number)
 {
     uint32_t key[16];
     if (!af_is_given(number)) {
@@ -98,26 +98,21 @@ static void seed(AfHeap *h, AfTwister *twister, const AfObject *number)
     af_seed_twister(twister, key, key[1] ? 2 : 1);
 }
 
-/* An instance of Random has its state in its first place, from when it is first needed. */
+/* An instance of Random has its state in its first place. */
 static AfTwister *twister_of(AfHeap *h, AfObject *instance)
 {
     AfObject **place = AF_AS(AfRecord, instance)->items;
     if (!*place) {
         *place = af_new_object(h, AF_IS_TWISTER, 0, sizeof **place + AF_TWISTER_BYTES);
-        seed(h, (AfTwister *)(*place + 1), NULL);
+        af_seed(h, (AfTwister *)(*place + 1), NULL);
     }
     return (AfTwister *)(*place + 1);
 }
 
 AfObject *af_do_seed(AfTask t)
 {
-    seed(t.h, twister_of(t.h, t.x[0]), t.x[1]);
+    af_seed(t.h, twister_of(t.h, t.x[0]), t.x[1]);
     return AF_NONE_OBJECT;
-}
-
-AfObject *af_do_draw(AfTask t)
-{
-    return af_new_float(t.h, af_twister_double(twister_of(t.h, t.x[0])));
 }
 
 AfObject *af_do_draw_bits(AfTask t)

@@ -10,7 +10,7 @@ typedef struct {
     AfMap numbers; /* one more than each */
     AF_VECTOR(PyObject *) objects;
     AfImage words;
-    AfMap states; /* the bytes objects that stand for twisters */
+    AfMap states; /* instances of Random, by the bytes objects that stand for their twisters */
 } Writer;
 
 static int64_t number_of(Writer *m, PyObject *object)
@@ -91,13 +91,10 @@ static void put_fields(Writer *m, PyObject *instance)
 {
     PyObject *all = af_own(m->cx, PyObject_CallOneArg(af_stand_ins(m->cx, "attributes_of"), instance));
     PyObject *state = PyDict_GetItemString(all, " state");
-    const AfProgramOptions *program = m->d->options.program;
     if (state)
-        af_map_add(m->cx, &m->states, (uintptr_t)state, state);
-    AF_EACH (name, af_class_info(m->d->plan, (PyObject *)Py_TYPE(instance))->fields) {
-        PyObject *value = PyDict_GetItem(all, name);
-        put_object(m, value == state && program && instance == program->unseeded ? NULL : value);
-    }
+        af_map_add(m->cx, &m->states, (uintptr_t)state, instance);
+    AF_EACH (name, af_class_info(m->d->plan, (PyObject *)Py_TYPE(instance))->fields)
+        put_object(m, PyDict_GetItem(all, name));
 }
 
 /* Writes an object's words, and returns its class word. */
@@ -107,9 +104,10 @@ static int64_t put_contents(Writer *m, PyObject *object)
         put_word(m, 0);
         return AF_IS_UNBOUND;
     }
-    if (af_map_get(&m->states, (uintptr_t)object)) {
+    const PyObject *generator = af_map_get(&m->states, (uintptr_t)object);
+    if (generator) {
         put_bytes(m, PyBytes_AS_STRING(object), (size_t)PyBytes_GET_SIZE(object));
-        return AF_IS_TWISTER;
+        return AF_CLASS_WORD(AF_IS_TWISTER, m->d->options.program && generator == m->d->options.program->unseeded);
     }
     const AfPyType *type = af_type_of_constant(m->d->plan, object);
     int64_t class = type->sort == AF_SORT_WIDE ? AF_CLASS_WORD(AF_IS_INT, 1) : af_class_word(m->d->plan, type);

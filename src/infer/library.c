@@ -107,7 +107,8 @@ static bool is_array_function(PyObject *object)
 const char *af_name_of(AfInfer *in, PyObject *object)
 {
     if (!PyFunction_Check(object) && !PyCFunction_Check(object) && !PyType_CheckExact(object) &&
-        !Py_IS_TYPE(object, &PyUFunc_Type) && !is_array_function(object))
+        !Py_IS_TYPE(object, &PyUFunc_Type) && !is_array_function(object) &&
+        !strstr(Py_TYPE(object)->tp_name, "cython_function"))
         return NULL;
     const char *name = PyUnicode_AsUTF8(af_own(in->cx, PyObject_GetAttrString(object, "__name__")));
     PyErr_Clear();

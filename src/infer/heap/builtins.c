@@ -1,4 +1,4 @@
-/* builtins.c - the rules for dicts and sets, for arrays made of lists, and for the stand-ins' primitives. */
+/* builtins.c - the rules for dicts and sets, for arrays made of lists, for random numbers, and for the stand-ins' primitives. */
 #include "infer/heap/heap.h"
 
 /* --- Dicts and sets --- */
@@ -119,6 +119,19 @@ AfValue af_array_of_items(AfInfer *in, AfValue v, bool is_converted)
     AfValue array = af_new_array(in, element, &shape, AF_ORDER_C, false);
     af_call_service(in, "own", "fill_array", AF_ARGUMENTS(array, v, af_literal(in, is_converted ? Py_True : Py_False)));
     return array;
+}
+
+/* --- Random numbers --- */
+
+AfValue af_draw_on_heap(AfInfer *in, AfValue generator)
+{
+    af_will_change_object(in, generator);
+    AfNode *state = af_attempt(in, AF_PEEK, AF_HANDLE, af_site(in, AF_EXIT_PYTHON, "a Random that has no seed yet"),
+                               AF_NODES(generator.leaves[0], af_slot_of_record(in, generator.leaves[0], 0)));
+    AfNode *function = af_symbol(in, (AfSymbol){.name = "af_twister_double"});
+    af_will_write(in, state);
+    return af_scalar(in, AF_FORM_FLOAT,
+                     af_emit(&in->b, AF_FOREIGN, AF_F64, AF_NODES(state, function, af_address_in(in, state, sizeof(AfObject)))));
 }
 
 /* --- The primitives of anfora.prelude.standalone.primitives --- */

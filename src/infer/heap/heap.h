@@ -137,6 +137,7 @@ void af_add_item(AfInfer *in, AfValue container, AfValue item);
 void af_store_item(AfInfer *in, AfValue dict, AfValue key, AfValue value);
 AfValue af_look_up_item(AfInfer *in, AfValue dict, AfValue key, const AfValue *otherwise);
 AfValue af_has_item(AfInfer *in, AfValue container, AfValue key);
+AfValue af_draw_on_heap(AfInfer *in, AfValue generator); /* Random.random */
 AfValue af_array_of_items(AfInfer *in, AfValue v, bool is_converted); /* if it is a list or a tuple */
 
 /* --- exceptions.c --- */

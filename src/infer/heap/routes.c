@@ -111,6 +111,8 @@ static bool call_method(AfInfer *in, const char *home, const char *name, AfArgum
         af_add_item(in, af_as_object(in, args.at[0]), args.at[1]);
         return gives(result, af_none(in));
     }
+    if (!strcmp(home, "_random.Random") && !strcmp(name, "random") && kind_of(args.at[0]) == AF_IS_INSTANCE)
+        return args.n + args.nkeywords == 1 && gives(result, af_draw_on_heap(in, args.at[0]));
     bool is_self = !strcmp(home, home_of(args.at[0])) || kind_of(args.at[0]) == AF_IS_INSTANCE;
     return is_self && gives(result, af_call_service(in, home, name, args));
 }
@@ -379,6 +381,18 @@ static bool is_number_or_array(AfValue v)
     return af_is_sort(v, AF_SORT_SCALAR) || af_is_sort(v, AF_SORT_ARRAY) || af_is_sort(v, AF_SORT_WIDE);
 }
 
+/* Whether no stand-in knows more than the rule that has declined, whose reason is then the best. */
+static bool has_had_last_word(const AfNode *n, const AfValue *x)
+{
+    switch (n->prim) {
+    case AF_PY_ADD ... AF_PY_INVERT: return is_number_or_array(x[0]) && is_number_or_array(x[n->nin - 1]);
+    case AF_PY_IN: return kind_of(x[1]) == AF_IS_DICT || kind_of(x[1]) == AF_IS_SET;
+    case AF_PY_GETITEM: return is_number_or_array(x[0]) || x[0].type->class == &PyDict_Type;
+    case AF_PY_SETITEM: return is_number_or_array(x[0]) || !af_is_sort(x[1], AF_SORT_SLICE);
+    default: return is_number_or_array(x[0]) && n->prim != AF_PY_UNPACK_STAR && n->prim != AF_PY_EXTEND;
+    }
+}
+
 typedef struct {
     AfInfer *in;
     AfValue *x, result;
@@ -398,9 +412,7 @@ static void try_routes(void *data)
                  meets_array(in, n, x, &a->result) ||
                  (is_operator && af_fall_back_on_ufunc(in, n->prim, x[0], x[n->nin - 1])) ||
                  use_service(in, n, x, &a->result);
-    /* No stand-in knows more of numbers and arrays than their own rules do. */
-    bool is_numeric = is_number_or_array(x[0]) && (!is_operator || is_number_or_array(x[n->nin - 1]));
-    if (!a->is_done && (!is_numeric || n->prim == AF_PY_IN || n->prim == AF_PY_UNPACK_STAR))
+    if (!a->is_done && !has_had_last_word(n, x))
         a->is_done = enter_named(in, af_prims[n->prim].name, (AfArguments){n->nin, .at = x}, &a->result);
 }
 
