@@ -41,7 +41,9 @@ int64_t af_heap_put_number(AfCall *call, AfObject **slot, int64_t kind, int64_t 
 AfObject *af_heap_box_character(AfCall *call, int64_t site IGNORED, uint32_t code)
 {
     AF_ON_ERROR_RETURN(call->heap, NULL);
-    return af_new_string(call->heap, (AfCodes){&code, 1});
+    AfString *text = af_new_blank_string(call->heap, 1);
+    text->codes[0] = code;
+    return &text->head;
 }
 
 /* The words are a whole number, and a real and an imaginary part, of which the class chooses. */

@@ -122,7 +122,7 @@ static bool has_own_rules(AfHeap *h, const AfObject *o, const AfObject *other)
 {
     if (o->kind == AF_IS_INSTANCE)
         return !(af_class_traits(h, o) & (AF_EQUAL_BY_FIELDS | AF_EQUAL_BY_IDENTITY));
-    return o->kind == AF_IS_ARRAY || o->kind == AF_IS_VIEW ||
+    return o->kind == AF_IS_ARRAY || o->kind == AF_IS_VIEW || o->kind == AF_IS_RANGE ||
            (o->kind == AF_IS_DICT && o->variety == AF_COUNTER_DICT) ||
            (o->kind == AF_IS_NUMPY && (other->kind == AF_IS_LIST || other->kind == AF_IS_TUPLE));
 }

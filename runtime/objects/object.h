@@ -28,6 +28,7 @@ typedef enum {
     AF_IS_TUPLE,    /* variety: the number of a named tuple's class, or 0 */
     AF_IS_INSTANCE, /* variety: the number of its class. Attributes that are not set are NULL */
     AF_IS_CELL,
+    AF_IS_RANGE, /* Items: start, stop, step */
     AF_IS_FUNCTION, /* variety: the number of its code. Items: cells, defaults */
     AF_IS_VIEW,     /* variety: an AfDictPart. Items: dict */
     AF_IS_CURSOR,   /* the same, for a loop. Items: dict or deque, its size at the start */

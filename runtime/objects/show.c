@@ -1,7 +1,6 @@
 /* show.c - str(), repr() and ascii() of objects. */
 #include "objects/internal.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 const char *af_kind_name(const AfObject *o)
@@ -171,6 +170,11 @@ static void show_container(AfHeap *h, const AfObject *o, AfManner manner)
         af_put_code(h, '{');
         show_entries(h, AF_AS(AfDict, o), AF_ENTRIES, false, manner);
         af_put_code(h, '}');
+    } else if (o->kind == AF_IS_RANGE) {
+        AfObject **bounds = AF_AS(AfRecord, o)->items;
+        af_put_utf8(h, "range(");
+        show_items(h, (AfItems){bounds, af_whole_of(bounds[2]) == 1 ? 2 : 3}, NULL, manner);
+        af_put_code(h, ')');
     } else if (o->kind == AF_IS_VIEW) {
         af_put_utf8(h, views[o->variety]);
         show_entries(h, AF_AS(AfDict, AF_AS(AfRecord, o)->items[0]), o->variety, o->variety == AF_ENTRIES, manner);

@@ -166,11 +166,11 @@ static AfEmitter new_emitter(const AfUnit *unit, LLVMContextRef llvm)
  * vast one is not. It goes without, and so does the whole module unless that would slow down a kernel. */
 static LLVMTargetMachineRef choose_effort(AfEmitter *e)
 {
-    enum { LONG = 400, VAST = 8000 }; /* blocks */
+    enum { LONG = 400, VAST = 8000, PATIENCE_AHEAD_OF_TIME = 5 }; /* blocks, and a factor */
     bool has_kernels = LLVMGetNamedFunction(e->module, "tile"), is_hasty = false;
     bool repeats = e->flow.past_loops || LLVMGetNamedFunction(e->module, "routine");
     for (LlValue f = LLVMGetFirstFunction(e->module); f; f = LLVMGetNextFunction(f)) {
-        if (LLVMCountBasicBlocks(f) > (repeats || has_kernels ? VAST : LONG)) {
+        if (LLVMCountBasicBlocks(f) > (repeats || has_kernels ? VAST * (e->unit->is_standalone ? PATIENCE_AHEAD_OF_TIME : 1u) : LONG)) {
             ll_attribute(e, f, "optnone", 0);
             ll_attribute(e, f, "noinline", 0);
             is_hasty = true;

@@ -190,7 +190,7 @@ static int64_t count_frames(const AfInfer *in)
 static AfValue call_routine(AfInfer *in, AfRoutine *routine, AfValue args)
 {
     AfBuilder *b = &in->b;
-    if (!routine->result.type) {
+    if (!routine->result.type && !in->request->standalone) {
         in->failure = AF_EXIT_PYTHON;
         af_decline(in, "a recursion that never returns from native code");
     }
@@ -209,13 +209,18 @@ static AfValue call_routine(AfInfer *in, AfRoutine *routine, AfValue args)
     if (!in->path.frame->scope->program->flow.of[in->path.frame->next->graph->id].loop)
         af_emit(b, AF_POLL, AF_VOID, AF_NODES(af_i64(b, 1), checkpoint, site));
 
-    uint32_t nin = 3 + args.type->nleaves, n = routine->result.type->nleaves;
+    uint32_t nin = 3 + args.type->nleaves;
     AfNode **operands = AF_NEW(in->cx, AfNode *, nin);
     operands[0] = routine->entry->self;
     operands[1] = checkpoint;
     operands[2] = depth;
     memcpy(operands + 3, args.leaves, args.type->nleaves * sizeof(AfNode *));
     AfNode *call = af_emit(b, AF_CALL, AF_BUNDLE, nin, operands);
+    if (!routine->result.type) {
+        af_leave(in, AF_EXIT_LEARN, "a return that was not foreseen");
+        return (AfValue){0};
+    }
+    uint32_t n = routine->result.type->nleaves;
     AfValue result = {routine->result.type, AF_NEW(in->cx, AfNode *, n)};
     AfType *types = AF_NEW(in->cx, AfType, n);
     af_leaf_types(result.type, types);

@@ -210,6 +210,24 @@ static AfNode *compare_numbers(AfInfer *in, AfPrim prim, AfNode *x, AfNode *y)
     return af_op2(b, prim == AF_PY_EQ ? AF_AND : AF_OR, parts[0], parts[1]);
 }
 
+/* Whether the code shows that an int is meant to be negative at times, as in `-k` or `range(-3, 3)`. */
+static bool looks_negative(const AfNode *n)
+{
+    if (af_is(n, AF_ADD) || af_is(n, AF_MUL))
+        return looks_negative(n->in[0]) || looks_negative(n->in[1]);
+    return af_is(n, AF_SUB) ? af_equals(n->in[0], 0) : n->kind == AF_CONST && n->integer < 0;
+}
+
+/* With no interpreter to leave to, this is an int or a float, as the exponent's sign decides. */
+static AfValue power_of_either_sign(AfInfer *in, AfNode *x, AfNode *y)
+{
+    AfBuilder *b = &in->b;
+    AfValue whole = af_int(in, int_power(in, x, af_op2k(b, AF_MAX, y, 0)));
+    AfValue fraction = af_python_operator(
+        in, AF_PY_POW, (AfValue[]){af_scalar(in, AF_FORM_FLOAT, af_cast(b, x, AF_F64)), af_int(in, af_op2k(b, AF_MIN, y, 0))});
+    return af_merge(in, af_op2k(b, AF_LT, y, 0), fraction, whole);
+}
+
 AfValue af_python_operator(AfInfer *in, int datum, const AfValue *args)
 {
     AfBuilder *b = &in->b;
@@ -230,6 +248,8 @@ AfValue af_python_operator(AfInfer *in, int datum, const AfValue *args)
             AfNode *x_fits = af_fits_double(b, x),
                    *both_fit = af_op2(b, AF_AND, x_fits, af_fits_double(b, y));
             af_check(in, both_fit, AF_EXIT_PYTHON, "a true division of ints above 2**53");
+        } else if (prim == AF_PY_POW && in->request->standalone && y->kind != AF_CONST && looks_negative(y)) {
+            return power_of_either_sign(in, x, y);
         } else if (prim != AF_PY_POW || y->kind != AF_CONST || y->integer >= 0) {
             return af_int(in, int_operator(in, prim, x, y));
         }

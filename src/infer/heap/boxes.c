@@ -105,6 +105,7 @@ AfNode *af_box_on_heap(AfInfer *in, AfValue v)
                                                       origin->prim != AF_RESULT;
         return is_sure ? origin : box_items(in, &PyTuple_Type, v);
     }
+    case AF_SORT_RANGE: return af_new_record_on_heap(in, v.type, v).leaves[0];
     case AF_SORT_LIST: return box_items(in, &PyList_Type, v);
     case AF_SORT_KEYWORDS: return box_keywords(in, v).leaves[0];
     default: af_decline(in, "keeping %s for later", af_describe(in, v));
@@ -213,16 +214,17 @@ static AfValue take_array(AfInfer *in, AfNode *object, const AfPyType *type)
     return v;
 }
 
-static AfValue take_tuple(AfInfer *in, AfNode *object, const AfPyType *type)
+static AfValue take_items(AfInfer *in, AfNode *object, const AfPyType *type)
 {
     insist(in, af_op2k(&in->b, AF_EQ, af_field(in, object, AF_I64, offsetof(AfRecord, size)), type->nitems));
     AfValue *items = AF_NEW(in->cx, AfValue, type->nitems);
     for (uint32_t i = 0; i < type->nitems; i++)
         items[i] = af_take_from_heap(
             in, af_field(in, object, AF_HANDLE, offsetof(AfRecord, items) + 8 * (int64_t)i), type->items[i]);
-    AfValue tuple = af_compound(in, AF_SORT_TUPLE, type->nitems, items);
-    tuple.leaves[tuple.type->nleaves - 1] = object;
-    return tuple;
+    AfValue whole = af_compound(in, type->sort, type->nitems, items);
+    if (type->sort == AF_SORT_TUPLE)
+        whole.leaves[whole.type->nleaves - 1] = object;
+    return whole;
 }
 
 /* With no shape, nothing has been stored there so far, and the path ends unless a later pass finds a store. */
@@ -241,7 +243,8 @@ AfValue af_take_from_heap(AfInfer *in, AfNode *object, const AfPyType *shape)
     case AF_SORT_SCALAR: return take_scalar(in, object, shape);
     case AF_SORT_WIDE: return take_wide(in, object, shape);
     case AF_SORT_ARRAY: return take_array(in, object, shape);
-    case AF_SORT_TUPLE: return take_tuple(in, object, shape);
+    case AF_SORT_RANGE:
+    case AF_SORT_TUPLE: return take_items(in, object, shape);
     case AF_SORT_CONSTANT: return af_constant(in, shape->object);
     default: return af_object_value(in, af_intern(&in->plan->types, certain), object);
     }

@@ -145,6 +145,7 @@ int64_t af_class_word(AfPlan *plan, const AfPyType *t)
     case AF_SORT_ARRAY:
         return AF_CLASS_WORD(AF_IS_ARRAY, dtype_code(t->element) | t->rank << 16 | (uint32_t)t->writable << 24);
     case AF_SORT_TUPLE: return AF_IS_TUPLE;
+    case AF_SORT_RANGE: return AF_IS_RANGE;
     case AF_SORT_OBJECT: break;
     default: return AF_IS_OPAQUE;
     }

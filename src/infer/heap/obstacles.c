@@ -75,6 +75,7 @@ static const char *obstacle_in(Search *s, const AfPyType *t)
     case AF_IS_DICT: is_fine = t->class == &PyDict_Type || (t->runs && !shows); break;
     case AF_IS_SET: is_fine = s->purpose == AF_TO_COMPARE || s->purpose == AF_TO_ORDER; break;
     case AF_IS_VIEW:
+    case AF_IS_RANGE:
     case AF_IS_ARRAY: is_fine = shows; break;
     case AF_IS_FUNCTION: return shows ? "a function" : NULL;
     default: is_fine = t->object && !is_obstacle(s, t->object);

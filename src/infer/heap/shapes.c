@@ -107,6 +107,7 @@ static const AfPyType *shape_at(AfInfer *in, const AfPyType *t, int depth)
     case AF_SORT_SCALAR: return af_expect_boxed(in, t);
     case AF_SORT_WIDE: return t->element == AF_U64 ? t : af_scalar_type(&in->plan->types, AF_FORM_INT);
     case AF_SORT_ARRAY: plain.unit_stride = plain.is_private = false; break;
+    case AF_SORT_RANGE: plain.number = 0; break;
     case AF_SORT_CONSTANT: return af_shape_of_constant(in, t->object);
     case AF_SORT_CHARACTER: return af_object_type(in, &PyUnicode_Type, NULL);
     case AF_SORT_INSTANCE: return af_object_type(in, t->class, NULL);
@@ -142,7 +143,7 @@ bool af_can_box(const AfPyType *t)
     for (uint32_t i = 0; i < t->nitems; i++)
         if (!af_can_box(t->items[i]))
             return false;
-    return t->sort <= AF_SORT_TUPLE;
+    return t->sort <= AF_SORT_TUPLE || t->sort == AF_SORT_RANGE;
 }
 
 /* --- The shapes of constants --- */

@@ -1,6 +1,8 @@
 """The built-in functions that take any iterable."""
 
 import builtins
+import functools
+import operator
 from collections import deque
 from collections.abc import Callable
 from types import EllipsisType
@@ -101,6 +103,22 @@ def filter_(test: Callable[[Any], object] | None, items: Any) -> list[Any]:
 @stands_in(len, "py.len")
 def length(x: Any) -> Any:
     return x.__len__()
+
+
+@stands_in(functools.reduce)
+def reduce(function: Callable[[Any, Any], Any], items: Any, *initial: Any) -> Any:
+    items = as_list(items)
+    if not initial and not items:
+        raise TypeError("reduce() of empty iterable with no initial value")
+    result = initial[0] if initial else items.pop(0)
+    for item in items:
+        result = function(result, item)
+    return result
+
+
+@stands_in(operator.itemgetter)
+def item_getter(key: Any) -> Callable[[Any], Any]:
+    return lambda container: container[key]
 
 
 # --- Reductions ---

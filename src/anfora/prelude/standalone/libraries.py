@@ -3,6 +3,7 @@
 import bisect
 import heapq
 import math
+import random
 import sys
 from typing import Any, NoReturn
 
@@ -184,6 +185,32 @@ def set_recursion_limit(limit: int) -> None:
     """The build has found the calls in the script, and set the limit."""
     if not is_program():
         refuse("a call of setrecursionlimit")
+
+
+# --- random ---
+
+
+@stands_in(random.Random.sample)
+def sample(generator: Any, population: Any, k: int) -> list[Any]:
+    """It draws as the original does: from a shrinking pool if that is small, and else again after a repeat."""
+    if not is_a(population, (list, tuple, range, str)):
+        refuse("a sample of", population)
+    n, result = len(population), []
+    if not 0 <= k <= n:
+        raise ValueError("Sample larger than population or is negative")
+    if n <= 21 + (4 ** math.ceil(math.log(k * 3, 4)) if k > 5 else 0):
+        pool = list(population)
+        for last in range(n - 1, n - 1 - k, -1):
+            at = generator.randrange(last + 1)
+            result.append(pool[at])
+            pool[at] = pool[last]
+        return result
+    taken: set[int] = set()
+    while len(taken) < k:
+        if (at := generator.randrange(n)) not in taken:
+            taken.add(at)
+            result.append(population[at])
+    return result
 
 
 # --- heapq and bisect, with the order that they leave items in ---

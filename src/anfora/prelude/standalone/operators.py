@@ -1,5 +1,6 @@
 """Operators and statements on containers and instances."""
 
+import operator
 from collections import Counter, defaultdict, deque
 from typing import Any
 
@@ -68,6 +69,10 @@ def one_of(a: Any, b: Any) -> Any:
 @stands_in(abs)
 def absolute(x: Any) -> Any:
     return x.__abs__() if defines(x, "__abs__") else refuse("abs() of", x)
+
+
+stands_in(operator.add)(lambda a, b: a + b)
+stands_in(operator.mul)(lambda a, b: a * b)
 
 
 # --- Truth and comparisons ---
