@@ -367,6 +367,7 @@ prelude_files = \
 
 stand_in_files = \
 	src/anfora/prelude/standalone/__init__.py \
+	src/anfora/prelude/standalone/arrays.py \
 	src/anfora/prelude/standalone/classes.py \
 	src/anfora/prelude/standalone/containers.py \
 	src/anfora/prelude/standalone/iterables.py \

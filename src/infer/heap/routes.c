@@ -202,13 +202,14 @@ static bool call_again(AfInfer *in, const AfValue *x, AfValue *result)
         return call_with_star(in, x, result);
     AfArguments args = {x[1].type->nitems, x[2].type->nitems / 2, af_items(in, x[1]), af_items(in, x[2])};
     *result = (AfValue){0};
-    if (has_lists_for_numpy(in, x[0], args))
-        return af_fall_back_on_overload(in, x[0], args) || (*result = af_call_value(in, x[0], args), true);
-    if (af_fall_back_on_overload(in, x[0], args))
-        return true;
     PyObject *callable = x[0].type->object;
-    return callable && !PyFunction_Check(callable) && !PyExceptionClass_Check(callable) &&
-           af_call_on_heap(in, callable, args, result);
+    if (af_fall_back_on_overload(in, x[0], args) || (callable && af_call_on_heap(in, callable, args, result)))
+        return true;
+    if (!has_lists_for_numpy(in, x[0], args))
+        return false;
+    if (!af_fall_back_on_overload(in, x[0], args))
+        *result = af_call_value(in, x[0], args);
+    return true;
 }
 
 /* --- What is done differently from the start --- */
@@ -311,6 +312,13 @@ static AfValue attribute_of_constant(AfInfer *in, AfValue self, PyObject *name)
     return found == Py_NotImplemented ? (AfValue){0} : af_freeze(in, found);
 }
 
+/* CPython has one object for each small int. */
+static bool is_small_int(AfValue v)
+{
+    return v.type->forms == 1u << AF_FORM_INT && v.leaves[0]->kind == AF_CONST && v.leaves[0]->integer >= -5 &&
+           v.leaves[0]->integer <= 256;
+}
+
 static bool is_comparable(AfValue v)
 {
     return !af_is_sort(v, AF_SORT_ARRAY) && (!af_is_object(v) || v.type->class);
@@ -329,6 +337,9 @@ static bool use_service(AfInfer *in, const AfNode *n, AfValue *x, AfValue *resul
         args.at = af_is_sort(x[0], AF_SORT_SCALAR) ? (AfValue[]){x[1], x[0]} : x;
         return args.at[1].type->forms && !(args.at[1].type->forms & ((1u << AF_FORM_BOOL) - 1) & ~(1u << AF_I64)) &&
                call_dunder(in, "__mul__", args, result);
+    case AF_PY_IS:
+        return x[0].type == x[1].type && (is_small_int(x[0]) || is_small_int(x[1])) &&
+               gives(result, af_operate(in, AF_PY_EQ, x[0], x[1]));
     case AF_PY_IN: return call_dunder(in, "__contains__", AF_ARGUMENTS(x[1], x[0]), result);
     case AF_PY_GETITEM: return is_slice && call_dunder(in, "__getslice__", with_bounds(in, n, x), result);
     case AF_PY_DELITEM:

@@ -4,6 +4,6 @@ The compiler inlines a *stand-in* where neither it nor the runtime knows an oper
 may do whatever the user's code can. It is never run, and its errors are reported at its caller's line.
 """
 
-from . import containers, iterables, libraries, operators, primitives, text
+from . import arrays, containers, iterables, libraries, operators, primitives, text
 from .classes import arguments_of, attributes_of, describe_class, find_limits, fixed_attribute
 from .registry import DRAINS, STAND_INS

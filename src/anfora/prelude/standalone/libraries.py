@@ -9,7 +9,6 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..primitives import evaluate
 from .primitives import is_a, is_program, refuse, round_float
 from .registry import stands_in
 
@@ -285,35 +284,3 @@ def bisect_right(a: Any, x: Any, lo: int = 0, hi: int | None = None) -> int:
 @stands_in(bisect.insort_right)
 def insort(a: list[Any], x: Any, lo: int = 0, hi: int | None = None) -> None:
     a.insert(search(a, x, lo, hi, True), x)
-
-
-# --- NumPy ---
-
-
-@stands_in(np.ndarray.tolist)
-def to_list(a: Any) -> Any:
-    if a.ndim == 0:
-        return a.item()
-    result = []
-    for part in a:
-        result.append(part.item() if a.ndim == 1 else to_list(part))
-    return result
-
-
-class Unchanged:
-    """Stands for an errstate that changes only warnings, as there are none."""
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, *error: object) -> None:
-        pass
-
-
-def is_quiet(*settings: str | None) -> bool:
-    return set(settings) <= {None, "ignore", "warn"}
-
-
-@stands_in(np.errstate)
-def error_state(*, all: Any = None, divide: Any = None, over: Any = None, under: Any = None, invalid: Any = None) -> Any:
-    return Unchanged() if evaluate(is_quiet, all, divide, over, under, invalid) else refuse("an errstate that raises")

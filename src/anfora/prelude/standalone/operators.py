@@ -4,6 +4,8 @@ import operator
 from collections import Counter, defaultdict, deque
 from typing import Any
 
+import numpy as np
+
 from ..primitives import evaluate
 from .classes import is_users
 from .containers import difference, get_with_factory, intersection, union, united, updated
@@ -137,6 +139,8 @@ def is_member(item: Any, container: Any) -> bool:
     if is_a(container, range) and is_a(item, int):
         start, stop, step = container.start, container.stop, container.step
         return bool((start <= item < stop if step > 0 else stop < item <= start) and (item - start) % step == 0)
+    if is_a(container, np.ndarray):
+        return bool((container == item).any())
     if defines(container, "__contains__"):
         return bool(container.__contains__(item))
     if not is_a(container, (list, tuple, range, *WALKED)):
