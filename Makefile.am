@@ -134,6 +134,7 @@ libinfer_a_SOURCES = \
 	src/infer/heap/boxes.c \
 	src/infer/heap/builtins.c \
 	src/infer/heap/classes.c \
+	src/infer/heap/drains.c \
 	src/infer/heap/exceptions.c \
 	src/infer/heap/heap.h \
 	src/infer/heap/obstacles.c \

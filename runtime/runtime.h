@@ -40,8 +40,8 @@ struct AfCall {
     AfBuffer *spares;  /* freed by it, latest first, and kept for it to use again */
     int64_t nspares;
     struct AfQueue *queue;
-    int64_t in_a_hurry; /* for so many small launches, as waiting has not paid */
-    int64_t is_pending; /* some launches are waiting in the queue */
+    int64_t in_a_hurry;  /* for so many small launches, as waiting has not paid */
+    int64_t is_pending;  /* some launches are waiting in the queue */
     struct AfHeap *heap; /* of its objects, if it runs without Python */
 
     /* The host's services. Those that return true ask native code to leave. */

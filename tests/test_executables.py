@@ -68,13 +68,17 @@ def test_the_default_output_needs_neither_python_nor_llvm(tmp_path):
 def some_float(rng):
     bits = struct.unpack("d", rng.randbytes(8))[0]
     short = round(rng.uniform(-1, 1), rng.randrange(5)) * 10 ** rng.randrange(-7, 18)
-    odd = rng.choice([0.0, -0.0, float("inf"), -float("inf"), float("nan"), 5e-324, 0.5, 2.5, 1e16, 9.9999e-5])
+    odd = rng.choice(
+        [0.0, -0.0, float("inf"), -float("inf"), float("nan"), 5e-324, 0.5, 2.5, 1e16, 9.9999e-5]
+    )
     return rng.choice([bits, short, short, odd, 2.0 ** rng.randrange(-1074, 1024), rng.uniform(-1e6, 1e6)])
 
 
 def some_operand(rng):
     whole = rng.randrange(-(2**63), 2**63) >> rng.randrange(64)
-    return rng.choice([f"i{whole}", f"f{some_float(rng)}", f"f{some_float(rng)}", f"c{some_float(rng)}", "sé'x"])
+    return rng.choice(
+        [f"i{whole}", f"f{some_float(rng)}", f"f{some_float(rng)}", f"c{some_float(rng)}", "sé'x"]
+    )
 
 
 def pieces(rng, *choices):
@@ -84,11 +88,28 @@ def pieces(rng, *choices):
 def some_case(rng):
     width, precision = ["1", "7", "12", "25"], [".0", ".1", ".3", ".17", ".40"]
     spec = pieces(rng, ["<", "*>", "0=", "é^", "="], "+- ", ["z", "", ""], "#", "0", width, ",_", precision)
-    operand, text = some_operand(rng), "".join(rng.choices("ab Aé\n\t'\"\\1\u2028\U0001f600", k=rng.randrange(9)))
-    number = pieces(rng, " \u2003", "+-", ["0x", "0", "_", "Inf"], ["12", "0", "1_0"], ".٣", "5f_", ["e5", "E-3", "e"], " ")
+    operand, text = (
+        some_operand(rng),
+        "".join(rng.choices("ab Aé\n\t'\"\\1\u2028\U0001f600", k=rng.randrange(9))),
+    )
+    number = pieces(
+        rng,
+        " \u2003",
+        "+-",
+        ["0x", "0", "_", "Inf"],
+        ["12", "0", "1_0"],
+        ".٣",
+        "5f_",
+        ["e5", "E-3", "e"],
+        " ",
+    )
     size = 10.0 ** rng.randrange(-6, 10)
     elements = [
-        rng.choice([round(rng.uniform(-1, 1), 2) * size, rng.uniform(0.1, 1) * size, some_float(rng)][: rng.choice([1, 2] * 9 + [3])])
+        rng.choice(
+            [round(rng.uniform(-1, 1), 2) * size, rng.uniform(0.1, 1) * size, some_float(rng)][
+                : rng.choice([1, 2] * 9 + [3])
+            ]
+        )
         for _ in range(rng.choice([4, 8, 24]))
     ]
     conversion = "%" + pieces(rng, "-0", "+ ", "#", width, precision)
@@ -143,7 +164,9 @@ def test_errors_and_memory(tmp_path):
     assert_same(script, program, "exit")
 
     # Leaking the smallest object in each round would take 10 MB.
-    measure = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
+    measure = (
+        "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
+    )
     few, many = (run(sys.executable, "-Sc", measure, program, n).stdout.split() for n in (10, 400_000))
     assert many[:2] == [b"before", b"3"]
     assert int(many[2]) < int(few[2]) + 2000 or "asan" in os.environ.get("LD_PRELOAD", "")
@@ -188,7 +211,11 @@ def test_each_place_is_refused_with_a_cure(tmp_path):
 @pytest.mark.parametrize(
     ("source", "output", "complaint"),
     [
-        ("import sys\nclass A:\n    n = len(sys.argv)", "a", "a.py:2: in <module>: a definition or an import that reads"),
+        (
+            "import sys\nclass A:\n    n = len(sys.argv)",
+            "a",
+            "a.py:2: in <module>: a definition or an import that reads",
+        ),
         ("class A:\n    print(1)", "a", "a definition or an import that prints"),
         ("import not_a_module", "a", "No module named 'not_a_module'"),
         ("print(1)", "a.py", "would take the place of"),

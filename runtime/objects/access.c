@@ -1,5 +1,6 @@
 /* access.c - the calls of generated code, each the twin of a function in exec/support.c.
- * The frequent ones take a short way that cannot throw. Only those whose errors can be caught need the site. */
+ * The frequent ones take a short way that cannot throw. Only those whose errors can be caught need the site.
+ */
 #include "objects/internal.h"
 
 #define IGNORED __attribute__((unused))

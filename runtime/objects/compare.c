@@ -198,7 +198,8 @@ uint64_t af_hash_of(AfHeap *h, const AfObject *o)
     }
     if (o->kind == AF_IS_INSTANCE && !(traits & (AF_EQUAL_BY_FIELDS | AF_EQUAL_BY_IDENTITY)))
         af_unsupported(h, "a key with an __eq__ of its own");
-    if ((o->kind >= AF_IS_LIST && o->kind <= AF_IS_ARRAY) || o->kind == AF_IS_VIEW || traits & AF_EQUAL_BY_FIELDS)
+    if ((o->kind >= AF_IS_LIST && o->kind <= AF_IS_ARRAY) || o->kind == AF_IS_VIEW ||
+        traits & AF_EQUAL_BY_FIELDS)
         af_throw(h, "TypeError", "unhashable type: '%s'", af_kind_name(o));
     return af_mix(0, (uintptr_t)o);
 }

@@ -1,6 +1,7 @@
 /* dicts.c - dicts, which keep their entries in order, and sets, whose order never shows.
  * An int is its own hash, so that neighbours stay near in the table, which has twice the room. After a
- * collision the search goes on in steps that depend on all of the hash. A removed entry leaves a gap until the table is rebuilt. */
+ * collision the search goes on in steps that depend on all of the hash. A removed entry leaves a gap until
+ * the table is rebuilt. */
 #include "objects/internal.h"
 
 enum { LEAST_ROOM = 4 };
@@ -176,8 +177,11 @@ AfObject *af_do_walk(AfTask t)
     bool is_deque = dict->head.kind == AF_IS_LIST;
     if (!is_deque && dict->filled != dict->size)
         rebuild(t.h, dict);
-    AfRecord *cursor =
-        af_new_record(t.h, AF_IS_CURSOR, is_view ? t.x[0]->variety : is_deque ? AF_DEQUE_ITEMS : AF_KEYS, 2);
+    AfRecord *cursor = af_new_record(t.h, AF_IS_CURSOR,
+                                     is_view    ? t.x[0]->variety
+                                     : is_deque ? AF_DEQUE_ITEMS
+                                                : AF_KEYS,
+                                     2);
     cursor->items[0] = af_retain(dict);
     cursor->items[1] = af_new_int(t.h, is_deque ? af_items_in(t.h, t.x[0]).n : dict->size);
     return &cursor->head;

@@ -1,6 +1,7 @@
 /* digits.c - the decimal digits of floats.
- * Integer arithmetic finds those of most. The C library's conversions, which are exact too, do the rest. Their decimal point follows the locale, so none is ever passed to them,
- * and whatever they write for one is replaced. */
+ * Integer arithmetic finds those of most. The C library's conversions, which are exact too, do the rest.
+ * Their decimal point follows the locale, so none is ever passed to them, and whatever they write for one is
+ * replaced. */
 #include "objects/internal.h"
 
 #include <float.h>
@@ -105,7 +106,9 @@ AfDigits af_shortest_digits(double x, int bytes)
     AfDigits quick;
     if (bytes == 8 && find_shortest_quickly(fabs(x), &quick))
         return quick;
-    int ignored, n = bytes == 8 && fabs(x) >= DBL_MIN ? DBL_DIG : bytes == 4 && fabs(x) >= FLT_MIN ? FLT_DIG : 1;
+    int ignored, n = bytes == 8 && fabs(x) >= DBL_MIN   ? DBL_DIG
+                     : bytes == 4 && fabs(x) >= FLT_MIN ? FLT_DIG
+                                                        : 1;
     for (x = fabs(x);; n++) {
         AfDigits d = af_rounded_digits(x, n);
         if (n == DBL_DECIMAL_DIG || value_of(d, bytes) == x)

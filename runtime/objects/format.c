@@ -244,7 +244,10 @@ void af_put_formatted(AfHeap *h, const AfObject *o, AfCodes text)
     if (!letter && o->kind != AF_IS_TEXT)
         af_throw(h, "TypeError", "unsupported format string passed to %s.__format__", af_kind_name(o));
     AfSpec spec = read_spec(h, text);
-    const char *types = !letter ? "s" : letter == 'c' ? "eEfFgGn" : letter == 'f' ? "eEfFgGn%" : "eEfFgGn%bcdoxX";
+    const char *types = !letter         ? "s"
+                        : letter == 'c' ? "eEfFgGn"
+                        : letter == 'f' ? "eEfFgGn%"
+                                        : "eEfFgGn%bcdoxX";
     if (spec.type && !is_among(spec.type, types))
         af_throw(h, "ValueError", "Unknown format code '%c' for object of type '%s'",
                  spec.type < 0x7f ? (char)spec.type : '?', af_kind_name(o));
@@ -254,7 +257,8 @@ void af_put_formatted(AfHeap *h, const AfObject *o, AfCodes text)
         put_complex(h, AF_AS(AfNumberObject, o), spec);
     else if (letter == 'f' || is_among(spec.type, "eEfFgG%"))
         af_put_real(h, af_real_of(o), spec);
-    else if (spec.precision >= 0 || spec.hides_negative_zero || (spec.type == 'c' && (spec.sign || spec.is_alternate)))
+    else if (spec.precision >= 0 || spec.hides_negative_zero ||
+             (spec.type == 'c' && (spec.sign || spec.is_alternate)))
         reject(h, "that does not suit an int");
     else
         af_put_whole(h, af_whole_of(o), spec);

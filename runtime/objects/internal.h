@@ -1,6 +1,6 @@
 /* internal.h - what the parts of the object runtime offer one another.
- * Arguments are borrowed, and results are new references unless it says otherwise. An error leaves by af_throw,
- * and what was half made stays on the heap. */
+ * Arguments are borrowed, and results are new references unless it says otherwise. An error leaves by
+ * af_throw, and what was half made stays on the heap. */
 #ifndef AF_OBJECTS_INTERNAL_H
 #define AF_OBJECTS_INTERNAL_H
 
@@ -141,7 +141,8 @@ void af_reverse_items(AfItems items);
 /* --- dicts.c --- */
 
 AfDictEntry *af_find_entry(AfHeap *h, const AfDict *dict, const AfObject *key); /* or NULL */
-AfDictEntry *af_find_int_quickly(const AfDict *dict, int64_t key); /* NULL unless it is where it is first sought */
+AfDictEntry *af_find_int_quickly(const AfDict *dict,
+                                 int64_t key); /* NULL unless it is where it is first sought */
 void af_store_entry_in(AfHeap *h, AfDict *dict, AfObject *key, AfObject *value);
 _Noreturn void af_throw_missing(AfHeap *h, const AfObject *key);
 
@@ -197,7 +198,7 @@ typedef struct {
 
 AfDigits af_shortest_digits(double x, int bytes); /* that tell it from other floats of that size */
 AfDigits af_rounded_digits(double x, int n);      /* up to 23 */
-AfDigits af_without_zeros(AfDigits d); /* at the end */
+AfDigits af_without_zeros(AfDigits d);            /* at the end */
 void af_put_positional(AfHeap *h, AfDigits d);    /* with a point, even if nothing follows */
 void af_put_scientific(AfHeap *h, AfDigits d, bool has_point, int exponent_width);
 
@@ -214,13 +215,15 @@ void af_show_real(AfHeap *h, double x, int bytes, bool ends_in_zero);
 void af_show_array(AfHeap *h, const AfArrayObject *array, AfManner manner);
 void af_put_dtype(AfHeap *h, uint32_t dtype);
 const char *af_kind_name(const AfObject *o);
-bool af_is_plain(const AfObject *o); /* None, a number, a string or a tuple of those, which can always be shown */
+bool af_is_plain(
+    const AfObject *o); /* None, a number, a string or a tuple of those, which can always be shown */
 
 /* --- errors.c and system.c --- */
 
 void af_show_error(AfHeap *h, const AfObject *error, AfManner manner);
 
-/* What a failed call returns: NULL, or the mark for unbound if the error can be caught and the site is negative. */
+/* What a failed call returns: NULL, or the mark for unbound if the error can be caught and the site is
+ * negative. */
 AfObject *af_after_error(const AfHeap *h, int64_t site);
 
 void af_send(AfHeap *h, int descriptor); /* writes out all that the writer holds, to 1 or 2 */
@@ -238,9 +241,10 @@ typedef struct {
 void af_put_formatted(AfHeap *h, const AfObject *o, AfCodes spec);
 void af_put_whole(AfHeap *h, AfWhole number, AfSpec spec);
 void af_put_real(AfHeap *h, double x, AfSpec spec);
-void af_finish_text(AfHeap *h, int64_t mark, AfSpec spec);  /* cuts and pads it */
-int64_t af_read_count(AfHeap *h, AfCodes *text);            /* takes digits off the front; -1 for none */
-uint32_t af_accept(AfCodes *text, const char *characters); /* takes one of them, or any for NULL; or gives 0 */
+void af_finish_text(AfHeap *h, int64_t mark, AfSpec spec); /* cuts and pads it */
+int64_t af_read_count(AfHeap *h, AfCodes *text);           /* takes digits off the front; -1 for none */
+uint32_t af_accept(AfCodes *text,
+                   const char *characters); /* takes one of them, or any for NULL; or gives 0 */
 
 /* --- The operations --- */
 

@@ -18,17 +18,17 @@ typedef enum {
     AF_IS_NUMPY, /* variety: AF_DTYPE_CODE */
 
     AF_IS_TEXT,
-    AF_IS_LIST, /* variety: 1 for a deque */
-    AF_IS_DICT, /* variety: an AfDictVariety, and above that the number of a factory */
-    AF_IS_SET, /* variety: 1 if it is frozen */
-    AF_IS_ARRAY, /* variety: AF_DTYPE_CODE, and above that its rank and whether it is writable */
+    AF_IS_LIST,    /* variety: 1 for a deque */
+    AF_IS_DICT,    /* variety: an AfDictVariety, and above that the number of a factory */
+    AF_IS_SET,     /* variety: 1 if it is frozen */
+    AF_IS_ARRAY,   /* variety: AF_DTYPE_CODE, and above that its rank and whether it is writable */
     AF_IS_TWISTER, /* variety: 1 in an image if it is to get a fresh seed */
 
     /* AfRecord */
     AF_IS_TUPLE,    /* variety: the number of a named tuple's class, or 0 */
     AF_IS_INSTANCE, /* variety: the number of its class. Attributes that are not set are NULL */
     AF_IS_CELL,
-    AF_IS_RANGE, /* Items: start, stop, step */
+    AF_IS_RANGE,    /* Items: start, stop, step */
     AF_IS_FUNCTION, /* variety: the number of its code. Items: cells, defaults */
     AF_IS_VIEW,     /* variety: an AfDictPart. Items: dict */
     AF_IS_CURSOR,   /* the same, for a loop. Items: dict or deque, its size at the start */
@@ -113,8 +113,8 @@ enum {
     AF_IS_EXIT = 256,
 };
 
-/* The first fields of an exception. It has arguments only if they are known to be Python's, and a message only
- * if it comes from this runtime. */
+/* The first fields of an exception. It has arguments only if they are known to be Python's, and a message
+ * only if it comes from this runtime. */
 enum { AF_ERROR_ARGUMENTS, AF_ERROR_SITE, AF_ERROR_MESSAGE };
 
 /* Those that the runtime throws where Python would. The others are its own limits, and end the call. */
@@ -176,7 +176,7 @@ typedef struct AfHeap {
     int64_t ncodes, room;
     const struct AfVisit *visits; /* the containers that are being shown or compared */
 
-    void *escape;      /* a jmp_buf, while an operation runs */
+    void *escape; /* a jmp_buf, while an operation runs */
 
     /* What has been thrown. */
     const char *error, *format; /* the name of its class, unless the site says that; and of the message */
@@ -214,8 +214,8 @@ int64_t af_heap_append(AfCall *call, int64_t site, AfObject *container, AfObject
 AfObject *af_heap_append_text(AfCall *call, int64_t site, AfString *text, AfString *tail);
 int64_t af_heap_put_number(AfCall *call, AfObject **slot, int64_t kind, int64_t bits);
 
-/* The pack holds the number of a row of operations.def, and then its arguments, with NULL for one that is left
- * out. */
+/* The pack holds the number of a row of operations.def, and then its arguments, with NULL for one that is
+ * left out. */
 AfObject *af_heap_operate(AfCall *call, int64_t site, const int64_t *pack);
 
 #endif

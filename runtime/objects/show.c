@@ -6,10 +6,10 @@
 const char *af_kind_name(const AfObject *o)
 {
     static const char *const names[AF_IS_OPAQUE + 1] = {
-        [AF_IS_NONE] = "NoneType", [AF_IS_BOOL] = "bool",         [AF_IS_INT] = "int",
-        [AF_IS_FLOAT] = "float",   [AF_IS_COMPLEX] = "complex",   [AF_IS_NUMPY] = "numpy.generic",
-        [AF_IS_TEXT] = "str",      [AF_IS_LIST] = "list",         [AF_IS_DICT] = "dict",
-        [AF_IS_SET] = "set",       [AF_IS_ARRAY] = "numpy.ndarray", [AF_IS_TUPLE] = "tuple",
+        [AF_IS_NONE] = "NoneType",     [AF_IS_BOOL] = "bool",           [AF_IS_INT] = "int",
+        [AF_IS_FLOAT] = "float",       [AF_IS_COMPLEX] = "complex",     [AF_IS_NUMPY] = "numpy.generic",
+        [AF_IS_TEXT] = "str",          [AF_IS_LIST] = "list",           [AF_IS_DICT] = "dict",
+        [AF_IS_SET] = "set",           [AF_IS_ARRAY] = "numpy.ndarray", [AF_IS_TUPLE] = "tuple",
         [AF_IS_FUNCTION] = "function",
     };
     return names[o->kind] ? names[o->kind] : "object";
@@ -177,7 +177,8 @@ static void show_container(AfHeap *h, const AfObject *o, AfManner manner)
         af_put_code(h, ')');
     } else if (o->kind == AF_IS_VIEW) {
         af_put_utf8(h, views[o->variety]);
-        show_entries(h, AF_AS(AfDict, AF_AS(AfRecord, o)->items[0]), o->variety, o->variety == AF_ENTRIES, manner);
+        show_entries(h, AF_AS(AfDict, AF_AS(AfRecord, o)->items[0]), o->variety, o->variety == AF_ENTRIES,
+                     manner);
         af_put_utf8(h, "])");
     } else if (o->kind == AF_IS_TUPLE || o->kind == AF_IS_INSTANCE) {
         show_fields(h, o, manner);

@@ -12,7 +12,7 @@ typedef struct {
     int64_t before_point, after_point;
     int exponent_width;
     bool has_exponent, has_plus;
-    double least, most;           /* of the finite sizes but 0 */
+    double least, most;   /* of the finite sizes but 0 */
     int64_t longest_word; /* among "nan", "-inf" and the like */
 } Style;
 
@@ -124,7 +124,8 @@ static void find_widths(Printer *p, Style *style, const AfObject *element, doubl
 static void put_element(Printer *p, Style *style, const AfObject *element, double x)
 {
     AfHeap *h = p->h;
-    int64_t right = af_is_whole(element) ? 0 : 1 + style->after_point + style->has_exponent * (2 + style->exponent_width);
+    int64_t right =
+        af_is_whole(element) ? 0 : 1 + style->after_point + style->has_exponent * (2 + style->exponent_width);
     int64_t width = larger(style->before_point + right, style->longest_word);
     int64_t mark = h->ncodes, point = put_bare(h, style, element, x);
     af_insert_codes(h, mark, ' ', width - (isfinite(x) ? right : 0) - (point - mark));
@@ -189,7 +190,8 @@ static void put_block(Printer *p, int64_t axis, const char *data, int64_t indent
 
 static void put_elements(Printer *p)
 {
-    p->styles[0] = (Style){.exponent_width = 2, .before_point = p->dtype >> 8 == 'b' && p->array->rank ? 5 : 0};
+    p->styles[0] =
+        (Style){.exponent_width = 2, .before_point = p->dtype >> 8 == 'b' && p->array->rank ? 5 : 0};
     p->styles[1] = (Style){.exponent_width = 2, .has_plus = true};
     walk(p, 0, p->array->data, find_range);
     walk(p, 0, p->array->data, find_widths);
@@ -219,7 +221,8 @@ void af_show_array(AfHeap *h, const AfArrayObject *array, AfManner manner)
     int64_t size = 1, start = h->ncodes;
     for (int64_t axis = 0; axis < array->rank; axis++)
         size *= array->axes[axis];
-    Printer p = {h, array, array->head.variety & 0xffff, size > MOST_ELEMENTS, .has_commas = manner != AF_AS_STR};
+    Printer p = {h, array, array->head.variety & 0xffff, size > MOST_ELEMENTS,
+                 .has_commas = manner != AF_AS_STR};
     if (!p.has_commas && !array->rank) {
         AfNumberObject x = af_read_element(p.dtype, array->data);
         af_show(h, &x.head, manner);

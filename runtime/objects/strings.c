@@ -1,4 +1,5 @@
-/* strings.c - the methods of str. Those that work from either side take AF_LEFT or AF_RIGHT for their datum. */
+/* strings.c - the methods of str. Those that work from either side take AF_LEFT or AF_RIGHT for their datum.
+ */
 #include "objects/internal.h"
 
 static AfCodes argument(AfTask t, int i)
@@ -41,7 +42,8 @@ static int64_t search_from(int side, AfCodes text, AfCodes part)
     return at < 0 ? -1 : at;
 }
 
-/* Of (self, part, start, end). Its length is negative if it ends before it starts, and then nothing is in it. */
+/* Of (self, part, start, end). Its length is negative if it ends before it starts, and then nothing is in it.
+ */
 static AfCodes window(AfTask t)
 {
     AfCodes text = argument(t, 0);
@@ -101,7 +103,8 @@ static int64_t count_at_end(const AfHeap *h, int side, AfCodes text, const AfCod
 {
     for (int64_t n = 0; n < text.n; n++) {
         const uint32_t *code = text.at + (side == AF_LEFT ? n : text.n - 1 - n);
-        if (is_in != (set ? af_search_codes(*set, (AfCodes){code, 1}, 0) >= 0 : has_traits(h, *code, AF_CHAR_SPACE)))
+        if (is_in !=
+            (set ? af_search_codes(*set, (AfCodes){code, 1}, 0) >= 0 : has_traits(h, *code, AF_CHAR_SPACE)))
             return n;
     }
     return text.n;

@@ -36,7 +36,8 @@ AfObject *af_do_write(AfTask t)
 {
     AfHeap *h = t.h;
     AfItems pieces = af_items_in(h, t.x[1]);
-    AfCodes separator = af_codes_of(af_text_argument(h, t.x[2])), end = af_codes_of(af_text_argument(h, t.x[3]));
+    AfCodes separator = af_codes_of(af_text_argument(h, t.x[2])),
+            end = af_codes_of(af_text_argument(h, t.x[3]));
     for (int64_t i = 0; i < pieces.n; i++) {
         if (i)
             af_put_codes(h, separator);

@@ -58,7 +58,8 @@ static AfSpec read_conversion(AfHeap *h, AfCodes *text, AfItems *values)
         spec.width = spec.width < 0 ? -(spec.width + 1) + 1 : spec.width;
     }
     if (af_accept(text, ".")) {
-        spec.precision = af_accept(text, "*") ? af_index_argument(h, next_value(h, values), 0) : af_read_count(h, text);
+        spec.precision =
+            af_accept(text, "*") ? af_index_argument(h, next_value(h, values), 0) : af_read_count(h, text);
         spec.precision = spec.precision < 0 ? 0 : spec.precision;
     }
     af_accept(text, "hlL");
@@ -75,7 +76,8 @@ static AfWhole whole_for(AfHeap *h, const AfObject *value, uint32_t type)
     if (af_is_whole(value))
         return af_whole_of(value);
     if (!strchr("diu", (int)type))
-        af_throw(h, "TypeError", "%%%c format: an integer is required, not %s", (char)type, af_kind_name(value));
+        af_throw(h, "TypeError", "%%%c format: an integer is required, not %s", (char)type,
+                 af_kind_name(value));
     double x = af_real_argument(h, value);
     if (!(fabs(x) < 0x1p64))
         af_throw(h, isnan(x) ? "ValueError" : "OverflowError", "a float that is no int of 64 bits");
@@ -108,7 +110,8 @@ AfObject *af_do_interpolate(AfTask t)
     AfCodes text = af_codes_of(t.x[0]);
     AfObject *only = t.x[1], *named;
     AfItems values = only->kind == AF_IS_TUPLE ? af_items_in(h, only) : (AfItems){&only, 1};
-    for (af_put_codes(h, take_until(&text, "%")); af_accept(&text, "%"); af_put_codes(h, take_until(&text, "%"))) {
+    for (af_put_codes(h, take_until(&text, "%")); af_accept(&text, "%");
+         af_put_codes(h, take_until(&text, "%"))) {
         if (af_accept(&text, "%")) {
             af_put_code(h, '%');
             continue;
@@ -146,9 +149,11 @@ static const AfObject *value_for(Filler *f, AfCodes name)
     f->has_numbers |= number >= 0;
     number = number < 0 ? f->next++ : number;
     if (f->has_numbers && f->next)
-        af_throw(f->h, "ValueError", "a format string with fields that have numbers and others that have none");
+        af_throw(f->h, "ValueError",
+                 "a format string with fields that have numbers and others that have none");
     if (number >= f->values.n)
-        af_throw(f->h, "IndexError", "Replacement index %d out of range for positional args tuple", (int)number);
+        af_throw(f->h, "IndexError", "Replacement index %d out of range for positional args tuple",
+                 (int)number);
     return f->values.at[number];
 }
 

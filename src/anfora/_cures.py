@@ -69,5 +69,8 @@ def cure_ahead_of_time(reason: str, is_program: bool) -> str:
     if cure := cure_for(reason, OF_OBJECTS):
         return cure
     if is_program:
-        return cure_for(reason, IN_PROGRAMS) or "write it with what docs/executables.md lists, or run it in Python"
+        return (
+            cure_for(reason, IN_PROGRAMS)
+            or "write it with what docs/executables.md lists, or run it in Python"
+        )
     return cure_for(reason, AHEAD_OF_TIME) or cure_for(reason) or "move it out of the exported function"

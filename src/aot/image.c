@@ -1,5 +1,5 @@
-/* image.c - the objects that a variant has for constants, in the form that runtime/objects/object.h describes,
- * and the table of characters that goes with them. */
+/* image.c - the objects that a variant has for constants, in the form that runtime/objects/object.h
+ * describes, and the table of characters that goes with them. */
 #include "aot/aot.h"
 #include "infer/heap/heap.h"
 #include "infer/numpy_api.h"
@@ -50,14 +50,17 @@ static void put_number(Writer *m, PyObject *object, const AfPyType *type)
         put_bytes(m, (double[]){z.real, z.imag}, 2 * sizeof(double));
         return;
     }
-    put_word(m, object == Py_None ? 0 : (int64_t)PyLong_AsUnsignedLongLongMask(af_own(m->cx, PyNumber_Long(object))));
+    put_word(m, object == Py_None
+                    ? 0
+                    : (int64_t)PyLong_AsUnsignedLongLongMask(af_own(m->cx, PyNumber_Long(object))));
     put_word(m, 0);
 }
 
 static void put_array(Writer *m, PyObject *object, const AfPyType *type)
 {
     PyArrayObject *copy = (PyArrayObject *)af_own(
-        m->cx, PyArray_NewCopy((PyArrayObject *)object, type->order == AF_ORDER_F ? NPY_FORTRANORDER : NPY_CORDER));
+        m->cx,
+        PyArray_NewCopy((PyArrayObject *)object, type->order == AF_ORDER_F ? NPY_FORTRANORDER : NPY_CORDER));
     int64_t strides[AF_MAX_RANK], stride = PyArray_ITEMSIZE(copy);
     for (uint32_t k = 0; k < type->rank; k++) {
         int axis = (int)(type->order == AF_ORDER_F ? k : type->rank - 1 - k);
@@ -107,10 +110,12 @@ static int64_t put_contents(Writer *m, PyObject *object)
     const PyObject *generator = af_map_get(&m->states, (uintptr_t)object);
     if (generator) {
         put_bytes(m, PyBytes_AS_STRING(object), (size_t)PyBytes_GET_SIZE(object));
-        return AF_CLASS_WORD(AF_IS_TWISTER, m->d->options.program && generator == m->d->options.program->unseeded);
+        return AF_CLASS_WORD(AF_IS_TWISTER,
+                             m->d->options.program && generator == m->d->options.program->unseeded);
     }
     const AfPyType *type = af_type_of_constant(m->d->plan, object);
-    int64_t class = type->sort == AF_SORT_WIDE ? AF_CLASS_WORD(AF_IS_INT, 1) : af_class_word(m->d->plan, type);
+    int64_t class =
+        type->sort == AF_SORT_WIDE ? AF_CLASS_WORD(AF_IS_INT, 1) : af_class_word(m->d->plan, type);
     switch ((uint32_t) class) {
     case AF_IS_NONE ... AF_IS_NUMPY: put_number(m, object, type); break;
     case AF_IS_TEXT: put_text(m, object); break;
@@ -155,7 +160,8 @@ static bool find_step(uint32_t code, const char *method, int32_t *step)
     py_auto changed = character ? PyObject_CallMethod(character, method, NULL) : NULL;
     if (!changed)
         PyErr_Clear();
-    *step = changed && PyUnicode_GET_LENGTH(changed) == 1 ? (int32_t)(PyUnicode_READ_CHAR(changed, 0) - code) : 0;
+    *step =
+        changed && PyUnicode_GET_LENGTH(changed) == 1 ? (int32_t)(PyUnicode_READ_CHAR(changed, 0) - code) : 0;
     return *step || (changed && PyUnicode_GET_LENGTH(changed) == 1);
 }
 
@@ -163,11 +169,13 @@ static AfCharacterRun describe_character(uint32_t c)
 {
     enum { SIGMA = 0x3a3 }; /* whose small letter depends on its neighbours */
     AfCharacterRun run = {c, .traits = Py_UNICODE_ISPRINTABLE(c) ? AF_CHAR_PRINTABLE : 0};
-    run.traits |= (Py_UNICODE_ISSPACE(c) ? AF_CHAR_SPACE : 0) | (Py_UNICODE_ISLINEBREAK(c) ? AF_CHAR_LINE_BREAK : 0);
+    run.traits |=
+        (Py_UNICODE_ISSPACE(c) ? AF_CHAR_SPACE : 0) | (Py_UNICODE_ISLINEBREAK(c) ? AF_CHAR_LINE_BREAK : 0);
     if (!(run.traits & AF_CHAR_PRINTABLE))
         return run;
-    const bool has[] = {Py_UNICODE_ISALPHA(c),   Py_UNICODE_ISDECIMAL(c), Py_UNICODE_ISDIGIT(c), Py_UNICODE_ISNUMERIC(c),
-                        Py_UNICODE_ISUPPER(c), Py_UNICODE_ISLOWER(c),   Py_UNICODE_ISTITLE(c)};
+    const bool has[] = {Py_UNICODE_ISALPHA(c),   Py_UNICODE_ISDECIMAL(c), Py_UNICODE_ISDIGIT(c),
+                        Py_UNICODE_ISNUMERIC(c), Py_UNICODE_ISUPPER(c),   Py_UNICODE_ISLOWER(c),
+                        Py_UNICODE_ISTITLE(c)};
     for (size_t i = 0; i < AF_COUNT(has); i++)
         run.traits |= has[i] ? AF_CHAR_ALPHA << i : 0;
     if (run.traits < AF_CHAR_UPPER)

@@ -14,7 +14,8 @@ static LlValue load_once(AfEmitter *e, LlValue from, int64_t offset)
 /* The unit's address for a constant is one more than its place in the table. */
 LlValue af_heap_constant(AfEmitter *e, int64_t k)
 {
-    LlValue table = load_once(e, load_once(e, e->f.call, offsetof(AfCall, heap)), offsetof(AfHeap, constants));
+    LlValue table =
+        load_once(e, load_once(e, e->f.call, offsetof(AfCall, heap)), offsetof(AfHeap, constants));
     return load_once(e, table, 8 * ((intptr_t)e->unit->addresses.at[k] - 1));
 }
 

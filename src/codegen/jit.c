@@ -170,7 +170,8 @@ static LLVMTargetMachineRef choose_effort(AfEmitter *e)
     bool has_kernels = LLVMGetNamedFunction(e->module, "tile"), is_hasty = false;
     bool repeats = e->flow.past_loops || LLVMGetNamedFunction(e->module, "routine");
     for (LlValue f = LLVMGetFirstFunction(e->module); f; f = LLVMGetNextFunction(f)) {
-        if (LLVMCountBasicBlocks(f) > (repeats || has_kernels ? VAST * (e->unit->is_standalone ? PATIENCE_AHEAD_OF_TIME : 1u) : LONG)) {
+        if (LLVMCountBasicBlocks(f) >
+            (repeats || has_kernels ? VAST * (e->unit->is_standalone ? PATIENCE_AHEAD_OF_TIME : 1u) : LONG)) {
             ll_attribute(e, f, "optnone", 0);
             ll_attribute(e, f, "noinline", 0);
             is_hasty = true;

@@ -17,8 +17,9 @@ const AfPyType *af_add_described(AfProduct *product, PyObject *description)
     PyObject *dense, *strided, *example;
     AfRefusal refusal;
     AfProgramOptions *program = AF_NEW(product->cx, AfProgramOptions, 1);
-    if (!PyArg_ParseTuple(description, "O!UO!O!OOO|(OOL)", &PyFunction_Type, &r->function, &s.symbol, &PyTuple_Type,
-                          &dense, &PyTuple_Type, &strided, &example, &s.result, &s.slots, &program->arguments, &program->unseeded, &program->recursion_limit))
+    if (!PyArg_ParseTuple(description, "O!UO!O!OOO|(OOL)", &PyFunction_Type, &r->function, &s.symbol,
+                          &PyTuple_Type, &dense, &PyTuple_Type, &strided, &example, &s.result, &s.slots,
+                          &program->arguments, &program->unseeded, &program->recursion_limit))
         af_own(product->cx, NULL);
     s.program = program->arguments ? program : NULL;
     PyObject *code = af_build(product->cx, "O", PyFunction_GET_CODE(r->function));

@@ -33,11 +33,13 @@ const AfProgram *af_consuming_program(AfInfer *in, PyCodeObject *code)
         return NULL;
     bool is_only_argument = af_is(args, AF_PY_TUPLE) && args->nin == 1 && args->in[0] == generator &&
                             af_is(call, AF_PY_CALL) && call->in[1] == args && call->in[2]->kind == AF_CONST &&
-                            call->in[0] != generator && in->path.frame->scope->program->last_use[generator->id] == args;
+                            call->in[0] != generator &&
+                            in->path.frame->scope->program->last_use[generator->id] == args;
     for (size_t i = 0; i < AF_COUNT(consumers) && is_only_argument; i++)
         if (is_builtin(af_operand(in, call, 0), consumers[i].name))
             return af_consumer_program(code, consumers[i].how);
-    return in->request->standalone && af_is_drained_at_once(in) ? af_consumer_program(code, AF_COLLECT) : NULL;
+    return in->request->standalone && af_is_drained_at_once(in) ? af_consumer_program(code, AF_COLLECT)
+                                                                : NULL;
 }
 
 /* --- sum() from CPython 3.12 on, as exec/sum.c has it --- */

@@ -176,7 +176,8 @@ static const AfPyType *expect_boxed(AfInfer *in, const AfPyType *t, int depth)
 
 const AfPyType *af_expect_boxed(AfInfer *in, const AfPyType *type)
 {
-    return in->request->standalone && type->sort != AF_SORT_SCALAR ? af_shape_of(in, type) : expect_boxed(in, type, 0);
+    return in->request->standalone && type->sort != AF_SORT_SCALAR ? af_shape_of(in, type)
+                                                                   : expect_boxed(in, type, 0);
 }
 
 /* --- Samples --- */

@@ -153,10 +153,10 @@ typedef struct {
 typedef struct {
     const AfPyType *result; /* that every return is converted to, or NULL for the widest */
     bool may_guess;
-    bool may_pin;    /* an argument that has to be a constant */
-    bool is_loose;   /* an argument without a unit stride stands for arrays in any order */
-    bool in_process; /* addresses need no symbols */
-    bool looks_further; /* past what is refused, to find the other such places */
+    bool may_pin;                    /* an argument that has to be a constant */
+    bool is_loose;                   /* an argument without a unit stride stands for arrays in any order */
+    bool in_process;                 /* addresses need no symbols */
+    bool looks_further;              /* past what is refused, to find the other such places */
     const AfProgramOptions *program; /* or NULL */
 } AfStandalone;
 

@@ -1,7 +1,7 @@
 /* instances.c - attributes, methods and operators of classes, and making their instances.
  * What a class has under a name is a binding, like a global. What an instance has is read from its place. */
-#include "infer/layout.h"
 #include "infer/heap/heap.h"
+#include "infer/layout.h"
 
 #include <structmember.h>
 
@@ -200,7 +200,8 @@ AfValue af_get_attribute(AfInfer *in, AfValue self, PyObject *name)
         bool is_slot = slot_offset(found, class), is_field = is_slot || af_has_field(in, class, name);
         if (found && !is_field)
             return bind_member(in, class, name, found, &self);
-        if (has_fallback || (found && !is_slot && Py_TYPE(found)->tp_descr_get && !PyExceptionClass_Check((PyObject *)class)))
+        if (has_fallback ||
+            (found && !is_slot && Py_TYPE(found)->tp_descr_get && !PyExceptionClass_Check((PyObject *)class)))
             af_decline(in, "this attribute of %s", af_describe(in, self));
         return af_read_field(in, self, name, found && !Py_TYPE(found)->tp_descr_get ? found : NULL);
     }

@@ -234,8 +234,9 @@ static AfValue power_of_either_sign(AfInfer *in, AfNode *x, AfNode *y)
 {
     AfBuilder *b = &in->b;
     AfValue whole = af_int(in, int_power(in, x, af_op2k(b, AF_MAX, y, 0)));
-    AfValue fraction = af_python_operator(
-        in, AF_PY_POW, (AfValue[]){af_scalar(in, AF_FORM_FLOAT, af_cast(b, x, AF_F64)), af_int(in, af_op2k(b, AF_MIN, y, 0))});
+    AfValue fraction = af_python_operator(in, AF_PY_POW,
+                                          (AfValue[]){af_scalar(in, AF_FORM_FLOAT, af_cast(b, x, AF_F64)),
+                                                      af_int(in, af_op2k(b, AF_MIN, y, 0))});
     return af_merge(in, af_op2k(b, AF_LT, y, 0), fraction, whole);
 }
 

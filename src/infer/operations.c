@@ -1,6 +1,6 @@
 /* operations.c - the rule for each primitive of untyped graphs, chosen by the sorts of its operands. */
-#include "infer/numpy_api.h"
 #include "infer/heap/heap.h"
+#include "infer/numpy_api.h"
 
 enum { LONGEST_UNROLLING = 32 };
 

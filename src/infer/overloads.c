@@ -4,8 +4,8 @@
  * goes back to the user's call, and runs the original. So it may write to what the user can see only once
  * nothing can fail any more. One that breaks this rule, or needs Python, is *refused*, and the next pass
  * calls the original. */
-#include "infer/numpy_api.h"
 #include "infer/heap/heap.h"
+#include "infer/numpy_api.h"
 
 const AfFrame *af_user_frame(const AfInfer *in)
 {
@@ -27,7 +27,8 @@ bool af_is_users(PyObject *function)
     const char *file = PyUnicode_AsUTF8(((PyCodeObject *)PyFunction_GET_CODE(function))->co_filename);
     PyErr_Clear();
     return !af_is_in_prelude(function) &&
-           (!file || (strcmp(file, "<string>") != 0 && (!strstr(file, "/lib/python3") || strstr(file, "-packages/"))));
+           (!file ||
+            (strcmp(file, "<string>") != 0 && (!strstr(file, "/lib/python3") || strstr(file, "-packages/"))));
 }
 
 PyObject *af_overload_of(AfInfer *in, PyObject *callable)

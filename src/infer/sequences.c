@@ -97,7 +97,8 @@ AfValue af_nth(AfInfer *in, AfValue sequence, AfNode *k)
     case AF_SORT_REVERSED:
         k = af_op2(b, AF_SUB, af_op2k(b, AF_SUB, af_length(in, sequence), 1), k);
         if (sequence.type->nitems > 1)
-            af_check(in, af_op2(b, AF_LT, k, af_length(in, items[0])), AF_EXIT_PYTHON, "a reversed list that shrinks");
+            af_check(in, af_op2(b, AF_LT, k, af_length(in, items[0])), AF_EXIT_PYTHON,
+                     "a reversed list that shrinks");
         return af_nth(in, items[0], af_op1(b, AF_NATURAL, k));
     case AF_SORT_ENUMERATE: {
         AfValue number = af_int(in, af_op2(b, AF_ADD, k, items[1].leaves[0]));

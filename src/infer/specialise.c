@@ -113,7 +113,8 @@ static bool check_instead(AfInfer *in, const AfNode *n, AfNode *condition)
     if (!then == !otherwise || af_is(n->in[0], AF_PY_MORE))
         return false;
     const AfGraph *raiser = then ? then : otherwise;
-    if (in->request->standalone && (af_start_of_raise(raiser) != raiser->first || !af_is_plain_raise(in, raiser)))
+    if (in->request->standalone &&
+        (af_start_of_raise(raiser) != raiser->first || !af_is_plain_raise(in, raiser)))
         return false;
     bool declines = is_not_implemented(in, raiser);
     if (in->request->standalone && !declines) {

@@ -1,7 +1,7 @@
 /* standalone.c - what inference does differently for code that will have no Python beside it.
  * Globals are frozen, every return gives one type, and a `raise` is described, as nobody will run it. */
-#include "infer/numpy_api.h"
 #include "infer/heap/heap.h"
+#include "infer/numpy_api.h"
 
 enum { LONGEST_FROZEN = 16 };
 
@@ -87,8 +87,9 @@ AfValue af_freeze(AfInfer *in, PyObject *object)
     }
     AfPyType shape = *af_expect_like(in, object);
     shape.is_certain = true;
-    return shape.object ? af_constant(in, object)
-                        : af_object_value(in, af_intern(&in->plan->types, shape), af_constant_handle(in, object));
+    return shape.object
+               ? af_constant(in, object)
+               : af_object_value(in, af_intern(&in->plan->types, shape), af_constant_handle(in, object));
 }
 
 /* --- Addresses --- */
@@ -286,7 +287,8 @@ void af_describe_raise(AfInfer *in, const AfGraph *g)
                                   af_user_frame(in) != in->path.frame ? af_user_frame(in)->next : g->last);
     raise->is_named = is_named;
     raise->is_whole = is_named && !PyFunction_Check(af_class_member(in, (PyTypeObject *)class, "__init__")) &&
-                      (!args || (af_is(args, AF_PY_TUPLE) && (!args->nin || (args->nin == 1 && message.n && !strstr(message.at, "{}")))));
+                      (!args || (af_is(args, AF_PY_TUPLE) &&
+                                 (!args->nin || (args->nin == 1 && message.n && !strstr(message.at, "{}")))));
     in->raise = raise;
 }
 

@@ -1,7 +1,7 @@
 /* unboxing.c - guards an object that native code has read, and takes it apart. This is guard.c at run time.
  */
-#include "infer/numpy_api.h"
 #include "infer/heap/heap.h"
+#include "infer/numpy_api.h"
 
 /* A guard that fails blames the whole object, so that the next version expects its like. */
 typedef struct {

@@ -190,7 +190,7 @@ AfValue af_narrow_int(AfInfer *in, AfValue v)
     if (!af_may_guess(in) && !in->request->standalone)
         af_decline(in, "an int of more than 64 bits");
     AfNode *wide = af_cast(b, v.leaves[0], AF_I256), *x = af_cast(b, wide, AF_I64);
-    af_check(in, af_op2(b, AF_EQ, af_emit(b, AF_CAST, AF_I256, 1, &x), wide), af_may_guess(in) ? AF_EXIT_GUESS : AF_EXIT_PYTHON,
-             "an int of more than 64 bits");
+    af_check(in, af_op2(b, AF_EQ, af_emit(b, AF_CAST, AF_I256, 1, &x), wide),
+             af_may_guess(in) ? AF_EXIT_GUESS : AF_EXIT_PYTHON, "an int of more than 64 bits");
     return af_int(in, x);
 }

@@ -37,7 +37,9 @@ def dicts():
     for word in TEXT.lower().split():
         counts[word] = counts.get(word, 0) + 1
     del counts["fox"]
-    print(sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))[:3], counts.pop("dog;"), "dog" in counts)
+    print(
+        sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))[:3], counts.pop("dog;"), "dog" in counts
+    )
     print({key: value for key, value in counts.items() if len(key) > 4}, counts.popitem(), counts.values())
     record = {"name": "Ada", "age": n, "scores": [1.5, 2], (1, 2): None}
     record["age"] += 1

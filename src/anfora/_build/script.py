@@ -28,11 +28,31 @@ COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 # What a constant may be computed with: these modules' members and these functions, and nothing else.
 PURE_MODULES = {"math", "cmath", "string", "typing", "collections.abc", "numpy.typing"}
 PURE_FUNCTIONS = {
-    *("abs", "bool", "chr", "complex", "divmod", "float", "frozenset", "int", "len", "max", "min", "ord", "pow"),
+    *(
+        "abs",
+        "bool",
+        "chr",
+        "complex",
+        "divmod",
+        "float",
+        "frozenset",
+        "int",
+        "len",
+        "max",
+        "min",
+        "ord",
+        "pow",
+    ),
     *("round", "str", "tuple", "namedtuple", "dtype", "finfo", "iinfo", "Enum"),
 }
 IMMUTABLE = (int, float, complex, str, bytes, range, type, enum.Enum, np.generic, np.dtype, np.ufunc)
-CALLABLE = (types.FunctionType, types.BuiltinFunctionType, types.ModuleType, types.GenericAlias, types.UnionType)
+CALLABLE = (
+    types.FunctionType,
+    types.BuiltinFunctionType,
+    types.ModuleType,
+    types.GenericAlias,
+    types.UnionType,
+)
 
 # functools.lru_cache is written in C. A dict keeps its keys in the order of their last use.
 MEMO = """
@@ -187,7 +207,9 @@ class Script:
         """Whether an expression gives the same at any time, and does nothing else."""
         if isinstance(node, ast.Lambda):
             return not node.args.defaults and not node.args.kw_defaults
-        if isinstance(node, (ast.NamedExpr, *COMPREHENSIONS)) or not all(map(self.is_pure, ast.iter_child_nodes(node))):
+        if isinstance(node, (ast.NamedExpr, *COMPREHENSIONS)) or not all(
+            map(self.is_pure, ast.iter_child_nodes(node))
+        ):
             return False
         if isinstance(node, ast.Name):
             return node.id not in self.variables and is_immutable(self.value_of(node))
@@ -196,13 +218,18 @@ class Script:
             is_library = isinstance(owner, types.ModuleType) and (
                 owner.__name__.partition(".")[0] in {"numpy", *sys.stdlib_module_names}
             )
-            return (is_library or not isinstance(owner, types.ModuleType)) and is_immutable(self.value_of(node))
+            return (is_library or not isinstance(owner, types.ModuleType)) and is_immutable(
+                self.value_of(node)
+            )
         if isinstance(node, ast.Call):
             function = self.value_of(node.func)
             home = getattr(function, "__module__", None) or "numpy"
             return (
                 home in PURE_MODULES
-                or (home.partition(".")[0] in ("builtins", "collections", "enum", "numpy") and function.__name__ in PURE_FUNCTIONS)
+                or (
+                    home.partition(".")[0] in ("builtins", "collections", "enum", "numpy")
+                    and function.__name__ in PURE_FUNCTIONS
+                )
                 or (isinstance(function, type) and issubclass(function, np.generic) and home == "numpy")
             )
         return True
@@ -221,11 +248,22 @@ class Script:
                 return not globals_in(self.compile(statement), nested=False) & self.variables
             case ast.Assign(targets, value):
                 parts = [part for target in targets for part in ast.walk(target)]
-                return not any(isinstance(p, (ast.Attribute, ast.Subscript, ast.Starred)) for p in parts) and self.is_constant(value)
+                return not any(
+                    isinstance(p, (ast.Attribute, ast.Subscript, ast.Starred)) for p in parts
+                ) and self.is_constant(value)
             case ast.Expr(ast.Call(function)):
-                return ast.unparse(function) in ("sys.path.insert", "sys.path.append", "warnings.filterwarnings", "warnings.simplefilter")
-            case ast.Try(body, handlers, orelse, finalbody) if isinstance(body[0], (ast.Import, ast.ImportFrom)):
-                return all(map(self.can_define, [*body, *orelse, *finalbody, *(s for h in handlers for s in h.body)]))
+                return ast.unparse(function) in (
+                    "sys.path.insert",
+                    "sys.path.append",
+                    "warnings.filterwarnings",
+                    "warnings.simplefilter",
+                )
+            case ast.Try(body, handlers, orelse, finalbody) if isinstance(
+                body[0], (ast.Import, ast.ImportFrom)
+            ):
+                return all(
+                    map(self.can_define, [*body, *orelse, *finalbody, *(s for h in handlers for s in h.body)])
+                )
         return type(statement).__name__ == "TypeAlias"
 
     def define(self, statement: ast.stmt) -> None:
@@ -270,7 +308,11 @@ class Script:
 
     def take_recursion_limits(self, tree: ast.Module) -> None:
         """The highest that the script sets anywhere holds from its start."""
-        calls = [n for n in ast.walk(tree) if isinstance(n, ast.Call) and ast.unparse(n.func).endswith("setrecursionlimit")]
+        calls = [
+            n
+            for n in ast.walk(tree)
+            if isinstance(n, ast.Call) and ast.unparse(n.func).endswith("setrecursionlimit")
+        ]
         for call in calls:
             if len(call.args) != 1 or not self.is_constant(call.args[0]):
                 raise Refusal(call.lineno, "a recursion limit that is computed at run time")
@@ -293,7 +335,9 @@ def prepare(source: bytes, path: str, names: dict[str, Any]) -> Program:
     """Raises a Refusal, or whatever a definition does."""
     tree = ast.parse(source, path)
     if docstring := ast.get_docstring(tree, clean=False):
-        names["__doc__"] = docstring if sys.version_info < (3, 13) else compile(tree, path, "exec").co_consts[0]
+        names["__doc__"] = (
+            docstring if sys.version_info < (3, 13) else compile(tree, path, "exec").co_consts[0]
+        )
     script, state = Script(tree, path, names), random.getstate()
     sys.argv = watched = Arguments(sys.argv[:1])
     for statement in script.statements:

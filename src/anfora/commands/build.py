@@ -33,7 +33,9 @@ EMITTED = {"obj": ".o", "llvm": ".ll", "asm": ".s"}  # in the order of AfOutput
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", help="a Python file, in which functions are marked with @anfora.export, or a script")
+    parser.add_argument(
+        "file", help="a Python file, in which functions are marked with @anfora.export, or a script"
+    )
     parser.add_argument(
         "-o", "--output", type=Path, help="a .so or .a file, or a folder (default: libFILE.so)"
     )

@@ -143,7 +143,8 @@ AfNode *af_has_shape(AfInfer *in, AfNode *object, const AfPyType *shape)
     if (shape->sort == AF_SORT_CONSTANT)
         return af_op2(b, AF_EQ, object, af_constant_handle(in, shape->object));
     if (shape->sort == AF_SORT_WIDE)
-        return af_op2(b, AF_OR, has_word(in, object, AF_IS_INT), has_word(in, object, AF_CLASS_WORD(AF_IS_INT, 1)));
+        return af_op2(b, AF_OR, has_word(in, object, AF_IS_INT),
+                      has_word(in, object, AF_CLASS_WORD(AF_IS_INT, 1)));
     if (shape->sort != AF_SORT_SCALAR)
         return has_word(in, object, af_class_word(in->plan, shape));
     AfNode *has_one = af_bool(b, false);
@@ -189,8 +190,8 @@ static AfValue take_wide(AfInfer *in, AfNode *object, const AfPyType *type)
 {
     AfBuilder *b = &in->b;
     AfNode *bits = af_load_from(in, object, AF_I64, offsetof(AfNumberObject, whole));
-    af_check_not(in, af_op2(b, AF_AND, has_word(in, object, AF_IS_INT), af_op2k(b, AF_LT, bits, 0)), AF_EXIT_PYTHON,
-                 "a container holds both negative ints and ones above 2**63");
+    af_check_not(in, af_op2(b, AF_AND, has_word(in, object, AF_IS_INT), af_op2k(b, AF_LT, bits, 0)),
+                 AF_EXIT_PYTHON, "a container holds both negative ints and ones above 2**63");
     return af_object_value(in, type, af_cast(b, bits, AF_U64));
 }
 
@@ -207,7 +208,8 @@ static AfValue take_array(AfInfer *in, AfNode *object, const AfPyType *type)
     for (uint32_t i = 0; i < type->nleaves; i++)
         v.leaves[i] = af_field(in, object, types[i], offsetof(AfArrayObject, owner) + 8 * (int64_t)i);
     if (has_unit_stride(in, type, false)) {
-        AfNode **stride = &v.leaves[fastest_stride(type)], *unit = af_i64(&in->b, af_types[type->element].bytes);
+        AfNode **stride = &v.leaves[fastest_stride(type)],
+               *unit = af_i64(&in->b, af_types[type->element].bytes);
         insist(in, af_op2(&in->b, AF_EQ, *stride, unit));
         *stride = unit;
     }
@@ -227,7 +229,8 @@ static AfValue take_items(AfInfer *in, AfNode *object, const AfPyType *type)
     return whole;
 }
 
-/* With no shape, nothing has been stored there so far, and the path ends unless a later pass finds a store. */
+/* With no shape, nothing has been stored there so far, and the path ends unless a later pass finds a store.
+ */
 AfValue af_take_from_heap(AfInfer *in, AfNode *object, const AfPyType *shape)
 {
     if (!shape) {

@@ -1,4 +1,5 @@
-/* builtins.c - the rules for dicts and sets, for arrays made of lists, for random numbers, and for the stand-ins' primitives. */
+/* builtins.c - the rules for dicts and sets, for arrays made of lists, for random numbers, and for the
+ * stand-ins' primitives. */
 #include "infer/heap/heap.h"
 
 /* --- Dicts and sets --- */
@@ -50,7 +51,8 @@ AfValue af_look_up_item(AfInfer *in, AfValue dict, AfValue key, const AfValue *o
     operands[3] = otherwise ? af_handle_of(in, missing) : af_null_handle(in);
     const AfPyType *shape =
         af_blend(in, af_expected(in, dict.type->hint, AF_PART_ITEM), af_expect_boxed(in, missing.type));
-    return af_take_from_heap(in, af_attempt(in, AF_LOOKUP, AF_HANDLE, af_memory_site(in), 4, operands), shape);
+    return af_take_from_heap(in, af_attempt(in, AF_LOOKUP, AF_HANDLE, af_memory_site(in), 4, operands),
+                             shape);
 }
 
 AfValue af_has_item(AfInfer *in, AfValue container, AfValue key)
@@ -78,7 +80,8 @@ static bool has_real_sequence(const AfPyType *t)
     return t->sort == AF_SORT_OBJECT && is_nested(t);
 }
 
-/* The dtype that NumPy finds if all the forms turn up. The runtime checks that one does which calls for it. */
+/* The dtype that NumPy finds if all the forms turn up. The runtime checks that one does which calls for it.
+ */
 static AfType element_for(AfInfer *in, const AfPyType *t)
 {
     AfType element = AF_VOID;
@@ -87,12 +90,13 @@ static AfType element_for(AfInfer *in, const AfPyType *t)
     AF_EACH_FORM(form, t->sort == AF_SORT_SCALAR ? t->forms : 1u << AF_FORM_NONE)
     {
         AfType type = af_form_type(form);
-        if (type == AF_VOID || (element != AF_VOID && element != type && (af_types[type].bytes < 8 || type == AF_U64) &&
-                                type != AF_BOOL))
+        if (type == AF_VOID || (element != AF_VOID && element != type &&
+                                (af_types[type].bytes < 8 || type == AF_U64) && type != AF_BOOL))
             af_decline(in, "an array made of items that are not numbers of one kind");
         element = Py_MAX(element, type);
     }
-    if (af_has_choice(t) && (af_types[af_part_type(element)].bytes < 8 || element == AF_U64) && element != AF_BOOL)
+    if (af_has_choice(t) && (af_types[af_part_type(element)].bytes < 8 || element == AF_U64) &&
+        element != AF_BOOL)
         af_decline(in, "an array made of items that are not numbers of one kind");
     return element;
 }
@@ -113,11 +117,13 @@ AfValue af_array_of_items(AfInfer *in, AfValue v, bool is_converted)
         af_decline(in, "an array made of lists that hold themselves");
     AfType element = element_for(in, t);
     for (uint32_t axis = 0; axis < shape.rank; axis++) {
-        AfValue extent = af_call_service(in, "own", "extent", AF_ARGUMENTS(v, af_int(in, af_i64(&in->b, axis))));
+        AfValue extent =
+            af_call_service(in, "own", "extent", AF_ARGUMENTS(v, af_int(in, af_i64(&in->b, axis))));
         shape.extents[axis] = af_op1(&in->b, AF_NATURAL, extent.leaves[0]);
     }
     AfValue array = af_new_array(in, element, &shape, AF_ORDER_C, false);
-    af_call_service(in, "own", "fill_array", AF_ARGUMENTS(array, v, af_literal(in, is_converted ? Py_True : Py_False)));
+    af_call_service(in, "own", "fill_array",
+                    AF_ARGUMENTS(array, v, af_literal(in, is_converted ? Py_True : Py_False)));
     return array;
 }
 
@@ -126,12 +132,14 @@ AfValue af_array_of_items(AfInfer *in, AfValue v, bool is_converted)
 AfValue af_draw_on_heap(AfInfer *in, AfValue generator)
 {
     af_will_change_object(in, generator);
-    AfNode *state = af_attempt(in, AF_PEEK, AF_HANDLE, af_site(in, AF_EXIT_PYTHON, "a Random that has no seed yet"),
-                               AF_NODES(generator.leaves[0], af_slot_of_record(in, generator.leaves[0], 0)));
+    AfNode *state =
+        af_attempt(in, AF_PEEK, AF_HANDLE, af_site(in, AF_EXIT_PYTHON, "a Random that has no seed yet"),
+                   AF_NODES(generator.leaves[0], af_slot_of_record(in, generator.leaves[0], 0)));
     AfNode *function = af_symbol(in, (AfSymbol){.name = "af_twister_double"});
     af_will_write(in, state);
     return af_scalar(in, AF_FORM_FLOAT,
-                     af_emit(&in->b, AF_FOREIGN, AF_F64, AF_NODES(state, function, af_address_in(in, state, sizeof(AfObject)))));
+                     af_emit(&in->b, AF_FOREIGN, AF_F64,
+                             AF_NODES(state, function, af_address_in(in, state, sizeof(AfObject)))));
 }
 
 /* --- The primitives of anfora.prelude.standalone.primitives --- */

@@ -3,7 +3,8 @@
 
 PyObject *af_stand_ins(AfContext *cx, const char *name)
 {
-    return af_own(cx, PyObject_GetAttrString(af_own(cx, PyImport_ImportModule("anfora.prelude.standalone")), name));
+    return af_own(
+        cx, PyObject_GetAttrString(af_own(cx, PyImport_ImportModule("anfora.prelude.standalone")), name));
 }
 
 static bool is_named(const PyTypeObject *class, const char *name)
@@ -20,8 +21,8 @@ static bool is_counter(PyTypeObject *class)
 /* The first of its bases that is written in C. */
 static PyTypeObject *built_in_base(PyTypeObject *class)
 {
-    while (PyType_HasFeature(class, Py_TPFLAGS_HEAPTYPE) && !PyType_HasFeature(class, Py_TPFLAGS_IMMUTABLETYPE) &&
-           !is_named(class, "_random.Random"))
+    while (PyType_HasFeature(class, Py_TPFLAGS_HEAPTYPE) &&
+           !PyType_HasFeature(class, Py_TPFLAGS_IMMUTABLETYPE) && !is_named(class, "_random.Random"))
         class = class->tp_base;
     return class;
 }
@@ -32,13 +33,20 @@ AfObjectKind af_kind_of_class(PyTypeObject *class)
         PyTypeObject *class;
         AfObjectKind kind;
     } exact[] = {
-        {&PyUnicode_Type, AF_IS_TEXT},        {&PyList_Type, AF_IS_LIST},
-        {&PyTuple_Type, AF_IS_TUPLE},         {&PyDict_Type, AF_IS_DICT},
-        {&PySet_Type, AF_IS_SET},             {&PyFrozenSet_Type, AF_IS_SET},
-        {&PyCell_Type, AF_IS_CELL},           {&PyDictKeys_Type, AF_IS_VIEW},
-        {&PyDictValues_Type, AF_IS_VIEW},     {&PyDictItems_Type, AF_IS_VIEW},
-        {&PyDictIterKey_Type, AF_IS_CURSOR},  {&PyDictIterValue_Type, AF_IS_CURSOR},
-        {&PyDictIterItem_Type, AF_IS_CURSOR}, {&PyListIter_Type, AF_IS_CURSOR},
+        {&PyUnicode_Type, AF_IS_TEXT},
+        {&PyList_Type, AF_IS_LIST},
+        {&PyTuple_Type, AF_IS_TUPLE},
+        {&PyDict_Type, AF_IS_DICT},
+        {&PySet_Type, AF_IS_SET},
+        {&PyFrozenSet_Type, AF_IS_SET},
+        {&PyCell_Type, AF_IS_CELL},
+        {&PyDictKeys_Type, AF_IS_VIEW},
+        {&PyDictValues_Type, AF_IS_VIEW},
+        {&PyDictItems_Type, AF_IS_VIEW},
+        {&PyDictIterKey_Type, AF_IS_CURSOR},
+        {&PyDictIterValue_Type, AF_IS_CURSOR},
+        {&PyDictIterItem_Type, AF_IS_CURSOR},
+        {&PyListIter_Type, AF_IS_CURSOR},
     };
     for (size_t i = 0; i < AF_COUNT(exact); i++)
         if (class == exact[i].class)
@@ -112,7 +120,8 @@ int64_t af_form_word(AfForm form)
 {
     static const AfObjectKind python[] = {AF_IS_BOOL,    AF_IS_INT,  AF_IS_FLOAT,
                                           AF_IS_COMPLEX, AF_IS_NONE, AF_IS_UNBOUND};
-    return af_is_numpy_form(form) ? AF_CLASS_WORD(AF_IS_NUMPY, dtype_code(form)) : python[form - AF_FORM_BOOL];
+    return af_is_numpy_form(form) ? AF_CLASS_WORD(AF_IS_NUMPY, dtype_code(form))
+                                  : python[form - AF_FORM_BOOL];
 }
 
 static uint32_t variety_of(AfPlan *plan, const AfPyType *t, AfObjectKind kind)
@@ -143,7 +152,8 @@ int64_t af_class_word(AfPlan *plan, const AfPyType *t)
     switch (t->sort) {
     case AF_SORT_SCALAR: return af_form_word(af_only_form(t));
     case AF_SORT_ARRAY:
-        return AF_CLASS_WORD(AF_IS_ARRAY, dtype_code(t->element) | t->rank << 16 | (uint32_t)t->writable << 24);
+        return AF_CLASS_WORD(AF_IS_ARRAY,
+                             dtype_code(t->element) | t->rank << 16 | (uint32_t)t->writable << 24);
     case AF_SORT_TUPLE: return AF_IS_TUPLE;
     case AF_SORT_RANGE: return AF_IS_RANGE;
     case AF_SORT_OBJECT: break;

@@ -1,8 +1,8 @@
 /* exceptions.c - `raise` and handlers, with no interpreter to leave to.
  *
- * An exception is an instance that remembers the site at which it was raised. Under a handler, each check of a
- * step becomes a branch to it. The branches are cut into the graphs only after the last pass, as the builder
- * takes all that a graph holds to be visible at its end. */
+ * An exception is an instance that remembers the site at which it was raised. Under a handler, each check of
+ * a step becomes a branch to it. The branches are cut into the graphs only after the last pass, as the
+ * builder takes all that a graph holds to be visible at its end. */
 #include "infer/heap/heap.h"
 
 static AfValue name(AfInfer *in, const char *text)
@@ -16,7 +16,8 @@ AfValue af_new_exception(AfInfer *in, PyTypeObject *class, AfArguments args)
 {
     AfValue init = af_constant(in, af_class_member(in, class, "__init__"));
     bool has_own_init = PyFunction_Check(init.type->object);
-    if (!(af_class_info(in->plan, (PyObject *)class)->traits & AF_IS_ERROR) || (args.nkeywords && !has_own_init) ||
+    if (!(af_class_info(in->plan, (PyObject *)class)->traits & AF_IS_ERROR) ||
+        (args.nkeywords && !has_own_init) ||
         (args.n > 1 && PyType_IsSubtype(class, (PyTypeObject *)PyExc_OSError)))
         af_decline(in, "making a %s", class->tp_name);
     args.at = af_items(in, af_settle(in, af_compound(in, AF_SORT_TUPLE, args.n, args.at)));
@@ -50,7 +51,8 @@ static AfValue error_of_runtime(AfInfer *in, AfNode *site)
         PyTuple_SET_ITEM(all, i, Py_NewRef(af_own(in->cx, pair)));
         either = af_blend(in, either, type);
     }
-    AfValue caught = af_call_service(in, "own", "caught", AF_ARGUMENTS(af_literal(in, all), af_int(in, site)));
+    AfValue caught =
+        af_call_service(in, "own", "caught", AF_ARGUMENTS(af_literal(in, all), af_int(in, site)));
     return af_object_value(in, either, caught.leaves[0]);
 }
 
@@ -60,7 +62,8 @@ static PyObject *arguments_for(AfInfer *in, PyObject *error)
     const AfNode *n = in->path.frame->next;
     PyObject *classes[2] = {Py_None, Py_None};
     bool is_operator = n->prim >= AF_PY_ADD && n->prim <= AF_PY_IXOR;
-    for (uint32_t i = 0; i < 2 && (is_operator || n->prim == AF_PY_GETITEM || n->prim == AF_PY_SETITEM); i++) {
+    for (uint32_t i = 0; i < 2 && (is_operator || n->prim == AF_PY_GETITEM || n->prim == AF_PY_SETITEM);
+         i++) {
         PyObject *class = n->in[i]->kind == AF_CONST ? (PyObject *)Py_TYPE(n->in[i]->object) : NULL;
         AF_EACH (local, in->path.frame->live)
             class = local.node == n->in[i] ? (PyObject *)af_class_of_type(local.value.type) : class;
@@ -93,7 +96,8 @@ static AfNode *catches(AfInfer *in, AfValue error, AfValue classes)
     if (!classes.type->object || !PyExceptionClass_Check(classes.type->object) || af_is_anything(error.type))
         af_decline(in, "a handler for %s", af_describe(in, classes));
     if (!af_is_union(error.type))
-        return af_bool(&in->b, PyErr_GivenExceptionMatches((PyObject *)error.type->class, classes.type->object));
+        return af_bool(&in->b,
+                       PyErr_GivenExceptionMatches((PyObject *)error.type->class, classes.type->object));
     for (uint32_t i = 0; i < error.type->inner->nitems; i++)
         if (PyErr_GivenExceptionMatches((PyObject *)error.type->inner->items[i]->class, classes.type->object))
             any = af_op2(&in->b, AF_OR, any, af_has_shape(in, error.leaves[0], error.type->inner->items[i]));
@@ -176,7 +180,8 @@ void af_run_raise(AfInfer *in, const AfNode *n)
 {
     AfValue error = n->nin ? af_operand(in, n, 0) : being_handled(in);
     PyObject *class = error.type->object;
-    if (class && PyExceptionClass_Check(class) && !PyFunction_Check(af_class_member(in, (PyTypeObject *)class, "__init__")))
+    if (class && PyExceptionClass_Check(class) &&
+        !PyFunction_Check(af_class_member(in, (PyTypeObject *)class, "__init__")))
         error = af_new_exception(in, (PyTypeObject *)class, (AfArguments){0});
     af_stop_at_faults(in);
     if (n->prim == AF_PY_RAISE && n->nin) {
@@ -246,8 +251,11 @@ static AfNode *success_of(AfInfer *in, AfBuilder *b, AfNode *n)
     switch (n->prim) {
     case AF_CHECK: return n->in[0];
     case AF_INDEX:
-        return af_op2(b, AF_AND, af_op2(b, AF_LT, n->in[0], n->in[1]), af_op2(b, AF_LE, af_op1(b, AF_NEG, n->in[1]), n->in[0]));
-    case AF_PEEK: return af_op2k(b, AF_NE, af_emit(b, AF_LOW_BITS, AF_I64, AF_NODES(af_emit(b, AF_LOAD, AF_PTR, 2, n->in))), 0);
+        return af_op2(b, AF_AND, af_op2(b, AF_LT, n->in[0], n->in[1]),
+                      af_op2(b, AF_LE, af_op1(b, AF_NEG, n->in[1]), n->in[0]));
+    case AF_PEEK:
+        return af_op2k(b, AF_NE,
+                       af_emit(b, AF_LOW_BITS, AF_I64, AF_NODES(af_emit(b, AF_LOAD, AF_PTR, 2, n->in))), 0);
     default:
         b->before = n->next;
         n->in[n->nin - 1] = af_i64(b, ~n->in[n->nin - 1]->integer);
@@ -270,6 +278,8 @@ void af_connect_handlers(AfInfer *in)
             af_unlink(n);
             af_insert(rest, NULL, n);
         }
-        af_insert(b.graph, NULL, af_new_apply(b.module, b.loc, AF_SWITCH, AF_VOID, AF_NODES(works, rest->self, d.handler->self)));
+        af_insert(
+            b.graph, NULL,
+            af_new_apply(b.module, b.loc, AF_SWITCH, AF_VOID, AF_NODES(works, rest->self, d.handler->self)));
     }
 }

@@ -1,9 +1,9 @@
 /* heap.h - objects in code that runs without Python. They are those of runtime/objects/object.h.
  *
- * The rules of objects.h still apply, and call on these where layouts differ or CPython would have been asked.
- * What changes is the standing of hints. There is no profile and no second compilation, so a hint has to cover
- * all that can be stored, and where that is of several types it holds a *union*. Reads are guarded all the
- * same: a hint that is wrong gives an error, and never a wrong result. */
+ * The rules of objects.h still apply, and call on these where layouts differ or CPython would have been
+ * asked. What changes is the standing of hints. There is no profile and no second compilation, so a hint has
+ * to cover all that can be stored, and where that is of several types it holds a *union*. Reads are guarded
+ * all the same: a hint that is wrong gives an error, and never a wrong result. */
 #ifndef AF_INFER_HEAP_HEAP_H
 #define AF_INFER_HEAP_HEAP_H
 
@@ -115,12 +115,12 @@ AfValue af_call_service(AfInfer *in, const char *home, const char *name, AfArgum
 bool af_apply_on_heap(AfInfer *in, const AfNode *n, AfValue *x, AfValue *result);
 bool af_call_on_heap(AfInfer *in, PyObject *callable, AfArguments args, AfValue *result);
 
-/* Whether the result of the current application, an iterator, is run to its end before anything else happens.
- * A list can then take its place. */
-bool af_is_drained_at_once(AfInfer *in);
-
 /* The rule for an application whose own rule has declined. */
 AfValue af_fall_back_on_heap(AfInfer *in);
+
+/* --- drains.c --- */
+
+bool af_is_drained_at_once(AfInfer *in); /* the result of the current call */
 
 /* --- unions.c --- */
 
@@ -132,12 +132,13 @@ bool af_is_wrong_alternative(AfInfer *in);
 
 /* --- builtins.c --- */
 
-AfValue af_call_primitive(AfInfer *in, const char *name, AfArguments args); /* of the stand-ins; or no value */
+AfValue af_call_primitive(AfInfer *in, const char *name,
+                          AfArguments args); /* of the stand-ins; or no value */
 void af_add_item(AfInfer *in, AfValue container, AfValue item);
 void af_store_item(AfInfer *in, AfValue dict, AfValue key, AfValue value);
 AfValue af_look_up_item(AfInfer *in, AfValue dict, AfValue key, const AfValue *otherwise);
 AfValue af_has_item(AfInfer *in, AfValue container, AfValue key);
-AfValue af_draw_on_heap(AfInfer *in, AfValue generator); /* Random.random */
+AfValue af_draw_on_heap(AfInfer *in, AfValue generator);              /* Random.random */
 AfValue af_array_of_items(AfInfer *in, AfValue v, bool is_converted); /* if it is a list or a tuple */
 
 /* --- exceptions.c --- */
@@ -153,7 +154,8 @@ void af_run_raise(AfInfer *in, const AfNode *n);
 /* The innermost frame with a handler in force, or NULL. */
 const AfFrame *af_catching_frame(const AfFrame *frame);
 
-/* Sends what may fail in a step to a handler. `before` is how things stood, and `last` what had been emitted. */
+/* Sends what may fail in a step to a handler. `before` is how things stood, and `last` what had been emitted.
+ */
 void af_divert_failures(AfInfer *in, AfArm before, const AfNode *last);
 void af_connect_handlers(AfInfer *in); /* once the last pass is over */
 

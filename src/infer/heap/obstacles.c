@@ -1,5 +1,6 @@
-/* obstacles.c - tells whether the runtime can show, compare or hash a value by itself, with all that it holds.
- * It cannot call the methods of the user's classes, and knows neither addresses nor the order of sets. */
+/* obstacles.c - tells whether the runtime can show, compare or hash a value by itself, with all that it
+ * holds. It cannot call the methods of the user's classes, and knows neither addresses nor the order of sets.
+ */
 #include "infer/heap/heap.h"
 #include "infer/numpy_api.h"
 
@@ -69,7 +70,8 @@ static const char *obstacle_in(Search *s, const AfPyType *t)
     bool shows = s->purpose == AF_TO_SHOW, is_fine;
     switch (kind) {
     case AF_IS_INSTANCE: return obstacle_in_instance(s, t->class);
-    case AF_IS_TUPLE: found = t->class == &PyTuple_Type ? NULL : obstacle_in_instance(s, t->class); /* fall through */
+    case AF_IS_TUPLE:
+        found = t->class == &PyTuple_Type ? NULL : obstacle_in_instance(s, t->class); /* fall through */
     case AF_IS_TEXT:
     case AF_IS_LIST: is_fine = !found; break;
     case AF_IS_DICT: is_fine = t->class == &PyDict_Type || (t->runs && !shows); break;

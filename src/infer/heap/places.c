@@ -29,7 +29,8 @@ void af_will_change_object(AfInfer *in, AfValue v)
                          ? af_class_info(in->plan, (PyObject *)v.type->class)->has_constants
                          : v.type->hint && af_root_of(v.type->hint)->is_foreign;
     if (is_frozen && !in->request->standalone->program)
-        af_decline(in, v.type->class == &PyCell_Type ? "an assignment to a global" : "a change to a global %s",
+        af_decline(in,
+                   v.type->class == &PyCell_Type ? "an assignment to a global" : "a change to a global %s",
                    v.type->class->tp_name);
 }
 
@@ -50,10 +51,13 @@ static AfNode *load_size(AfInfer *in, AfNode *container)
 static AfNode *size_behind_cursor(AfInfer *in, AfValue v)
 {
     AfNode *container = item_of_record(in, v.leaves[0], 0), *size = load_size(in, container);
-    AfNode *at_first = af_load_from(in, item_of_record(in, v.leaves[0], 1), AF_I64, offsetof(AfNumberObject, whole));
-    af_check(in, af_op2(&in->b, AF_EQ, size, at_first), AF_EXIT_RAISES, "a container changed size during iteration");
+    AfNode *at_first =
+        af_load_from(in, item_of_record(in, v.leaves[0], 1), AF_I64, offsetof(AfNumberObject, whole));
+    af_check(in, af_op2(&in->b, AF_EQ, size, at_first), AF_EXIT_RAISES,
+             "a container changed size during iteration");
     if (v.type->class != &PyListIter_Type)
-        af_check(in, af_op2(&in->b, AF_EQ, size, af_load_from(in, container, AF_I64, offsetof(AfDict, filled))),
+        af_check(in,
+                 af_op2(&in->b, AF_EQ, size, af_load_from(in, container, AF_I64, offsetof(AfDict, filled))),
                  AF_EXIT_PYTHON, "a loop over a dict whose keys it changes");
     return size;
 }
@@ -106,8 +110,8 @@ static AfValue part_of_entry(AfInfer *in, AfValue cursor, AfNode *k, AfPart part
 {
     AfBuilder *b = &in->b;
     AfNode *dict = item_of_record(in, cursor.leaves[0], 0);
-    AfNode *entry =
-        af_offset(b, af_load_from(in, dict, AF_PTR, offsetof(AfDict, entries)), k, af_i64(b, sizeof(AfDictEntry)));
+    AfNode *entry = af_offset(b, af_load_from(in, dict, AF_PTR, offsetof(AfDict, entries)), k,
+                              af_i64(b, sizeof(AfDictEntry)));
     int64_t offset = part == AF_PART_KEY ? offsetof(AfDictEntry, key) : offsetof(AfDictEntry, value);
     return take_item(in, dict, af_offset(b, entry, af_i64(b, 1), af_i64(b, offset)),
                      af_expected(in, cursor.type->hint, part));
@@ -174,7 +178,8 @@ AfValue af_read_field(AfInfer *in, AfValue self, PyObject *name, PyObject *other
         return af_take_from_heap(in, af_attempt(in, AF_PEEK, AF_HANDLE, site, AF_NODES(object, slot)), shape);
     }
     AfNode *own = af_emit(&in->b, AF_LOAD_IF, AF_HANDLE, AF_NODES(object, slot, af_bool(&in->b, true)));
-    own = af_select(&in->b, af_op2(&in->b, AF_EQ, own, af_null_handle(in)), af_constant_handle(in, otherwise), own);
+    own = af_select(&in->b, af_op2(&in->b, AF_EQ, own, af_null_handle(in)), af_constant_handle(in, otherwise),
+                    own);
     return af_take_from_heap(in, own, af_blend(in, shape, af_expect_like(in, otherwise)));
 }
 
@@ -213,14 +218,16 @@ static AfValue cell_for(AfInfer *in, AfBinding binding)
     AfHint *home = af_hint_for(in, (void *)(uintptr_t)af_binding_key(&binding), in);
     if (!home->samples.n)
         AF_PUSH(in->cx, home->samples,
-                binding.kind == AF_BIND_CELL ? binding.owner : af_own(in->cx, PyCell_New(af_read_binding(&binding))));
+                binding.kind == AF_BIND_CELL ? binding.owner
+                                             : af_own(in->cx, PyCell_New(af_read_binding(&binding))));
     return af_freeze(in, home->samples.at[0]);
 }
 
 static AfValue read_cell(AfInfer *in, AfValue cell)
 {
-    AfNode *object = af_attempt(in, AF_PEEK, AF_HANDLE, af_site(in, AF_EXIT_RAISES, "a name that has no value"),
-                                AF_NODES(cell.leaves[0], af_slot_of_record(in, cell.leaves[0], 0)));
+    AfNode *object =
+        af_attempt(in, AF_PEEK, AF_HANDLE, af_site(in, AF_EXIT_RAISES, "a name that has no value"),
+                   AF_NODES(cell.leaves[0], af_slot_of_record(in, cell.leaves[0], 0)));
     return af_take_from_heap(in, object, af_expected(in, cell.type->hint, AF_PART_ITEM));
 }
 
@@ -271,8 +278,12 @@ static AfValue with_part(AfInfer *in, AfValue function, int part, AfValue tuple)
     AfPyType type = *function.type;
     AfNode *parts[] = {af_null_handle(in), af_null_handle(in)};
     if (type.object)
-        type = (AfPyType){AF_SORT_OBJECT, .class = &PyFunction_Type, .is_certain = true, .hint = af_hint_here(in, 0),
-                          .runs = PyFunction_GET_CODE(type.object), .globals = PyFunction_GET_GLOBALS(type.object)};
+        type = (AfPyType){AF_SORT_OBJECT,
+                          .class = &PyFunction_Type,
+                          .is_certain = true,
+                          .hint = af_hint_here(in, 0),
+                          .runs = PyFunction_GET_CODE(type.object),
+                          .globals = PyFunction_GET_GLOBALS(type.object)};
     else
         parts[!part] = item_of_record(in, function.leaves[0], !part);
     AfValue *items = af_items(in, tuple = af_settle(in, tuple));
@@ -291,7 +302,8 @@ static AfValue with_part(AfInfer *in, AfValue function, int part, AfValue tuple)
 AfValue af_defaults_on_heap(AfInfer *in, AfValue function)
 {
     const AfPyType *shape = af_expected(in, function.type->hint, AF_PART_ITEM);
-    return shape ? af_take_from_heap(in, item_of_record(in, function.leaves[0], DEFAULTS), shape) : af_none(in);
+    return shape ? af_take_from_heap(in, item_of_record(in, function.leaves[0], DEFAULTS), shape)
+                 : af_none(in);
 }
 
 AfValue af_use_name_on_heap(AfInfer *in, const AfNode *n, const AfValue *x)

@@ -74,32 +74,6 @@ static bool enter_named(AfInfer *in, const char *name, AfArguments args, AfValue
     return enter_stand_in(in, af_own(in->cx, PyUnicode_FromString(name)), args, result);
 }
 
-static bool has_no_effect(const AfNode *n)
-{
-    return af_prims[n->prim].effect == AF_PURE || n->prim == AF_PY_GLOBAL || n->prim == AF_PY_GETATTR ||
-           n->prim == AF_PY_FUNCTION || n->prim == AF_PY_CLOSURE || n->prim == AF_PY_DEREF || n->prim == AF_PY_BOUND;
-}
-
-bool af_is_drained_at_once(AfInfer *in)
-{
-    const AfFrame *frame = in->path.frame;
-    AfNode *const *last_use = frame->scope->program->last_use;
-    const AfNode *made = frame->next, *user = last_use[made->id];
-    for (const AfNode *n = made->next; user && n != user; n = n->next)
-        if (!has_no_effect(n) || n->prim == AF_PY_KEEP)
-            return false;
-    if (!user || user->prim != AF_PY_TUPLE || user->in[0] != made)
-        return user && ((user->prim == AF_PY_ITER && made->prim == AF_PY_CALL && af_is(made->in[1], AF_PY_SPREAD)) || user->prim == AF_PY_UNPACK || user->prim == AF_PY_UNPACK_STAR || user->prim == AF_PY_SPREAD ||
-                        user->prim == AF_PY_EXTEND || user->prim == AF_PY_SET_UPDATE);
-    const AfNode *call = last_use[user->id];
-    AfValue callee = {0};
-    AF_EACH (local, frame->live)
-        if (call && af_is(call, AF_PY_CALL) && local.node == call->in[0])
-            callee = local.value;
-    PyObject *object = !callee.type ? NULL : af_is_sort(callee, AF_SORT_METHOD) ? callee.type->items[1]->object : callee.type->object;
-    return object && PyDict_GetItem(af_stand_ins(in->cx, "DRAINS"), object);
-}
-
 /* --- Calls --- */
 
 static bool call_method(AfInfer *in, const char *home, const char *name, AfArguments args, AfValue *result)
@@ -120,9 +94,11 @@ static bool call_method(AfInfer *in, const char *home, const char *name, AfArgum
 static bool call_service(AfInfer *in, PyObject *callable, AfArguments args, AfValue *result)
 {
     if (Py_IS_TYPE(callable, &PyMethodDescr_Type))
-        return call_method(in, PyDescr_TYPE(callable)->tp_name, PyUnicode_AsUTF8(PyDescr_NAME(callable)), args, result);
+        return call_method(in, PyDescr_TYPE(callable)->tp_name, PyUnicode_AsUTF8(PyDescr_NAME(callable)),
+                           args, result);
     const char *name = af_name_of(in, callable), *home = NULL;
-    if (PyFunction_Check(callable) && PyFunction_GET_GLOBALS(callable) == PyModule_GetDict(af_stand_ins(in->cx, "primitives"))) {
+    if (PyFunction_Check(callable) &&
+        PyFunction_GET_GLOBALS(callable) == PyModule_GetDict(af_stand_ins(in->cx, "primitives"))) {
         if (!gives(result, af_call_primitive(in, name, args)))
             af_decline(in, "%s", in->obstacle ? in->obstacle : "a call with these arguments");
         return true;
@@ -144,9 +120,11 @@ bool af_call_on_heap(AfInfer *in, PyObject *callable, AfArguments args, AfValue 
         *result = af_new_exception(in, (PyTypeObject *)callable, args);
         return true;
     }
-    if ((callable == (PyObject *)&PyMap_Type || callable == (PyObject *)&PyFilter_Type) && !af_is_drained_at_once(in))
+    if ((callable == (PyObject *)&PyMap_Type || callable == (PyObject *)&PyFilter_Type) &&
+        !af_is_drained_at_once(in))
         af_decline(in, "a lazy %s()", ((PyTypeObject *)callable)->tp_name);
-    if (Py_IS_TYPE(callable, &PyWrapperDescr_Type) && PyExceptionClass_Check((PyObject *)PyDescr_TYPE(callable)) &&
+    if (Py_IS_TYPE(callable, &PyWrapperDescr_Type) &&
+        PyExceptionClass_Check((PyObject *)PyDescr_TYPE(callable)) &&
         !PyUnicode_CompareWithASCIIString(PyDescr_NAME(callable), "__init__") && args.n && !args.nkeywords) {
         af_set_arguments(in, args);
         return gives(result, af_none(in));
@@ -164,10 +142,12 @@ static bool has_lists_for_numpy(AfInfer *in, AfValue callee, AfArguments args)
     PyObject *module = callee.type->object ? PyObject_GetAttrString(callee.type->object, "__module__") : NULL;
     PyErr_Clear();
     const char *name = module && PyUnicode_Check(af_own(in->cx, module)) ? PyUnicode_AsUTF8(module) : "";
-    bool is_numpy = !strncmp(name, "numpy", 5) || (callee.type->object && Py_IS_TYPE(callee.type->object, &PyUFunc_Type)) ||
+    bool is_numpy = !strncmp(name, "numpy", 5) ||
+                    (callee.type->object && Py_IS_TYPE(callee.type->object, &PyUFunc_Type)) ||
                     (af_is_sort(callee, AF_SORT_METHOD) && callee.type->items[0]->sort == AF_SORT_ARRAY);
     const char *function = is_numpy && callee.type->object ? af_name_of(in, callee.type->object) : NULL;
-    bool is_converted = function && strstr(function, "array") && args.n + args.nkeywords > 1, has_lists = false;
+    bool is_converted = function && strstr(function, "array") && args.n + args.nkeywords > 1,
+         has_lists = false;
     for (uint32_t i = 0; is_numpy && i < args.n; i++) {
         AfValue array = af_array_of_items(in, args.at[i], is_converted);
         has_lists |= array.type != args.at[i].type;
@@ -217,8 +197,8 @@ static bool call_again(AfInfer *in, const AfValue *x, AfValue *result)
 static AfValue build_keyed(AfInfer *in, const AfNode *n, const AfValue *x)
 {
     bool is_dict = n->prim == AF_PY_DICT;
-    AfValue made =
-        af_new_on_heap(in, af_certain_type(in, is_dict ? &PyDict_Type : &PySet_Type, af_hint_here(in, 0)), 0, NULL);
+    AfValue made = af_new_on_heap(
+        in, af_certain_type(in, is_dict ? &PyDict_Type : &PySet_Type, af_hint_here(in, 0)), 0, NULL);
     for (uint32_t i = 0; i < n->nin; i += 1 + is_dict)
         is_dict ? af_store_item(in, made, x[i], x[i + 1]) : af_add_item(in, made, x[i]);
     return made;
@@ -236,8 +216,9 @@ static AfValue with_hint(AfInfer *in, AfValue list)
 static AfValue import(AfInfer *in, const AfNode *n)
 {
     PyObject *globals = PyFunction_GET_GLOBALS(in->path.frame->scope->function);
-    return af_constant(in, af_own(in->cx, PyImport_ImportModuleLevelObject(n->in[2]->object, globals, NULL, n->in[1]->object,
-                                                                           (int)PyLong_AsLong(n->in[0]->object))));
+    return af_constant(
+        in, af_own(in->cx, PyImport_ImportModuleLevelObject(n->in[2]->object, globals, NULL, n->in[1]->object,
+                                                            (int)PyLong_AsLong(n->in[0]->object))));
 }
 
 static AfValue apply(AfInfer *in, const AfNode *n, AfValue *x)
@@ -253,7 +234,11 @@ static AfValue apply(AfInfer *in, const AfNode *n, AfValue *x)
     case AF_PY_SET_UPDATE:
     case AF_PY_DICT_UPDATE: af_decline(in, "the items of %s", af_describe(in, x[1]));
     case AF_PY_APPEND:
-    case AF_PY_SET_ADD: af_add_item(in, x[0] = af_as_object(in, x[0]), x[1]); return x[0];
+        if (af_is_sequence(x[0]))
+            return with_hint(in,
+                             af_concatenate(in, AF_SORT_LIST, x[0], af_compound(in, AF_SORT_LIST, 1, x + 1)));
+        /* fall through */
+    case AF_PY_SET_ADD: af_add_item(in, x[0], x[1]); return x[0];
     case AF_PY_DICT_ADD: af_store_item(in, x[0], x[1], x[2]); return x[0];
     case AF_PY_GETITEM:
         return x[0].type->class == &PyDict_Type ? af_look_up_item(in, x[0], x[1], NULL) : (AfValue){0};
@@ -266,7 +251,8 @@ static AfValue apply(AfInfer *in, const AfNode *n, AfValue *x)
         kind = af_is_object(x[1]) ? kind_of(x[1]) : AF_IS_OPAQUE;
         return kind == AF_IS_DICT || kind == AF_IS_SET ? af_has_item(in, x[1], x[0]) : (AfValue){0};
     case AF_PY_ITER:
-        if (kind == AF_IS_DICT || kind == AF_IS_VIEW || (kind == AF_IS_LIST && x[0].type->class != &PyList_Type))
+        if (kind == AF_IS_DICT || kind == AF_IS_VIEW ||
+            (kind == AF_IS_LIST && x[0].type->class != &PyList_Type))
             x[0] = af_call_service(in, "own", "walk", AF_ARGUMENTS(x[0]));
         else if (af_is_object(x[0]) && !af_is_indexed(in, af_class_of(in, x[0])))
             af_decline(in, "a loop over %s", af_describe(in, x[0]));
@@ -277,7 +263,9 @@ static AfValue apply(AfInfer *in, const AfNode *n, AfValue *x)
     case AF_PY_HANDLE:
     case AF_PY_HANDLED:
     case AF_PY_CATCHES: return af_use_exception(in, n->prim, x);
-    default: return n->prim >= AF_PY_GLOBAL && n->prim <= AF_PY_CLOSURE && n->nin ? af_use_name_on_heap(in, n, x) : (AfValue){0};
+    default:
+        return n->prim >= AF_PY_GLOBAL && n->prim <= AF_PY_CLOSURE && n->nin ? af_use_name_on_heap(in, n, x)
+                                                                             : (AfValue){0};
     }
 }
 
@@ -307,16 +295,16 @@ static AfValue attribute_of_constant(AfInfer *in, AfValue self, PyObject *name)
     PyObject *object = self.type->object, *member = _PyType_Lookup(Py_TYPE(object), name);
     if (member && Py_IS_TYPE(member, &PyMethodDescr_Type))
         return af_compound(in, AF_SORT_METHOD, AF_VALUES(self, af_constant(in, member)));
-    PyObject *found =
-        af_own(in->cx, PyObject_CallFunctionObjArgs(af_stand_ins(in->cx, "fixed_attribute"), object, name, NULL));
+    PyObject *found = af_own(
+        in->cx, PyObject_CallFunctionObjArgs(af_stand_ins(in->cx, "fixed_attribute"), object, name, NULL));
     return found == Py_NotImplemented ? (AfValue){0} : af_freeze(in, found);
 }
 
 /* CPython has one object for each small int. */
 static bool is_small_int(AfValue v)
 {
-    return v.type->forms == 1u << AF_FORM_INT && v.leaves[0]->kind == AF_CONST && v.leaves[0]->integer >= -5 &&
-           v.leaves[0]->integer <= 256;
+    return v.type->forms == 1u << AF_FORM_INT && v.leaves[0]->kind == AF_CONST &&
+           v.leaves[0]->integer >= -5 && v.leaves[0]->integer <= 256;
 }
 
 static bool is_comparable(AfValue v)
@@ -335,7 +323,8 @@ static bool use_service(AfInfer *in, const AfNode *n, AfValue *x, AfValue *resul
     case AF_PY_IMOD: return call_dunder(in, "__mod__", args, result);
     case AF_PY_MUL:
         args.at = af_is_sort(x[0], AF_SORT_SCALAR) ? (AfValue[]){x[1], x[0]} : x;
-        return args.at[1].type->forms && !(args.at[1].type->forms & ((1u << AF_FORM_BOOL) - 1) & ~(1u << AF_I64)) &&
+        return args.at[1].type->forms &&
+               !(args.at[1].type->forms & ((1u << AF_FORM_BOOL) - 1) & ~(1u << AF_I64)) &&
                call_dunder(in, "__mul__", args, result);
     case AF_PY_IS:
         return x[0].type == x[1].type && (is_small_int(x[0]) || is_small_int(x[1])) &&
@@ -343,8 +332,10 @@ static bool use_service(AfInfer *in, const AfNode *n, AfValue *x, AfValue *resul
     case AF_PY_IN: return call_dunder(in, "__contains__", AF_ARGUMENTS(x[1], x[0]), result);
     case AF_PY_GETITEM: return is_slice && call_dunder(in, "__getslice__", with_bounds(in, n, x), result);
     case AF_PY_DELITEM:
-        return call_dunder(in, is_slice ? "__delslice__" : "__delitem__", is_slice ? with_bounds(in, n, x) : args, result);
-    case AF_PY_GETATTR: return x[0].type->object && gives(result, attribute_of_constant(in, x[0], x[1].type->object));
+        return call_dunder(in, is_slice ? "__delslice__" : "__delitem__",
+                           is_slice ? with_bounds(in, n, x) : args, result);
+    case AF_PY_GETATTR:
+        return x[0].type->object && gives(result, attribute_of_constant(in, x[0], x[1].type->object));
     case AF_PY_LT ... AF_PY_GE:
         if (!is_comparable(x[0]) || !is_comparable(x[1]))
             return false; /* fall through */
@@ -356,7 +347,8 @@ static bool use_service(AfInfer *in, const AfNode *n, AfValue *x, AfValue *resul
 static bool meets_array(AfInfer *in, const AfNode *n, AfValue *x, AfValue *result)
 {
     bool is_operator = n->prim >= AF_PY_ADD && n->prim <= AF_PY_GE;
-    bool is_access = (n->prim == AF_PY_GETITEM || n->prim == AF_PY_SETITEM) && af_is_sort(x[0], AF_SORT_ARRAY);
+    bool is_access =
+        (n->prim == AF_PY_GETITEM || n->prim == AF_PY_SETITEM) && af_is_sort(x[0], AF_SORT_ARRAY);
     if (!is_access && !(is_operator && (af_is_sort(x[0], AF_SORT_ARRAY) || af_is_sort(x[1], AF_SORT_ARRAY))))
         return false;
     bool has_lists = false;
@@ -370,7 +362,7 @@ static bool meets_array(AfInfer *in, const AfNode *n, AfValue *x, AfValue *resul
     if (has_lists && n->prim == AF_PY_SETITEM)
         af_set_in_array(in, x[0], x[1], x[2]);
     if (has_lists)
-        *result = is_operator ? af_operate(in, n->prim, x[0], x[1])
+        *result = is_operator                ? af_operate(in, n->prim, x[0], x[1])
                   : n->prim == AF_PY_GETITEM ? af_get_from_array(in, x[0], x[1])
                                              : af_none(in);
     return has_lists;
@@ -381,9 +373,11 @@ static void go_past(AfInfer *in, const char *why)
 {
     const AfNode *n = (in->path.frame = af_copy_frame(in, af_user_frame(in)))->next;
     AfNode *site = af_new_site(in, (AfSite){AF_EXIT_DECLINED, .why = why});
-    AfNode *result = af_attempt(in, AF_PYTHON_OP, AF_HANDLE, site, AF_NODES(af_emit(&in->b, AF_PACK, AF_BUNDLE, 0, NULL)));
+    AfNode *result =
+        af_attempt(in, AF_PYTHON_OP, AF_HANDLE, site, AF_NODES(af_emit(&in->b, AF_PACK, AF_BUNDLE, 0, NULL)));
     bool is_test = (n->prim >= AF_PY_TRUTH && n->prim <= AF_PY_IN) || n->prim == AF_PY_MORE;
-    const AfPyType *shape = is_test ? af_scalar_type(&in->plan->types, AF_FORM_BOOL) : af_object_type(in, NULL, NULL);
+    const AfPyType *shape =
+        is_test ? af_scalar_type(&in->plan->types, AF_FORM_BOOL) : af_object_type(in, NULL, NULL);
     af_advance(in, in->path.frame, af_take_from_heap(in, result, shape));
 }
 
@@ -417,7 +411,8 @@ static void try_routes(void *data)
     const AfNode *n = in->path.frame->next;
     AfValue *x = memcpy(AF_NEW(in->cx, AfValue, n->nin), a->x, n->nin * sizeof *x);
     bool is_operator = n->prim >= AF_PY_ADD && n->prim <= AF_PY_INVERT;
-    bool may_take_unions = n->prim == AF_PY_IN || n->prim == AF_PY_MOD || (n->prim >= AF_PY_STR && n->prim <= AF_PY_JOIN);
+    bool may_take_unions =
+        n->prim == AF_PY_IN || n->prim == AF_PY_MOD || (n->prim >= AF_PY_STR && n->prim <= AF_PY_JOIN);
     in->obstacle = NULL;
     a->is_done = (may_take_unions && use_service(in, n, x, &a->result)) || af_split_union(in, n->nin, x) ||
                  meets_array(in, n, x, &a->result) ||
@@ -443,10 +438,12 @@ AfValue af_fall_back_on_heap(AfInfer *in)
     if (a.is_done)
         return a.result;
     why = follows ? "" : in->declined != why || !in->obstacle ? why : in->obstacle;
-    if (n->nin && a.x[0].type && (af_is_none(a.x[0]) || strstr(why, "None")) && !in->path.frame->scope->overload)
+    if (n->nin && a.x[0].type && (af_is_none(a.x[0]) || strstr(why, "None")) &&
+        !in->path.frame->scope->overload)
         af_raises(in, n->prim == AF_PY_GETATTR ? "an attribute of None" : "an operation on None");
     if (!follows && af_is_wrong_alternative(in))
-        af_raises(in, n->prim == AF_PY_GETATTR ? "an attribute that is not set" : "an operation on these types");
+        af_raises(in,
+                  n->prim == AF_PY_GETATTR ? "an attribute that is not set" : "an operation on these types");
     if (!in->request->standalone->looks_further || in->path.frame->scope->overload)
         af_decline(in, "%s", why);
     go_past(in, why);

@@ -28,7 +28,8 @@ typedef struct {
 } Service;
 
 static const Service services[] = {
-#define OPERATION(home, name, signature, function, datum, result, effect) {home, name, signature, result, effect},
+#define OPERATION(home, name, signature, function, datum, result, effect) \
+    {home, name, signature, result, effect},
 #include "objects/operations.def"
 #undef OPERATION
 };
@@ -99,7 +100,8 @@ static bool is_list_or_tuple(AfValue v)
 static bool takes(AfInfer *in, const char *signature, const AfValue *x)
 {
     for (const char *name = signature; *name; name += strcspn(name, ","), name += strspn(name, ", ")) {
-        if ((!strncmp(name, "items", 5) && !is_list_or_tuple(*x)) || (!strncmp(name, "text", 4) && !af_is_text(in, *x)))
+        if ((!strncmp(name, "items", 5) && !is_list_or_tuple(*x)) ||
+            (!strncmp(name, "text", 4) && !af_is_text(in, *x)))
             return false;
         x += *name != '/';
     }
@@ -112,13 +114,14 @@ static const char *obstacle_for(AfInfer *in, const Service *s, uint32_t n, const
         AfPurpose purpose;
         const char *verb;
     } needs[STORES_ITEMS + 1] = {
-        [SHOWS] = {AF_TO_SHOW, "showing"},       [COMPARES] = {AF_TO_COMPARE, "comparing"},
-        [ORDERS] = {AF_TO_ORDER, "ordering"},    [REMOVES] = {AF_TO_COMPARE, "comparing"},
+        [SHOWS] = {AF_TO_SHOW, "showing"},    [COMPARES] = {AF_TO_COMPARE, "comparing"},
+        [ORDERS] = {AF_TO_ORDER, "ordering"}, [REMOVES] = {AF_TO_COMPARE, "comparing"},
         [SORTS] = {AF_TO_ORDER, "ordering"},
     };
     bool skips_self = s->effect == SORTS || (s->effect == REMOVES && !af_is_indexed(in, x->type->class));
     for (uint32_t i = skips_self; needs[s->effect].verb && i < (s->effect == REMOVES ? 2 : n); i++) {
-        const char *found = af_is_unbound(x[i]) ? NULL : af_find_obstacle(in, x[i].type, needs[s->effect].purpose);
+        const char *found =
+            af_is_unbound(x[i]) ? NULL : af_find_obstacle(in, x[i].type, needs[s->effect].purpose);
         if (found)
             return af_format(in->cx, "%s %s", needs[s->effect].verb, found);
     }

@@ -1,8 +1,8 @@
 /* shapes.c - the types that cover all that a place may hold.
  *
  * A *shape* is what a hint holds: the type that a read takes its object apart to. It is a scalar, an array, a
- * constant, a short tuple of shapes, an object of one class, or a union of those. In a union a tuple is always
- * an object with a hint, and so a tree of tuples has a finite type. */
+ * constant, a short tuple of shapes, an object of one class, or a union of those. In a union a tuple is
+ * always an object with a hint, and so a tree of tuples has a finite type. */
 #include "infer/heap/heap.h"
 #include "infer/numpy_api.h"
 
@@ -15,12 +15,14 @@ static const AfPyType *anything(AfInfer *in)
 
 const AfPyType *af_certain_type(AfInfer *in, PyTypeObject *class, AfHint *hint)
 {
-    return af_intern(&in->plan->types, (AfPyType){AF_SORT_OBJECT, .class = class, .is_certain = true, .hint = hint});
+    return af_intern(&in->plan->types,
+                     (AfPyType){AF_SORT_OBJECT, .class = class, .is_certain = true, .hint = hint});
 }
 
 static const AfPyType *union_of(AfInfer *in, uint32_t n, const AfPyType *const *alternatives)
 {
-    return af_intern(&in->plan->types, (AfPyType){AF_SORT_OBJECT, .inner = af_tuple_type(in, n, alternatives)});
+    return af_intern(&in->plan->types,
+                     (AfPyType){AF_SORT_OBJECT, .inner = af_tuple_type(in, n, alternatives)});
 }
 
 static const AfPyType *as_alternative(AfInfer *in, const AfPyType *t)
@@ -170,7 +172,8 @@ static void learn_attributes(AfInfer *in, PyObject *instance)
     PyObject *name, *value;
     af_class_info(in->plan, (PyObject *)Py_TYPE(instance))->has_constants = true;
     for (Py_ssize_t at = 0; PyDict_Next(all, &at, &name, &value);)
-        af_learn(in, af_add_field(in, Py_TYPE(instance), name), AF_PART_ITEM, af_shape_of_constant(in, value));
+        af_learn(in, af_add_field(in, Py_TYPE(instance), name), AF_PART_ITEM,
+                 af_shape_of_constant(in, value));
 }
 
 static void learn_contents(AfInfer *in, AfHint *hint, PyObject *object, AfObjectKind kind)
@@ -204,7 +207,8 @@ const AfPyType *af_shape_of_constant(AfInfer *in, PyObject *object)
     AfPyType shape = *type;
     AfObjectKind kind = af_kind_of_class(shape.class);
     bool is_named = kind == AF_IS_TUPLE && shape.class != &PyTuple_Type;
-    shape.hint = kind == AF_IS_INSTANCE ? NULL : af_hint_for(in, is_named ? (void *)shape.class : object, NULL);
+    shape.hint =
+        kind == AF_IS_INSTANCE ? NULL : af_hint_for(in, is_named ? (void *)shape.class : object, NULL);
     if (!af_map_get(&in->sampled, (uintptr_t)object)) {
         af_map_add(in->cx, &in->sampled, (uintptr_t)object, af_own(in->cx, Py_NewRef(object)));
         learn_contents(in, shape.hint, object, kind);

@@ -14,8 +14,9 @@ static AfValue find_union(AfInfer *in, uint32_t n, const AfValue *operands)
 {
     AfValue found = {0};
     for (uint32_t i = 0; i < n && !found.type; i++)
-        found = af_is_union(operands[i].type) ? operands[i]
-                                              : find_union(in, operands[i].type->nitems, af_items(in, operands[i]));
+        found = af_is_union(operands[i].type)
+                    ? operands[i]
+                    : find_union(in, operands[i].type->nitems, af_items(in, operands[i]));
     return found;
 }
 
@@ -31,7 +32,8 @@ static AfValue with_alternative(AfInfer *in, AfValue v, AfValue old, AfValue new
         return v;
     AfPyType type = *v.type;
     type.items = types;
-    AfValue changed = {af_intern(&in->plan->types, type), af_compound(in, type.sort, type.nitems, items).leaves};
+    AfValue changed = {af_intern(&in->plan->types, type),
+                       af_compound(in, type.sort, type.nitems, items).leaves};
     if (type.sort == AF_SORT_TUPLE)
         changed.leaves[changed.type->nleaves - 1] = v.leaves[v.type->nleaves - 1];
     return changed;
@@ -42,8 +44,8 @@ static void choose(AfInfer *in, AfValue v, const AfPyType *alternative, AfSplit 
     AfValue all = af_live_values(in, in->path.frame);
     AfChosen *chosen = AF_NEW(in->cx, AfChosen, 1);
     *chosen = (AfChosen){in->path.chosen, .split = split};
-    in->path.frame =
-        af_with_values(in, in->path.frame, with_alternative(in, all, v, af_take_from_heap(in, v.leaves[0], alternative)));
+    in->path.frame = af_with_values(
+        in, in->path.frame, with_alternative(in, all, v, af_take_from_heap(in, v.leaves[0], alternative)));
     in->path.latest = NULL;
     in->path.chosen = chosen;
 }
@@ -77,7 +79,8 @@ bool af_is_wrong_alternative(AfInfer *in)
     const AfFrame *frame = af_user_frame(in);
     for (const AfChosen *chosen = in->path.chosen; chosen; chosen = chosen->older) {
         AfSplit *split = chosen->split;
-        if (split && split->node == frame->next && split->scope == frame->scope && split->hopes && --split->hopes)
+        if (split && split->node == frame->next && split->scope == frame->scope && split->hopes &&
+            --split->hopes)
             return true;
     }
     return false;

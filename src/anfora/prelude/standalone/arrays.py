@@ -78,5 +78,11 @@ def is_quiet(*settings: str | None) -> bool:
 
 
 @stands_in(np.errstate)
-def error_state(*, all: Any = None, divide: Any = None, over: Any = None, under: Any = None, invalid: Any = None) -> Any:
-    return Unchanged() if evaluate(is_quiet, all, divide, over, under, invalid) else refuse("an errstate that raises")
+def error_state(
+    *, all: Any = None, divide: Any = None, over: Any = None, under: Any = None, invalid: Any = None
+) -> Any:
+    return (
+        Unchanged()
+        if evaluate(is_quiet, all, divide, over, under, invalid)
+        else refuse("an errstate that raises")
+    )

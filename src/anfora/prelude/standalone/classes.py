@@ -27,7 +27,9 @@ def is_users(kind: type, name: str) -> bool:
     method = getattr(kind, name, None)
     code = getattr(getattr(method, "__wrapped__", method), "__code__", None)
     is_named_tuple = "_field_defaults" in vars(owner_of(kind, name))
-    return bool(code and code.co_filename != "<string>" and not (is_named_tuple and code.co_names == REPR_NAMES))
+    return bool(
+        code and code.co_filename != "<string>" and not (is_named_tuple and code.co_names == REPR_NAMES)
+    )
 
 
 REPR_NAMES = ("__class__", "__name__")  # all that the __repr__ of a named tuple uses
@@ -51,14 +53,25 @@ def describe_dataclass(kind: Any) -> tuple[tuple[str, ...], int]:
     equal = fields_for(kind, "__eq__", "compare") == fields and is_built_in(kind, "__ne__")
     ordered = equal and all(fields_for(kind, name, "compare") == fields for name in ORDER)
     hashed = equal and fields_for(kind, "__hash__", "compare") == fields
-    return fields, shows * SHOWS_FIELDS | equal * EQUAL_BY_FIELDS | ordered * ORDERED_BY_FIELDS | hashed * HASHED_BY_FIELDS
+    return (
+        fields,
+        shows * SHOWS_FIELDS
+        | equal * EQUAL_BY_FIELDS
+        | ordered * ORDERED_BY_FIELDS
+        | hashed * HASHED_BY_FIELDS,
+    )
 
 
 def describe_error(kind: type[BaseException]) -> int:
     if issubclass(kind, (SyntaxError, UnicodeError, BaseExceptionGroup)) or not is_built_in(kind, "__new__"):
         return 0
     shows = is_built_in(kind, "__str__", "__repr__", "__format__")
-    return IS_ERROR | shows * SHOWS_ARGUMENTS | issubclass(kind, KeyError) * IS_KEY_ERROR | issubclass(kind, SystemExit) * IS_EXIT
+    return (
+        IS_ERROR
+        | shows * SHOWS_ARGUMENTS
+        | issubclass(kind, KeyError) * IS_KEY_ERROR
+        | issubclass(kind, SystemExit) * IS_EXIT
+    )
 
 
 def describe_class(kind: Any) -> tuple[str, tuple[str, ...], int]:
@@ -72,7 +85,11 @@ def describe_class(kind: Any) -> tuple[str, tuple[str, ...], int]:
         name, (fields, traits) = kind.__qualname__, describe_dataclass(kind)
     elif issubclass(kind, tuple):
         fields = getattr(kind, "_fields", ())
-        if hasattr(kind, "_fields") and not is_users(kind, "__repr__") and is_built_in(kind, "__str__", "__format__"):
+        if (
+            hasattr(kind, "_fields")
+            and not is_users(kind, "__repr__")
+            and is_built_in(kind, "__str__", "__format__")
+        ):
             traits = SHOWS_FIELDS
         if is_built_in(kind, "__eq__", "__ne__", "__hash__", *ORDER):
             traits |= EQUAL_BY_FIELDS | ORDERED_BY_FIELDS | HASHED_BY_FIELDS
@@ -84,7 +101,9 @@ def describe_class(kind: Any) -> tuple[str, tuple[str, ...], int]:
 def field_names(kind: Any) -> tuple[str | None, tuple[str, ...]]:
     """Return what the repr of a dataclass or a named tuple has, or else None for its name."""
     name, fields, _ = describe_class(kind)
-    return name if hasattr(kind, "_fields") or fields_for(kind, "__repr__", "repr") == fields else None, fields
+    return name if hasattr(kind, "_fields") or fields_for(
+        kind, "__repr__", "repr"
+    ) == fields else None, fields
 
 
 def attributes_of(instance: object) -> dict[str, Any]:

@@ -64,7 +64,7 @@ def zip_(*iterables: Any, strict: bool = False) -> Any:
 
 @stands_in(("*", zip))
 def transpose(rows: Any) -> list[tuple[Any, ...]]:
-    """It is no iterator, so the compiler allows it only where it is drained at once."""
+    """Like map and filter here, it gives a list, and so is allowed only where that makes no difference."""
     columns = []
     for k in range(min(len(row) for row in rows) if rows else 0):
         column = []

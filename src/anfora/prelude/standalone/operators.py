@@ -50,7 +50,13 @@ def either(a: Any, b: Any) -> Any:
 
 @stands_in("py.ior")
 def either_in_place(a: Any, b: Any) -> Any:
-    return updated(a, b) if are(dict, a, b) else united(a, b) if are(set, a, b) else refuse("this operator on", a)
+    return (
+        updated(a, b)
+        if are(dict, a, b)
+        else united(a, b)
+        if are(set, a, b)
+        else refuse("this operator on", a)
+    )
 
 
 @stands_in("py.and")
@@ -123,7 +129,13 @@ def less(a: Any, b: Any) -> Any:
     if are_sequences(a, b):
         k = first_difference(a, b)
         return a[k] < b[k] if k < len(a) and k < len(b) else len(a) < len(b)
-    answer = a.__lt__(b) if defines(a, "__lt__") else b.__gt__(a) if defines(b, "__gt__") else refuse("ordering", a)
+    answer = (
+        a.__lt__(b)
+        if defines(a, "__lt__")
+        else b.__gt__(a)
+        if defines(b, "__gt__")
+        else refuse("ordering", a)
+    )
     if answer is NotImplemented:
         raise NotImplementedError("a comparison that gives way needs Python")
     return answer
@@ -138,7 +150,9 @@ def greater(a: Any, b: Any) -> Any:
 def is_member(item: Any, container: Any) -> bool:
     if is_a(container, range) and is_a(item, int):
         start, stop, step = container.start, container.stop, container.step
-        return bool((start <= item < stop if step > 0 else stop < item <= start) and (item - start) % step == 0)
+        return bool(
+            (start <= item < stop if step > 0 else stop < item <= start) and (item - start) % step == 0
+        )
     if is_a(container, np.ndarray):
         return bool((container == item).any())
     if defines(container, "__contains__"):
@@ -178,7 +192,9 @@ def unpack_with_star(items: Any, before: int, after: int) -> tuple[Any, ...]:
     items = as_list(items)
     end = len(items) - after
     if end < before:
-        raise ValueError(f"not enough values to unpack (expected at least {before + after}, got {len(items)})")
+        raise ValueError(
+            f"not enough values to unpack (expected at least {before + after}, got {len(items)})"
+        )
     return unpack(items[:before], before) + (items[before:end],) + unpack(items[end:], after)
 
 

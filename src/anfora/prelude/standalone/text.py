@@ -17,7 +17,9 @@ from .registry import stands_in
 def descriptor_of(file: object) -> int:
     if not is_program():
         refuse("a call of print")
-    return 1 if file is None or file is sys.stdout else 2 if file is sys.stderr else refuse("writing to", file)
+    return (
+        1 if file is None or file is sys.stdout else 2 if file is sys.stderr else refuse("writing to", file)
+    )
 
 
 @stands_in(("*", print))
