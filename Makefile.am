@@ -505,6 +505,7 @@ bless: all
 
 bench: all
 	cd $(srcdir) && $(python) bench/run.py $(BENCH_ARGS)
+	test -n "$(BENCH_ARGS)" || $(python) $(srcdir)/bench/executables.py
 
 demo: all
 	@$(python) $(srcdir)/examples/demo.py

@@ -38,6 +38,8 @@ static AfNode *identical(AfInfer *in, AfValue x, AfValue y)
     if (in->request->standalone && af_are_of_other_classes(x.type, y.type))
         return af_bool(b, false);
     if (af_is_object(x) || af_is_object(y)) {
+        if (in->request->standalone && !af_keeps_identity(x.type) && !af_keeps_identity(y.type))
+            af_decline(in, "`is` between %s and %s", af_describe(in, x), af_describe(in, y));
         AfNode *ours = af_handle_of(in, x);
         return af_op2(b, AF_EQ, ours, af_handle_of(in, y));
     }

@@ -17,7 +17,7 @@ import random
 import sys
 import types
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -176,10 +176,10 @@ class Arguments(list[str]):
         self.is_read = True
         return getattr(list(list.__iter__(self)), name)(*arguments)
 
-    __getitem__ = functools.partialmethod(note, "__getitem__")  # type: ignore[assignment]
-    __len__ = functools.partialmethod(note, "__len__")  # type: ignore[assignment]
-    __iter__ = functools.partialmethod(note, "__iter__")  # type: ignore[assignment]
-    __contains__ = functools.partialmethod(note, "__contains__")  # type: ignore[assignment]
+    __getitem__ = functools.partialmethod(note, "__getitem__")
+    __len__ = functools.partialmethod(note, "__len__")
+    __iter__ = functools.partialmethod(note, "__iter__")
+    __contains__ = functools.partialmethod(note, "__contains__")
 
 
 class Script:
@@ -198,7 +198,8 @@ class Script:
 
     def compile(self, statement: ast.stmt, flags: int = 0) -> types.CodeType:
         module = ast.fix_missing_locations(ast.Module([statement], []))
-        return compile(module, self.path, "exec", self.flags | flags, dont_inherit=True)
+        code: types.CodeType = compile(module, self.path, "exec", self.flags | flags, dont_inherit=True)
+        return code
 
     def value_of(self, node: ast.expr) -> Any:
         return eval(compile(ast.Expression(node), self.path, "eval", dont_inherit=True), self.names)
@@ -244,8 +245,14 @@ class Script:
         match statement:
             case ast.Import() | ast.ImportFrom() | ast.Pass():
                 return True
-            case ast.FunctionDef() | ast.ClassDef():
+            case ast.ClassDef():
                 return not globals_in(self.compile(statement), nested=False) & self.variables
+            case ast.FunctionDef(args=parameters):
+                defaults = filter(None, [*parameters.defaults, *parameters.kw_defaults])
+                calls = [node for default in defaults for node in ast.walk(default) if isinstance(node, ast.Call)]
+                decorators = {n.id for d in statement.decorator_list for n in ast.walk(d) if isinstance(n, ast.Name)}
+                uses = globals_in(self.compile(statement), nested=False) | self.with_needs(decorators)
+                return all(map(self.is_constant, calls)) and not uses & self.variables
             case ast.Assign(targets, value):
                 parts = [part for target in targets for part in ast.walk(target)]
                 return not any(
@@ -267,13 +274,15 @@ class Script:
         return type(statement).__name__ == "TypeAlias"
 
     def define(self, statement: ast.stmt) -> None:
-        code, output = self.compile(statement), io.StringIO()
+        code, output, state = self.compile(statement), io.StringIO(), random.getstate()
         with contextlib.redirect_stdout(output):
             exec(code, self.names)
         if output.getvalue():
             raise Refusal(statement.lineno, "a definition or an import that prints")
         if isinstance(sys.argv, Arguments) and sys.argv.is_read:
             raise Refusal(statement.lineno, "a definition or an import that reads sys.argv")
+        if self.body and random.getstate() != state:
+            raise Refusal(statement.lineno, "a definition or an import that draws random numbers")
         self.flags |= code.co_flags & __future__.annotations.compiler_flag
         self.shared |= globals_in(code)
         if isinstance(statement, ast.FunctionDef):
@@ -286,10 +295,10 @@ class Script:
         exec(MEMO, {}, made)
         return made["memoise"](function.__wrapped__, function.cache_parameters()["maxsize"])
 
-    def need(self, names: Iterable[str]) -> None:
-        for name in set(names) - self.needed:
-            self.needed.add(name)
-            self.need(self.needs.get(name, ()))
+    def with_needs(self, names: set[str]) -> set[str]:
+        """Add the names that calls of the functions among them may come to use."""
+        more = names.union(*(self.needs.get(name, ()) for name in names))
+        return names if more == names else self.with_needs(more)
 
     def sort(self, statement: ast.stmt) -> None:
         """A name that the body may use before it is bound has to be bound in the body too."""
@@ -302,7 +311,7 @@ class Script:
             self.body.append(statement)
             self.variables |= bound
             if not isinstance(statement, ast.FunctionDef) or statement.decorator_list:
-                self.need(uses)
+                self.needed |= self.with_needs(uses)
         for name in bound:
             self.needs.setdefault(name, set()).update(uses)
 

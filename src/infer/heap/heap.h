@@ -52,6 +52,7 @@ const AfPyType *af_shape_of_constant(AfInfer *in, PyObject *object);
 const AfPyType *af_unopened(AfInfer *in, const AfPyType *shape); /* the same, as an object */
 const AfPyType *af_certain_type(AfInfer *in, PyTypeObject *class, AfHint *hint);
 bool af_are_of_other_classes(const AfPyType *a, const AfPyType *b);
+bool af_keeps_identity(const AfPyType *type); /* other values may be boxed more than once */
 bool af_can_box(const AfPyType *type); /* with nothing to settle first */
 
 /* As it will lie on the heap, with no hint. It is a constant if it is opaque. */

@@ -140,6 +140,15 @@ bool af_are_of_other_classes(const AfPyType *a, const AfPyType *b)
     return af_class_of_type(a) && af_class_of_type(b) && af_class_of_type(a) != af_class_of_type(b);
 }
 
+bool af_keeps_identity(const AfPyType *t)
+{
+    if (t->sort == AF_SORT_SCALAR)
+        return !(t->forms & ~(1u << AF_FORM_NONE | 1u << AF_FORM_BOOL));
+    PyTypeObject *class = af_class_of_type(t);
+    return class && class != &PyUnicode_Type && class != &PyTuple_Type &&
+           (t->sort == AF_SORT_OBJECT || t->sort == AF_SORT_CONSTANT || t->sort == AF_SORT_LIST);
+}
+
 bool af_can_box(const AfPyType *t)
 {
     for (uint32_t i = 0; i < t->nitems; i++)
@@ -170,7 +179,7 @@ static void learn_attributes(AfInfer *in, PyObject *instance)
 {
     PyObject *all = af_own(in->cx, PyObject_CallOneArg(af_stand_ins(in->cx, "attributes_of"), instance));
     PyObject *name, *value;
-    af_class_info(in->plan, (PyObject *)Py_TYPE(instance))->has_constants = true;
+    af_class_info(in->plan, (PyObject *)Py_TYPE(instance))->has_constants = in->unsettled = true;
     for (Py_ssize_t at = 0; PyDict_Next(all, &at, &name, &value);)
         af_learn(in, af_add_field(in, Py_TYPE(instance), name), AF_PART_ITEM,
                  af_shape_of_constant(in, value));

@@ -1,4 +1,4 @@
-"""Python's own functions and operators, written in the Python that anfora compiles, for code that has no CPython.
+"""Python's own functions and operators, for code that has no CPython, in the Python that anfora compiles.
 
 The compiler inlines a *stand-in* where neither it nor the runtime knows an operation. Unlike an overload, one
 may do whatever the user's code can. It is never run, and its errors are reported at its caller's line.

@@ -76,12 +76,13 @@ def describe_error(kind: type[BaseException]) -> int:
 
 def describe_class(kind: Any) -> tuple[str, tuple[str, ...], int]:
     """Return its name, the fields that the runtime knows of, and what that may do with its instances."""
-    name, fields, traits = kind.__name__, (), 0
+    fields: tuple[str, ...] = ()
+    name, traits = kind.__name__, 0
     if issubclass(kind, BaseException):
         fields, traits = ("args", " site", " message"), describe_error(kind)
     elif issubclass(kind, random.Random):
         fields = (" state",)
-    elif dataclasses.is_dataclass(kind):
+    elif hasattr(kind, "__dataclass_fields__"):
         name, (fields, traits) = kind.__qualname__, describe_dataclass(kind)
     elif issubclass(kind, tuple):
         fields = getattr(kind, "_fields", ())

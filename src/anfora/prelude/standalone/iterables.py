@@ -12,13 +12,13 @@ from .primitives import can_order, frozen, is_a, members, refuse, sort_by, walk
 from .registry import stands_in
 
 SETS = (set, frozenset)
-WALKED = (dict, deque, type({}.keys()), type({}.values()), type({}.items()))
+WALKED: tuple[type, ...] = (dict, deque, type({}.keys()), type({}.values()), type({}.items()))
 
 
 @stands_in(list, drains=True)
 def as_list(items: Any = ()) -> list[Any]:
     if is_a(items, list):
-        return items[:]  # type: ignore[no-any-return]
+        return items[:]
     result = []
     for item in items:
         result.append(item)
@@ -134,7 +134,7 @@ def sum_(items: Any, start: Any = None) -> Any:
     if start is None:
         return sum(item for item in items)
     if is_a(start, (int, float)):
-        return sum(item for item in [start] + as_list(items))
+        return sum(item for item in [start, *items])
     for item in items:
         start = start + item
     return start

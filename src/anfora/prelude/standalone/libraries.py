@@ -191,7 +191,7 @@ def set_recursion_limit(limit: int) -> None:
 
 @stands_in(random.Random.sample)
 def sample(generator: Any, population: Any, k: int) -> list[Any]:
-    """It draws as the original does: from a shrinking pool if that is small, and else again after a repeat."""
+    """Like the original, it draws from a shrinking pool if that is small, or else again after a repeat."""
     if not is_a(population, (list, tuple, range, str)):
         refuse("a sample of", population)
     n, result = len(population), []

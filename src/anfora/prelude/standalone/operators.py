@@ -96,9 +96,16 @@ def negation(x: Any) -> bool:
     return not truth(x)
 
 
+def matches(a: Any, b: Any) -> Any:
+    """As the items of containers do. The identity of numbers is not kept, and decides for NaNs."""
+    if is_a(a, float) and is_a(b, float) and a != a and b != b:
+        raise NotImplementedError("a comparison of NaNs in containers needs Python")
+    return (defines(a, "__eq__") and a is b) or a == b
+
+
 def first_difference(a: Any, b: Any) -> int:
     k = 0
-    while k < len(a) and k < len(b) and (a[k] is b[k] or a[k] == b[k]):
+    while k < len(a) and k < len(b) and matches(a[k], b[k]):
         k += 1
     return k
 
@@ -160,7 +167,7 @@ def is_member(item: Any, container: Any) -> bool:
     if not is_a(container, (list, tuple, range, *WALKED)):
         refuse("a search in", container)
     for other in container:
-        if other == item:
+        if matches(other, item):
             return True
     return False
 
@@ -195,7 +202,7 @@ def unpack_with_star(items: Any, before: int, after: int) -> tuple[Any, ...]:
         raise ValueError(
             f"not enough values to unpack (expected at least {before + after}, got {len(items)})"
         )
-    return unpack(items[:before], before) + (items[before:end],) + unpack(items[end:], after)
+    return (*unpack(items[:before], before), items[before:end], *unpack(items[end:], after))
 
 
 @stands_in("py.exc_info")
