@@ -422,6 +422,25 @@ static void try_routes(void *data)
         a->is_done = enter_named(in, af_prims[n->prim].name, (AfArguments){n->nin, .at = x}, &a->result);
 }
 
+static bool fails_on_none(AfPrim prim)
+{
+    return (prim >= AF_PY_ADD && prim <= AF_PY_INVERT && prim != AF_PY_EQ && prim != AF_PY_NE) ||
+           (prim >= AF_PY_UNPACK && prim <= AF_PY_SETATTR) || prim == AF_PY_ITER;
+}
+
+/* A variable is often None, or of another type, on paths that never run. Such a place is an error, and is not
+ * refused. Unless Python is sure to raise it too, no handler catches it. */
+static void fail_if_mistaken(AfInfer *in, const AfNode *n, const AfValue *x, const char *why)
+{
+    bool is_attribute = n->prim == AF_PY_GETATTR || n->prim == AF_PY_SETATTR;
+    if (fails_on_none(n->prim) && af_is_none(x[0]))
+        af_raises(in, is_attribute ? "an attribute of None" : "an operation on None");
+    if (strstr(why, "None") || af_is_wrong_alternative(in)) {
+        in->failure = AF_EXIT_PYTHON;
+        af_decline(in, is_attribute ? "an attribute of an object of another class" : "an operation on these types");
+    }
+}
+
 AfValue af_fall_back_on_heap(AfInfer *in)
 {
     const AfNode *n = in->path.frame->next;
@@ -438,12 +457,8 @@ AfValue af_fall_back_on_heap(AfInfer *in)
     if (a.is_done)
         return a.result;
     why = follows ? "" : in->declined != why || !in->obstacle ? why : in->obstacle;
-    if (n->nin && a.x[0].type && (af_is_none(a.x[0]) || strstr(why, "None")) &&
-        !in->path.frame->scope->overload)
-        af_raises(in, n->prim == AF_PY_GETATTR ? "an attribute of None" : "an operation on None");
-    if (!follows && af_is_wrong_alternative(in))
-        af_raises(in,
-                  n->prim == AF_PY_GETATTR ? "an attribute that is not set" : "an operation on these types");
+    if (!follows && !in->path.frame->scope->overload)
+        fail_if_mistaken(in, n, a.x, why);
     if (!in->request->standalone->looks_further || in->path.frame->scope->overload)
         af_decline(in, "%s", why);
     go_past(in, why);
