@@ -134,7 +134,7 @@ def test_formatting_and_parsing(tmp_path):
     ours, theirs = run(program_of(script, tmp_path), *arguments), run(sys.executable, script, *arguments)
     assert (ours.stderr, theirs.stderr) == (b"", b"")
     results = zip(cases, ours.stdout.split(b"\n")[:-1], theirs.stdout.split(b"\n")[:-1], strict=True)
-    assert [result for result in results if result[1] != result[2]][:5] == []
+    assert [result for result in results if result[1] != result[2]][:3] == []
 
 
 # --- Errors and memory ---

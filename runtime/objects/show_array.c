@@ -91,7 +91,7 @@ static int64_t put_bare(AfHeap *h, const Style *style, const AfObject *element, 
     if (style->has_exponent) {
         d = d.n > style->after_point ? d : af_rounded_digits(x, (int)style->after_point + 1);
         af_put_scientific(h, d, true, style->exponent_width);
-    } else if (d.n - 1 - d.exponent <= PRECISION) {
+    } else if (d.n - 1 - d.exponent <= PRECISION && d.exponent < d.n) {
         af_put_positional(h, d);
     } else {
         af_put_decimal(h, fabs(x), 'f', PRECISION, true);

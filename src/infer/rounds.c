@@ -1,7 +1,7 @@
 /* rounds.c - unrolls short loops, so that the array statements of their rounds can fuse.
  *
  * An unrolled iterator has another type in each round, so the rounds never meet. Loops in overloads are
- * always unrolled. A user's are tried in hot code, and rolled up again if their rounds turn out to have a
+ * always unrolled, and so are those of stand-ins over tuples. A user's are tried in hot code, and rolled up again if their rounds turn out to have a
  * commit between them, across which nothing would fuse. */
 #include "infer/objects.h"
 
@@ -44,7 +44,8 @@ AfValue af_try_to_unroll(AfInfer *in, AfValue it, const AfNode *length)
 {
     if (length->kind != AF_CONST)
         return it;
-    if (in->path.frame->scope->overload)
+    bool is_over_range = it.type->items[0]->sort == AF_SORT_RANGE;
+    if (in->path.frame->scope->overload || (in->path.frame->scope->is_hidden && !is_over_range))
         return length->integer <= LONGEST_IN_OVERLOAD ? in_round(in, it, 1, NULL) : it;
     AfHint *loop = af_hint_here(in, 0);
     if (!in->request->specialises || length->integer > LONGEST ||

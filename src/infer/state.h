@@ -61,6 +61,7 @@ typedef struct AfChosen {
     const AfNode *handle;
     PyTypeObject *class;
     struct AfSplit *split; /* or in their place, a union that it has been split on */
+    uint32_t alternative;
 } AfChosen;
 
 /* The classes that it may have. */

@@ -135,8 +135,9 @@ static bool join_carriers(AfInfer *in, AfValue a, AfValue b, AfType *carrier)
         *carrier = s == AF_VOID ? t : s;
         return true;
     }
-    /* The type of the side that varies comes first: it is what a loop computes in. */
-    bool a_is_known = a.leaves[0] && a.leaves[0]->kind == AF_CONST;
+    /* The type of the side that varies comes first: it is what a loop computes in. A pattern that already
+     * has the other's forms keeps its own, or True and 1 would take turns for ever. */
+    bool a_is_known = a.leaves[0] && a.leaves[0]->kind == AF_CONST && b.type->forms & ~a.type->forms;
     bool is_inexact = af_is_inexact(s) || af_is_inexact(t);
     AfType choices[] = {a_is_known ? t : s, a_is_known ? s : t};
     for (size_t i = 0; i < AF_COUNT(choices); i++) {

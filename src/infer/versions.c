@@ -5,7 +5,7 @@
  * whenever its own does, so a pass that widens none has emitted the final graphs. */
 #include "infer/objects.h"
 
-enum { MOST_VERSIONS = 8 };
+enum { MOST_VERSIONS = 8, MOST_STANDALONE_VERSIONS = 64 };
 
 typedef struct AfVersion {
     const AfFrame *frame; /* for its shape */
@@ -45,10 +45,10 @@ static AfVersion *find_version(AfInfer *in, AfValue state, bool *widened)
     }
     if (count && state.type->has_instances)
         return NULL;
-    if (count == MOST_VERSIONS) {
+    if (count == (in->request->standalone ? MOST_STANDALONE_VERSIONS : MOST_VERSIONS)) {
         /* The path has to end. Falling back on CPython would only go round the loop again. */
         in->declined =
-            af_format(in->cx, "variables that take more than %d combinations of types", MOST_VERSIONS);
+            af_format(in->cx, "variables that take more than %d combinations of types", (int)count);
         af_decline(in, "%s", in->declined);
     }
     AfVersion *v = AF_NEW(in->cx, AfVersion, 1);

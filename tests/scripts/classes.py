@@ -133,6 +133,10 @@ if __name__ == "__main__":
     print(sorted([Circle(1), Square(2), Circle(0.5)]), max(Item(2), Item(2, ["a"])), Pair("p", limit))
     tick = counter(0.5)
     print(tick(), tick(limit), [f(3) for f in (abs, lambda x: x + limit)], {Colour.RED: Colour.BLUE.name})
+    for shape in (Pair("q", 1), Circle(2), limit):
+        match shape:
+            case Pair(name, size=1) | Circle(r=name) | int(name):
+                print(name)
     print([attempt(text) for text in ("2", "0", "12", "x")])
     print("leaving", file=sys.stderr)
     sys.exit(limit % 5)

@@ -190,16 +190,12 @@ static AfValue unpack(AfInfer *in, int Py_UNUSED(datum), const AfValue *x)
     return af_unpack(in, x[0], af_known(in, x[1].leaves[0], "a count"));
 }
 
-/* Those that its class's description names. */
-static AfValue fields_of(AfInfer *in, int Py_UNUSED(datum), const AfValue *x)
+static AfValue attribute(AfInfer *in, int Py_UNUSED(datum), const AfValue *x)
 {
-    PyTypeObject *class = af_class_of(in, x[0]);
-    PyObject *names = PyTuple_GET_ITEM(af_class_info(in->plan, (PyObject *)class)->description, 1);
-    uint32_t n = (uint32_t)PyTuple_GET_SIZE(names);
-    AfValue *fields = AF_NEW(in->cx, AfValue, n);
-    for (uint32_t i = 0; i < n; i++)
-        fields[i] = af_get_attribute(in, x[0], PyTuple_GET_ITEM(names, i));
-    return af_compound(in, AF_SORT_TUPLE, n, fields);
+    PyObject *member = af_text_of(x[1]) ? _PyType_Lookup(af_class_of(in, x[0]), x[1].type->object) : NULL;
+    if (!af_text_of(x[1]) || (member && Py_IS_TYPE(member, &PyProperty_Type)))
+        af_decline(in, "this attribute of %s", af_describe(in, x[0]));
+    return af_attribute(in, x[0], x[1]);
 }
 
 static AfValue get_or(AfInfer *in, int Py_UNUSED(datum), const AfValue *x)
@@ -218,7 +214,7 @@ AfValue af_call_primitive(AfInfer *in, const char *name, AfArguments args)
         {"can_order", "x", is_within_reach, AF_TO_ORDER},
         {"empty", "class, factory=", make_empty, 0},
         {"factory_of", "dict", factory_of, 0},
-        {"fields_of", "x", fields_of, 0},
+        {"attribute", "x, name", attribute, 0},
         {"is_a", "x, classes", is_a, 0},
         {"is_program", "", is_program, 0},
         {"look_up", "dict, key, default=", get_or, 0},

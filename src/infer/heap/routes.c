@@ -394,7 +394,7 @@ static bool has_had_last_word(const AfNode *n, const AfValue *x)
     case AF_PY_IN: return kind_of(x[1]) == AF_IS_DICT || kind_of(x[1]) == AF_IS_SET;
     case AF_PY_GETITEM: return is_number_or_array(x[0]) || x[0].type->class == &PyDict_Type;
     case AF_PY_SETITEM: return is_number_or_array(x[0]) || !af_is_sort(x[1], AF_SORT_SLICE);
-    default: return is_number_or_array(x[0]) && n->prim != AF_PY_UNPACK_STAR && n->prim != AF_PY_EXTEND;
+    default: return is_number_or_array(x[0]) && n->prim != AF_PY_MATCH_CLASS && n->prim != AF_PY_UNPACK_STAR && n->prim != AF_PY_EXTEND;
     }
 }
 

@@ -128,10 +128,12 @@ static const char *obstacle_for(AfInfer *in, const Service *s, uint32_t n, const
     return NULL;
 }
 
-static bool keeps_its_form(AfValue v)
+/* Whether the result or the effect depends on the class and the hint of an argument. A tuple that gets a hint
+ * has the lists in it expected to be alike, so others stay as they are. */
+static bool is_model(const Service *s, uint32_t i, uint32_t n)
 {
-    return !af_is_sequence(v) && !af_is_sort(v, AF_SORT_KEYWORDS) && !af_is_sort(v, AF_SORT_CHARACTER) &&
-           !(v.type->object && PyUnicode_CheckExact(v.type->object));
+    bool has_model = s->result >= SAME && s->result <= TUPLE;
+    return (has_model && (!i || s->result == BOTH)) || (s->effect == STORES_ITEMS && i + 1 == n);
 }
 
 static AfValue call(AfInfer *in, const Service *s, AfArguments args)
@@ -142,11 +144,8 @@ static AfValue call(AfInfer *in, const Service *s, AfArguments args)
     uint32_t n = AF_MOST_PARAMETERS;
     while (n && af_is_unbound(x[n - 1]))
         n--;
-    /* What is stored or handed back keeps its shape, and containers need their hints. */
-    for (uint32_t i = 0; i < n; i++) {
-        bool is_item = i && (s->effect == STORES || s->result == ITEM_OR_DEFAULT);
-        x[i] = is_item || keeps_its_form(x[i]) ? af_settle(in, x[i]) : af_as_object(in, x[i]);
-    }
+    for (uint32_t i = 0; i < n; i++)
+        x[i] = (is_model(s, i, n) ? af_as_object : af_settle)(in, x[i]);
     if ((in->obstacle = obstacle_for(in, s, n, x)))
         return (AfValue){0};
     if (s->effect >= CHANGES)

@@ -29,7 +29,7 @@ static const AfPyType *as_alternative(AfInfer *in, const AfPyType *t)
 {
     if (t->sort != AF_SORT_TUPLE)
         return t;
-    AfHint *hint = af_hint_for(in, t, NULL);
+    AfHint *hint = t->nitems ? af_hint_for(in, t, NULL) : NULL;
     for (uint32_t i = 0; i < t->nitems; i++)
         af_learn(in, hint, AF_PART_ITEM, t->items[i]);
     return af_object_type(in, &PyTuple_Type, hint);

@@ -7,8 +7,13 @@
 typedef struct AfSplit {
     const AfNode *node;
     const AfScope *scope;
-    uint32_t hopes; /* the alternatives but None that have not declined yet */
+    uint64_t hopes; /* the set of the alternatives but None that have not declined yet */
 } AfSplit;
+
+static uint64_t bit_for(uint32_t alternative)
+{
+    return (uint64_t)1 << Py_MIN(alternative, 63);
+}
 
 static AfValue find_union(AfInfer *in, uint32_t n, const AfValue *operands)
 {
@@ -39,11 +44,12 @@ static AfValue with_alternative(AfInfer *in, AfValue v, AfValue old, AfValue new
     return changed;
 }
 
-static void choose(AfInfer *in, AfValue v, const AfPyType *alternative, AfSplit *split)
+static void choose(AfInfer *in, AfValue v, uint32_t k, AfSplit *split)
 {
+    const AfPyType *alternative = v.type->inner->items[k];
     AfValue all = af_live_values(in, in->path.frame);
     AfChosen *chosen = AF_NEW(in->cx, AfChosen, 1);
-    *chosen = (AfChosen){in->path.chosen, .split = split};
+    *chosen = (AfChosen){in->path.chosen, .split = split, .alternative = k};
     in->path.frame = af_with_values(
         in, in->path.frame, with_alternative(in, all, v, af_take_from_heap(in, v.leaves[0], alternative)));
     in->path.latest = NULL;
@@ -59,13 +65,13 @@ bool af_split_union(AfInfer *in, uint32_t n, const AfValue *operands)
     AfSplit *split = AF_NEW(in->cx, AfSplit, 1);
     *split = (AfSplit){af_user_frame(in)->next, af_user_frame(in)->scope, 0};
     for (uint32_t i = 0; i < all->nitems; i++) {
-        split->hopes += all->items[i]->forms != 1u << AF_FORM_NONE;
+        split->hopes |= all->items[i]->forms == 1u << AF_FORM_NONE ? 0 : bit_for(i);
         if (i + 1 == all->nitems) {
-            choose(in, v, all->items[i], split);
+            choose(in, v, i, split);
             break;
         }
         af_fork_path(in, af_has_shape(in, v.leaves[0], all->items[i]), in->path.frame, in->path.frame);
-        choose(in, v, all->items[i], split);
+        choose(in, v, i, split);
         AfArm chosen = {in->b, in->path}, *rest = &in->arms.at[in->arms.n - 1];
         in->b = rest->b;
         in->path = rest->path;
@@ -79,8 +85,8 @@ bool af_is_wrong_alternative(AfInfer *in)
     const AfFrame *frame = af_user_frame(in);
     for (const AfChosen *chosen = in->path.chosen; chosen; chosen = chosen->older) {
         AfSplit *split = chosen->split;
-        if (split && split->node == frame->next && split->scope == frame->scope && split->hopes &&
-            --split->hopes)
+        if (split && split->node == frame->next && split->scope == frame->scope &&
+            (split->hopes &= ~bit_for(chosen->alternative)))
             return true;
     }
     return false;

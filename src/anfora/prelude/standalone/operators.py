@@ -10,7 +10,7 @@ from ..primitives import evaluate
 from .classes import is_users
 from .containers import difference, get_with_factory, intersection, union, united, updated
 from .iterables import WALKED, as_list
-from .primitives import is_a, look_up, refuse, set_slice, unpack
+from .primitives import attribute, is_a, look_up, refuse, set_slice, unpack
 from .registry import stands_in
 
 
@@ -203,6 +203,28 @@ def unpack_with_star(items: Any, before: int, after: int) -> tuple[Any, ...]:
             f"not enough values to unpack (expected at least {before + after}, got {len(items)})"
         )
     return (*unpack(items[:before], before), items[before:end], *unpack(items[end:], after))
+
+
+@stands_in("py.match_class")
+def match_class(x: Any, kind: type, names: tuple[str, ...], count: int) -> tuple[Any, ...] | None:
+    if not isinstance(x, kind):
+        return None
+    if not names and count <= 1 and (not count or evaluate(matches_itself, kind)):
+        return (x,) if count else ()
+    parts: tuple[Any, ...] = ()
+    for name in evaluate(matched_names, kind, names, count):
+        parts += (attribute(x, name),)
+    return parts
+
+
+def matches_itself(kind: type) -> bool:
+    return kind in (bool, dict, float, frozenset, int, list, set, str, tuple)
+
+
+def matched_names(kind: Any, names: tuple[str, ...], count: int) -> tuple[str, ...]:
+    if count > len(getattr(kind, "__match_args__", ())):
+        raise NotImplementedError
+    return (*getattr(kind, "__match_args__", ())[:count], *names)
 
 
 @stands_in("py.exc_info")

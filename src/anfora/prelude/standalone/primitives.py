@@ -31,8 +31,8 @@ def can_order(x: object) -> bool:
     raise NotImplementedError
 
 
-def fields_of(x: object) -> tuple[Any, ...]:
-    """Return the attributes of a dataclass or a named tuple."""
+def attribute(x: object, name: str) -> Any:
+    """Return an attribute whose name is a constant, and which is no property."""
     raise NotImplementedError
 
 

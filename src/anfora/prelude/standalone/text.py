@@ -10,7 +10,7 @@ from .classes import field_names
 from .containers import most_common
 from .iterables import as_list
 from .operators import defines
-from .primitives import can_show, factory_of, fields_of, fill_in, is_a, is_program, refuse, write
+from .primitives import attribute, can_show, factory_of, fill_in, is_a, is_program, refuse, write
 from .registry import stands_in
 
 
@@ -30,9 +30,11 @@ def print_all(values: Any, sep: Any = None, end: Any = None, file: Any = None, f
         write(descriptor, values, sep, end, flush)
         return
     # A __str__ may print, too.
-    for k in range(len(values)):
-        write(descriptor, (), "", sep if k else "", False)
-        write(descriptor, (), "", str(values[k]), False)
+    before = ""
+    for value in values:
+        write(descriptor, (), "", before, False)
+        write(descriptor, (), "", str(value), False)
+        before = sep
     write(descriptor, (), "", end, flush)
 
 
@@ -83,9 +85,9 @@ def with_fields(x: Any) -> str:
     name, names = evaluate(field_names, type(x))
     if name is None:
         refuse("showing", x)
-    values, pieces = fields_of(x), []
-    for k in range(len(names)):
-        pieces.append(f"{names[k]}={values[k]!r}")
+    pieces = []
+    for field in names:
+        pieces.append(f"{field}={attribute(x, field)!r}")
     return f"{name}({', '.join(pieces)})"
 
 
