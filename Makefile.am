@@ -133,13 +133,15 @@ libinfer_a_SOURCES = \
 	src/infer/handles.c \
 	src/infer/heap/boxes.c \
 	src/infer/heap/builtins.c \
+	src/infer/heap/callees.c \
 	src/infer/heap/classes.c \
 	src/infer/heap/drains.c \
 	src/infer/heap/exceptions.c \
+	src/infer/heap/fallback.c \
 	src/infer/heap/heap.h \
 	src/infer/heap/obstacles.c \
 	src/infer/heap/places.c \
-	src/infer/heap/routes.c \
+	src/infer/heap/rules.c \
 	src/infer/heap/services.c \
 	src/infer/heap/shapes.c \
 	src/infer/heap/unions.c \

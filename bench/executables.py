@@ -28,10 +28,14 @@ def built(script: Path, folder: str) -> Path:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         small = Path(folder, "small.py")
-        small.write_text("import sys\nimport numpy as np\nprint(np.sin(np.arange(9.0 * len(sys.argv))).sum())\n")
+        small.write_text(
+            "import sys\nimport numpy as np\nprint(np.sin(np.arange(9.0 * len(sys.argv))).sum())\n"
+        )
         ours = milliseconds(50, built(small, folder))
         theirs = milliseconds(10, sys.executable, "-c", "import numpy")
-        print(f"start-up: {ours:.1f} ms, or {ours / theirs:.3f} of `python -c 'import numpy'`, {theirs:.0f} ms")
+        print(
+            f"start-up: {ours:.1f} ms, or {ours / theirs:.3f} of `python -c 'import numpy'`, {theirs:.0f} ms"
+        )
         for script in (EXAMPLES / "nbody.py", EXAMPLES / "monte_carlo.py"):
             ours, hooked = milliseconds(3, built(script, folder)), milliseconds(3, *ANFORA, "run", script)
             plain = milliseconds(1, sys.executable, script)

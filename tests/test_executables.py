@@ -16,10 +16,11 @@ import anfora
 
 SCRIPTS = Path(__file__).parent / "scripts"
 EXAMPLES = Path(__file__).parent.parent / "examples"
+IS_SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
 
 
 def run(*command, **options):
-    environment = os.environ | {"PYTHONUTF8": "1"}
+    environment = os.environ | {"PYTHONUTF8": "1"} | ({"LDFLAGS": "-fsanitize=address,undefined"} if IS_SANITIZED else {})
     return subprocess.run(list(map(str, command)), capture_output=True, env=environment, **options)
 
 
@@ -169,7 +170,7 @@ def test_errors_and_memory(tmp_path):
     )
     few, many = (run(sys.executable, "-Sc", measure, program, n).stdout.split() for n in (10, 400_000))
     assert many[:2] == [b"before", b"3"]
-    assert int(many[2]) < int(few[2]) + 2000 or "asan" in os.environ.get("LD_PRELOAD", "")
+    assert int(many[2]) < int(few[2]) + 2000 or IS_SANITIZED
 
 
 # --- Refusals ---

@@ -310,8 +310,8 @@ AfValue af_apply(AfInfer *in, const AfNode *n)
         x[i] = af_operand(in, n, i);
     for (uint32_t i = 0; i < n->nin && !takes_virtual_instances(n->prim); i++)
         x[i] = af_make_real(in, x[i]);
-    AfValue result;
-    if (in->request->standalone && af_apply_on_heap(in, n, x, &result))
+    AfValue result = in->request->standalone ? af_apply_on_heap(in, n, x) : (AfValue){0};
+    if (result.type)
         return result;
     bool is_operator = n->prim >= AF_PY_ADD && n->prim <= AF_PY_INVERT;
     AfValue wide = is_operator ? af_operate_widely(in, n->prim, x[0], x[n->nin - 1]) : (AfValue){0};

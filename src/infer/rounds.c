@@ -1,8 +1,8 @@
 /* rounds.c - unrolls short loops, so that the array statements of their rounds can fuse.
  *
  * An unrolled iterator has another type in each round, so the rounds never meet. Loops in overloads are
- * always unrolled, and so are those of stand-ins over tuples. A user's are tried in hot code, and rolled up again if their rounds turn out to have a
- * commit between them, across which nothing would fuse. */
+ * always unrolled, and so are those of stand-ins over tuples. A user's are tried in hot code, and rolled up
+ * again if their rounds turn out to have a commit between them, across which nothing would fuse. */
 #include "infer/objects.h"
 
 enum { LONGEST_IN_OVERLOAD = 32, LONGEST = 9, MOST_ROUNDS = 81 };

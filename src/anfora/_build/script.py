@@ -249,8 +249,12 @@ class Script:
                 return not globals_in(self.compile(statement), nested=False) & self.variables
             case ast.FunctionDef(args=parameters):
                 defaults = filter(None, [*parameters.defaults, *parameters.kw_defaults])
-                calls = [node for default in defaults for node in ast.walk(default) if isinstance(node, ast.Call)]
-                decorators = {n.id for d in statement.decorator_list for n in ast.walk(d) if isinstance(n, ast.Name)}
+                calls = [
+                    node for default in defaults for node in ast.walk(default) if isinstance(node, ast.Call)
+                ]
+                decorators = {
+                    n.id for d in statement.decorator_list for n in ast.walk(d) if isinstance(n, ast.Name)
+                }
                 uses = globals_in(self.compile(statement), nested=False) | self.with_needs(decorators)
                 return all(map(self.is_constant, calls)) and not uses & self.variables
             case ast.Assign(targets, value):

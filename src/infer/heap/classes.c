@@ -162,3 +162,20 @@ int64_t af_class_word(AfPlan *plan, const AfPyType *t)
     AfObjectKind kind = t->class == &PyFunction_Type ? AF_IS_FUNCTION : af_kind_of_class(t->class);
     return AF_CLASS_WORD(kind, variety_of(plan, t, kind));
 }
+
+/* --- Values --- */
+
+AfObjectKind af_kind_of(AfValue v)
+{
+    PyTypeObject *class = af_class_of_type(v.type);
+    return class && (!v.type->object || class == &PyUnicode_Type) ? af_kind_of_class(class) : AF_IS_OPAQUE;
+}
+
+const char *af_home_of(AfValue v)
+{
+    AfObjectKind kind = af_kind_of(v);
+    return kind == AF_IS_TUPLE    ? "tuple"
+           : kind == AF_IS_DICT   ? "dict"
+           : kind == AF_IS_OPAQUE ? ""
+                                  : af_class_of_type(v.type)->tp_name;
+}

@@ -27,6 +27,8 @@ int64_t af_field_number(const AfClassInfo *info, PyObject *name); /* or -1 */
 /* The kind of a class's instances. Those of an opaque one can only be constants. */
 AfObjectKind af_kind_of_class(PyTypeObject *class);
 int64_t af_class_word(AfPlan *plan, const AfPyType *type); /* of any but a union or a choice of forms */
+AfObjectKind af_kind_of(AfValue v);
+const char *af_home_of(AfValue v); /* under which operations.def lists its methods */
 int64_t af_form_word(AfForm form);
 PyObject *af_stand_ins(AfContext *cx, const char *name); /* a member of the package of stand-ins */
 
@@ -53,7 +55,8 @@ const AfPyType *af_unopened(AfInfer *in, const AfPyType *shape); /* the same, as
 const AfPyType *af_certain_type(AfInfer *in, PyTypeObject *class, AfHint *hint);
 bool af_are_of_other_classes(const AfPyType *a, const AfPyType *b);
 bool af_keeps_identity(const AfPyType *type); /* other values may be boxed more than once */
-bool af_can_box(const AfPyType *type); /* with nothing to settle first */
+bool af_has_anything(AfInfer *in, uint32_t n, const AfValue *x);
+bool af_can_box(const AfPyType *type);        /* with nothing to settle first */
 
 /* As it will lie on the heap, with no hint. It is a constant if it is opaque. */
 const AfPyType *af_type_of_constant(AfPlan *plan, PyObject *object);
@@ -110,14 +113,23 @@ AfValue af_call_service(AfInfer *in, const char *home, const char *name, AfArgum
 #define AF_ARGUMENTS(...) \
     ((AfArguments){(uint32_t)AF_COUNT(((AfValue[]){__VA_ARGS__})), .at = (AfValue[]){__VA_ARGS__}})
 
-/* --- routes.c --- */
+/* --- rules.c and fallback.c --- */
+
+AfValue af_apply_on_heap(AfInfer *in, const AfNode *n, AfValue *x); /* no value if the usual rule is to run */
+AfValue af_fall_back_on_heap(AfInfer *in);
+
+/* --- callees.c --- */
 
 /* These return whether they have dealt with it. If they have entered a function, the result is no value. */
-bool af_apply_on_heap(AfInfer *in, const AfNode *n, AfValue *x, AfValue *result);
 bool af_call_on_heap(AfInfer *in, PyObject *callable, AfArguments args, AfValue *result);
+bool af_call_again(AfInfer *in, const AfValue *x, AfValue *result); /* a py.call that has declined */
+bool af_enter_stand_in(AfInfer *in, const char *name, AfArguments args, AfValue *result);
 
-/* The rule for an application whose own rule has declined. */
-AfValue af_fall_back_on_heap(AfInfer *in);
+static inline bool af_gives(AfValue *result, AfValue v)
+{
+    *result = v;
+    return v.type;
+}
 
 /* --- drains.c --- */
 

@@ -90,5 +90,6 @@ const char *af_find_obstacle(AfInfer *in, const AfPyType *type, AfPurpose purpos
     const char *found = NULL;
     for (uint32_t i = 0; type->sort == AF_SORT_TUPLE && !found && i < type->nitems; i++)
         found = af_find_obstacle(in, type->items[i], purpose);
-    return type->sort == AF_SORT_TUPLE ? found : obstacle_in(&(Search){in, purpose, {0}}, af_shape_of(in, type));
+    return type->sort == AF_SORT_TUPLE ? found
+                                       : obstacle_in(&(Search){in, purpose, {0}}, af_shape_of(in, type));
 }

@@ -246,3 +246,11 @@ const AfPyType *af_type_of_constant(AfPlan *plan, PyObject *object)
     }
     return af_intern(&plan->types, type);
 }
+
+bool af_has_anything(AfInfer *in, uint32_t n, const AfValue *x)
+{
+    for (uint32_t i = 0; i < n; i++)
+        if (af_is_anything(x[i].type) || af_has_anything(in, x[i].type->nitems, af_items(in, x[i])))
+            return true;
+    return false;
+}
