@@ -20,7 +20,11 @@ IS_SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
 
 
 def run(*command, **options):
-    environment = os.environ | {"PYTHONUTF8": "1"} | ({"LDFLAGS": "-fsanitize=address,undefined"} if IS_SANITIZED else {})
+    environment = (
+        os.environ
+        | {"PYTHONUTF8": "1"}
+        | ({"LDFLAGS": "-fsanitize=address,undefined"} if IS_SANITIZED else {})
+    )
     return subprocess.run(list(map(str, command)), capture_output=True, env=environment, **options)
 
 

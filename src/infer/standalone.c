@@ -212,6 +212,8 @@ AfValue af_export_result(AfInfer *in, AfValue v)
 {
     AfPlan *plan = in->plan;
     const AfPyType *type = in->request->standalone->result;
+    if (af_has_anything(in, 1, &v))
+        af_decline(in, "%s", AF_FOLLOWS);
     if (!type) {
         type = widest_result(in, v, plan->result);
         in->unsettled |= plan->result && plan->result != type;

@@ -57,6 +57,6 @@ def mistaken(a):
 @anfora.export("float(float)")
 def careful(x):
     try:
-        return 1 / x  # a handler for a division by zero
+        return careful(x - 1) if x > 0 else 1 / x  # a handler for the errors of a recursive function
     except ZeroDivisionError:
         return 0.0

@@ -1,6 +1,6 @@
 /* callees.c - calls of functions that CPython has in C.
- * One is a rule of this folder, a service of the runtime, or a *stand-in*: a function of anfora.prelude.standalone,
- * which is inlined like the user's own. */
+ * One is a rule of this folder, a service of the runtime, or a *stand-in*: a function of
+ * anfora.prelude.standalone, which is inlined like the user's own. */
 #include "infer/heap/heap.h"
 #include "infer/numpy_api.h"
 
@@ -54,7 +54,8 @@ static bool call_method(AfInfer *in, const char *home, const char *name, AfArgum
         af_add_item(in, af_as_object(in, args.at[0]), args.at[1]);
         return af_gives(result, af_none(in));
     }
-    if (!strcmp(home, "_random.Random") && !strcmp(name, "random") && af_kind_of(args.at[0]) == AF_IS_INSTANCE)
+    if (!strcmp(home, "_random.Random") && !strcmp(name, "random") &&
+        af_kind_of(args.at[0]) == AF_IS_INSTANCE)
         return args.n + args.nkeywords == 1 && af_gives(result, af_draw_on_heap(in, args.at[0]));
     bool is_self = !strcmp(home, af_home_of(args.at[0])) || af_kind_of(args.at[0]) == AF_IS_INSTANCE;
     return is_self && af_gives(result, af_call_service(in, home, name, args));
@@ -85,6 +86,8 @@ bool af_call_on_heap(AfInfer *in, PyObject *callable, AfArguments args, AfValue 
     in->obstacle = NULL;
     if (!PyFunction_Check(callable) && af_has_anything(in, args.n, args.at))
         af_decline(in, "a call of %s", af_describe(in, af_constant(in, callable)));
+    if (af_is_c_function(Py_TYPE(callable)))
+        return af_gives(result, af_call_c_function(in, af_constant(in, callable), args));
     if (PyExceptionClass_Check(callable)) {
         *result = af_new_exception(in, (PyTypeObject *)callable, args);
         return true;

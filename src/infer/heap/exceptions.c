@@ -188,7 +188,7 @@ void af_run_raise(AfInfer *in, const AfNode *n)
         if (af_split_union(in, 1, &error))
             return;
         if (!error.type->class || !PyExceptionClass_Check((PyObject *)error.type->class))
-            af_decline(in, "%s", af_is_anything(error.type) ? "" : "raising what is no exception");
+            af_decline(in, "%s", af_is_anything(error.type) ? AF_FOLLOWS : "raising what is no exception");
         af_describe_raise(in, n->graph);
         in->raise = af_new_raise(in, (PyObject *)error.type->class, in->raise->message, in->raise->node);
         AfValue site = af_int(in, af_site(in, AF_EXIT_RAISES, "a raise"));

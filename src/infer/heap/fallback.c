@@ -147,7 +147,8 @@ static void try_routes(void *data)
                  (is_operator && af_fall_back_on_ufunc(in, n->prim, x[0], x[n->nin - 1])) ||
                  use_service(in, n, x, &a->result);
     if (!a->is_done && !has_had_last_word(n, x))
-        a->is_done = af_enter_stand_in(in, af_prims[n->prim].name, (AfArguments){n->nin, .at = x}, &a->result);
+        a->is_done =
+            af_enter_stand_in(in, af_prims[n->prim].name, (AfArguments){n->nin, .at = x}, &a->result);
 }
 
 static bool fails_on_none(AfPrim prim)
@@ -185,7 +186,7 @@ AfValue af_fall_back_on_heap(AfInfer *in)
     }
     if (a.is_done)
         return a.result;
-    why = follows ? "" : in->declined != why || !in->obstacle ? why : in->obstacle;
+    why = follows ? AF_FOLLOWS : in->declined != why || !in->obstacle ? why : in->obstacle;
     if (!follows && !in->path.frame->scope->overload)
         fail_if_mistaken(in, n, a.x, why);
     if (!in->request->standalone->looks_further || in->path.frame->scope->overload)

@@ -46,6 +46,8 @@ static inline bool af_is_anything(const AfPyType *t)
     return t->sort == AF_SORT_OBJECT && !t->class && !t->inner;
 }
 
+#define AF_FOLLOWS "" /* the reason to decline what only follows from that */
+
 enum { AF_MOST_ITEMS_OF_SHAPE = 16 }; /* a longer tuple stays an object */
 
 const AfPyType *af_cover(AfInfer *in, const AfPyType *a, const AfPyType *b);
@@ -56,7 +58,7 @@ const AfPyType *af_certain_type(AfInfer *in, PyTypeObject *class, AfHint *hint);
 bool af_are_of_other_classes(const AfPyType *a, const AfPyType *b);
 bool af_keeps_identity(const AfPyType *type); /* other values may be boxed more than once */
 bool af_has_anything(AfInfer *in, uint32_t n, const AfValue *x);
-bool af_can_box(const AfPyType *type);        /* with nothing to settle first */
+bool af_can_box(const AfPyType *type); /* with nothing to settle first */
 
 /* As it will lie on the heap, with no hint. It is a constant if it is opaque. */
 const AfPyType *af_type_of_constant(AfPlan *plan, PyObject *object);
