@@ -197,7 +197,7 @@ AfObject *af_new_pair(AfHeap *h, AfObject *first, AfObject *second)
 /* The dead wait in a list through their counts, so that a long chain of them needs no stack. */
 static void let_go(AfObject *o, AfObject **dead)
 {
-    if (o && o->count > 0 && !--o->count) {
+    if (af_drop_count(o)) {
         o->count = (intptr_t)*dead;
         *dead = o;
     }

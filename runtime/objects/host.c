@@ -37,7 +37,8 @@ static anfora_kind kind_of(const char *error)
 static void write_without_values(char *message, const char *format)
 {
     for (const char *c = format; *c; c++) {
-        bool is_value = *c == '%' && *++c != '%';
+        bool is_value = *c == '%' && c[1] != '%';
+        c += *c == '%';
         message = is_value ? stpcpy(message, "{}") : mempcpy(message, c, 1);
     }
 }

@@ -55,11 +55,18 @@ static inline AfObject *af_retain(void *object)
     return o;
 }
 
+/* Returns whether that was the last reference. */
+static inline bool af_drop_count(AfObject *o)
+{
+    if (!o || o->count <= 0)
+        return false;
+    return !--o->count;
+}
+
 static inline void af_release(AfHeap *h, void *object)
 {
-    AfObject *o = object;
-    if (o && o->count > 0 && !--o->count)
-        af_heap_free(h->call, o);
+    if (af_drop_count(object))
+        af_heap_free(h->call, object);
 }
 
 typedef struct AfVisit {
@@ -238,7 +245,7 @@ typedef struct {
     int64_t width, precision, least_digits;
 } AfSpec;
 
-void af_put_formatted(AfHeap *h, const AfObject *o, AfCodes spec);
+void af_put_formatted(AfHeap *h, const AfObject *o, AfCodes text); /* by the text of a specification */
 void af_put_whole(AfHeap *h, AfWhole number, AfSpec spec);
 void af_put_real(AfHeap *h, double x, AfSpec spec);
 void af_finish_text(AfHeap *h, int64_t mark, AfSpec spec); /* cuts and pads it */

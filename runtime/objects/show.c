@@ -26,7 +26,7 @@ void af_show_real(AfHeap *h, double x, int bytes, bool ends_in_zero)
         return;
     }
     AfDigits d = af_shortest_digits(x, bytes);
-    if (x != 0 && (fabs(x) < 1e-4 || fabs(x) >= pow(10, (double)h->image->scalar_limits[bytes / 4]))) {
+    if (x != 0 && (fabs(x) < 1e-4 || fabs(x) >= pow(10, (double)h->image->scalar_limits[bytes >> 2]))) {
         af_put_scientific(h, d, false, 2);
         return;
     }

@@ -65,7 +65,7 @@ static void find_range(Printer *p, Style *style, const AfObject *element, double
         return;
     style->most = fmax(style->most, fabs(x));
     style->least = style->least != 0 ? fmin(style->least, fabs(x)) : fabs(x);
-    style->has_exponent = style->most >= pow(10, (double)p->h->image->array_limits[bytes / 4]) ||
+    style->has_exponent = style->most >= pow(10, (double)p->h->image->array_limits[bytes >> 2]) ||
                           style->least < af_round_to(1e-4, bytes) ||
                           af_round_to(style->most / style->least, bytes) > 1000;
 }

@@ -76,7 +76,7 @@ const char *af_find_obstacle(AfInfer *in, const AfPyType *type, AfPurpose purpos
 AfNode *af_box_on_heap(AfInfer *in, AfValue v);
 AfValue af_as_heap_object(AfInfer *in, AfValue v);
 AfValue af_new_on_heap(AfInfer *in, const AfPyType *type, uint32_t n, AfNode *const words[]);
-AfValue af_new_record_on_heap(AfInfer *in, const AfPyType *type, AfValue items);
+AfValue af_new_record_on_heap(AfInfer *in, const AfPyType *type, AfValue v); /* of its items */
 AfNode *af_has_shape(AfInfer *in, AfNode *object, const AfPyType *shape);
 AfValue af_take_from_heap(AfInfer *in, AfNode *object, const AfPyType *shape); /* which may be NULL */
 
