@@ -248,7 +248,8 @@ AfValue af_python_operator(AfInfer *in, int datum, const AfValue *args)
     bool is_bitwise = (prim >= AF_PY_SHL && prim <= AF_PY_XOR) || prim == AF_PY_INVERT;
     if (x->type == AF_BOOL && y->type == AF_BOOL && prim >= AF_PY_AND && prim <= AF_PY_XOR)
         return af_scalar(in, AF_FORM_BOOL, int_operator(in, prim, x, y));
-    if (x->type == AF_BOOL && prim == AF_PY_INVERT && PY_VERSION_HEX >= 0x030c0000)
+    if (x->type == AF_BOOL && prim == AF_PY_INVERT && PY_VERSION_HEX >= 0x030c0000 &&
+        !in->request->standalone)
         af_raises(in, "~ of a bool, which is deprecated");
     x = x->type == AF_BOOL ? af_cast(b, x, AF_I64) : x;
     y = y->type == AF_BOOL ? af_cast(b, y, AF_I64) : y;

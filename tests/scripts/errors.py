@@ -31,6 +31,8 @@ how, zero = sys.argv[1], len(sys.argv) - 2
 print("before")
 if how == "index":
     print([1, 2][zero + 2])
+elif how == "invert":
+    print([0][~(zero == 0)])
 elif how == "key":
     print({"a": 1}[how])
 elif how == "divide":
