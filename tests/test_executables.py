@@ -157,7 +157,7 @@ def test_errors_and_memory(tmp_path):
             except Exception as error:
                 print(traceback.extract_tb(error.__traceback__)[-1].lineno, type(error).__name__, end="\\0")
     """
-    ways = "index invert key divide parse domain none mixed shapes recursion".split()
+    ways = "index invert real key divide parse domain none mixed shapes recursion".split()
     ways += "assert raise again grow unset".split()
     expected = run(sys.executable, "-c", textwrap.dedent(driver), script, *ways, text=True).stdout
     for way, theirs in zip(ways, expected.split("\0")[:-1], strict=True):

@@ -28,8 +28,8 @@ AfNode *af_as_index(AfInfer *in, AfValue v)
 static AfNode *real_in(AfInfer *in, AfValue v)
 {
     AfNode *x = af_number_in(in, v);
-    if (in->request->standalone && v.type->forms & (1u << AF_C64 | 1u << AF_C128))
-        af_decline(in, "a NumPy complex number as a real one, at which NumPy only warns");
+    if (af_is_complex(x->type) && in->request->standalone && af_form(in, v) != AF_FORM_COMPLEX)
+        return af_op1(&in->b, AF_REAL, x); /* NumPy only warns */
     if (af_is_complex(x->type))
         af_raises(in, "a complex number where a real one is expected");
     return x;

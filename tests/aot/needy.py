@@ -60,8 +60,3 @@ def careful(x):
         return careful(x - 1) if x > 0 else 1 / x  # a handler for the errors of a recursive function
     except ZeroDivisionError:
         return 0.0
-
-
-@anfora.export("float(c128)")
-def real_part(z):
-    return float(z)  # at which NumPy only warns

@@ -33,6 +33,8 @@ if how == "index":
     print([1, 2][zero + 2])
 elif how == "invert":
     print([0][~(zero == 0)])
+elif how == "real":
+    print(1 / float(np.complex128(zero + 2j)))
 elif how == "key":
     print({"a": 1}[how])
 elif how == "divide":
