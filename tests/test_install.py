@@ -58,6 +58,9 @@ def check_install(requirement):
     for options in ["-o", "libkernels.so"], ["-o", "libstatic.a"], ["--python", "-o", "kernels.so"]:
         run("venv/bin/anfora", "build", "source.py", *options)
     run("venv/bin/python", "-c", CALLS)
+    Path("greet.py").write_text("import sys\nprint(f'{float(sys.argv[1]) / 3:.2f}', [1, 'a'])")
+    run("venv/bin/anfora", "build", "--exe", "greet.py", "-o", "greet")
+    assert subprocess.check_output(["./greet", "2"]) == b"0.67 [1, 'a']\n"
 
 
 def call_backend(hook):
