@@ -204,6 +204,7 @@ libloop_a_SOURCES = \
 	src/loop/carry.c \
 	src/loop/dependence.c \
 	src/loop/fuse.c \
+	src/loop/lanes.c \
 	src/loop/loop.h \
 	src/loop/lower.c \
 	src/loop/maps.c \

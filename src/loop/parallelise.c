@@ -1,168 +1,15 @@
-/* parallelise.c - gives the hand-written loops whose iterations are independent to threads and to lanes.
- *
- * The outermost such loop of a nest is shared among threads. Lanes go to whichever of its loops are cheapest
- * that way, the outer ones too: each lane then runs the inner loops by itself, so no sum changes its order.
- */
+/* parallelise.c - puts an attempt in front of the outermost loop of each nest whose iterations are
+ * independent. See region.h. */
 #include "loop/loop.h"
 #include "loop/region.h"
 
 enum {
-    MOST_KERNELS = 24,  /* in a function, for the sake of compile time */
-    FEW_ITERATIONS = 8, /* which do not fill a vector */
-    LEAST_OF_LEAF = 24, /* iterations of a loop with no other in it, below which no attempt pays */
-    TYPICAL_LENGTH = 16,
-    ACROSS_COST = 12,
+    MOST_KERNELS = 24,     /* in a function, for the sake of compile time */
+    LEAST_OF_LEAF = 24,    /* iterations of a loop with no other in it, below which no attempt pays */
+    LEAST_OF_NEST = 8,     /* if it is known to have fewer, the loops inside had better be attempted */
     TOTAL_BITS = 61,       /* which leave room for the shares of a chunk */
     LEAST_FOR_THREADS = 8, /* the cost of an iteration that is worth a kernel with no lanes */
 };
-
-/* --- Costs, in about the cycles of one iteration --- */
-
-static double scalar_cost(const AfNode *n)
-{
-    if (af_is_library(n->prim))
-        return 24;
-    if (n->prim == AF_DIV || n->prim == AF_SQRT || (n->prim >= AF_FLOORDIV && n->prim <= AF_REM))
-        return 4;
-    switch (n->prim) {
-    case AF_NATURAL:
-    case AF_OFFSET:
-    case AF_JUMP:
-    case AF_POLL:
-    case AF_WATCH: return 0;
-    case AF_SWITCH: return 2; /* as some are mispredicted */
-    case AF_LOAD:
-    case AF_STORE: return 1;
-    default: return af_is_inexact(n->type) ? 1 : n->type == AF_BOOL ? 0 : 0.5;
-    }
-}
-
-/* As a share of what the access costs without lanes. */
-static double cost_in_lanes(const AfRegion *r, const AfAccess *a, const AfLevel *lanes)
-{
-    static const double TOGETHER = 0.2, MOSTLY_TOGETHER = 0.6, STRIDED = 1.1, SCATTERED = 2;
-    double cost = TOGETHER;
-    AF_EACH (step, a->steps) {
-        const AfNode *slope = step.index.slopes[lanes->depth];
-        bool is_dense = af_equals(step.stride, af_types[af_accessed_type(a->node)].bytes);
-        AF_EACH (term, step.terms) {
-            if (af_fixed(r, term) || !(r->insights[term->id].moves >> lanes->depth & 1))
-                continue;
-            if (slope)
-                cost = Py_MAX(cost,
-                              is_dense && (af_equals(slope, 1) || af_equals(slope, -1)) ? TOGETHER : STRIDED);
-            else
-                cost = Py_MAX(cost,
-                              is_dense && af_follows_count(term, lanes->count) ? MOSTLY_TOGETHER : SCATTERED);
-        }
-    }
-    return cost;
-}
-
-/* Such an index is stepped along with its address, at no cost. */
-static bool is_linear(AfRange x)
-{
-    return x.low && x.low == x.high;
-}
-
-/* Of the level's own graphs, inside the vector loop `lanes` if there is one. */
-static double own_cost(const AfRegion *r, const AfLevel *level, const AfLevel *lanes)
-{
-    double cost = 0;
-    AF_EACH (g, r->graphs) {
-        AF_EACH_NODE (n, g) {
-            const AfInsight *insight = &r->insights[n->id];
-            if (r->level_of[g->id] != level || (g == level->head && level->length) || n->type == AF_BUNDLE ||
-                insight->fixed || insight->is_proved || is_linear(insight->range) ||
-                (lanes && (n->prim == AF_LOAD || n->prim == AF_STORE)))
-                continue;
-            bool is_serial = af_is_library(n->prim) && (n->prim >= AF_FMOD || af_is_complex(n->type));
-            cost += scalar_cost(n) * (!lanes || is_serial ? 1 : 0.25);
-        }
-    }
-    AF_EACH (a, r->accesses)
-        if (lanes && r->level_of[a.node->graph->id] == level)
-            cost += r->insights[a.node->id].may_lift && !(r->insights[a.node->id].moves >> level->depth)
-                        ? 0
-                        : cost_in_lanes(r, &a, lanes);
-    /* Lanes that have finished wait for the others. */
-    return lanes && !level->is_bounded ? 1.5 * cost : cost;
-}
-
-static double typical_length(const AfLevel *level)
-{
-    return level->length && level->length->kind == AF_CONST && !level->breaks ? (double)level->length->integer
-                                                                              : TYPICAL_LENGTH;
-}
-
-static double whole_cost(const AfRegion *r, const AfLevel *level, const AfLevel *lanes)
-{
-    lanes = level->is_vector ? level : lanes;
-    double cost = own_cost(r, level, lanes);
-    AF_EACH (inner, r->levels)
-        if (inner->outer == level)
-            cost += typical_length(inner) * whole_cost(r, inner, lanes) +
-                    inner->is_vector * (1 + ACROSS_COST * inner->totals.n);
-    return cost;
-}
-
-/* The time of 16 iterations, as the runtime counts it, with the lengths that the inner loops will have. */
-static AfNode *estimate(AfRegion *r, const AfLevel *level, const AfLevel *lanes)
-{
-    enum { CYCLES_OF_16 = 10 }; /* as some operations run side by side */
-    AfBuilder *b = &r->ahead;
-    lanes = level->is_vector ? level : lanes;
-    AfNode *cost = af_number(b, AF_F64, 1 + CYCLES_OF_16 * own_cost(r, level, lanes));
-    AF_EACH (inner, r->levels) {
-        if (inner->outer != level)
-            continue;
-        AfNode *last = inner->is_bounded ? af_range_end(r, inner->last, level, 0, true).high : NULL;
-        AfNode *length = last ? af_op2k(b, AF_ADD, af_cast(b, af_op2k(b, AF_MAX, last, 0), AF_F64), 1)
-                              : af_number(b, AF_F64, TYPICAL_LENGTH);
-        cost = af_op2(b, AF_ADD, cost, af_op2(b, AF_MUL, length, estimate(r, inner, lanes)));
-    }
-    return cost;
-}
-
-/* --- Lanes --- */
-
-static bool has_results(const AfRegion *r, const AfLevel *level)
-{
-    AF_EACH (a, r->accesses)
-        if (a.node->prim == AF_STORE && af_holds(r, level, a.node->graph))
-            return true;
-    return level->totals.n;
-}
-
-/* Returns whether any loop has got lanes, and adds what that takes for granted to `condition`. */
-static bool choose_lanes(AfRegion *r, AfLevel *level, AfNode **condition)
-{
-    static const double WORTH_IT = 0.85;
-    AfNode *of_inner = *condition;
-    bool has_lanes = false;
-    AF_EACH (inner, r->levels)
-        if (inner->outer == level)
-            has_lanes |= choose_lanes(r, inner, &of_inner);
-    bool may = af_find_totals(r, level) && level->is_bounded && typical_length(level) >= FEW_ITERATIONS &&
-               has_results(r, level);
-    AfNode *own = may ? af_independence(r, level) : af_bool(&r->ahead, false);
-    double before = whole_cost(r, level, NULL);
-    uint64_t had_lanes = 0;
-    AF_EACH (other, r->levels) {
-        had_lanes |= (uint64_t)other->is_vector << other_index;
-        other->is_vector = af_holds(r, level, other->head) ? other == level : other->is_vector;
-    }
-    if (!af_equals(own, false) && whole_cost(r, level, NULL) < WORTH_IT * before) {
-        *condition = af_op2(&r->ahead, AF_AND, *condition, own);
-        return true;
-    }
-    AF_EACH (other, r->levels)
-        other->is_vector = had_lanes >> other_index & 1;
-    *condition = of_inner;
-    return has_lanes;
-}
-
-/* --- The attempt --- */
 
 typedef struct {
     AfRegion r;
@@ -276,7 +123,7 @@ static bool emit_attempt(Attempt *a, bool has_lanes)
     enum { LEAST_WITH_LANES = 100, LEAST_WITHOUT = 8000 }; /* nanoseconds */
     AfRegion *r = &a->r;
     AfBuilder *b = &r->ahead, serial = af_nest(&a->head, "serial");
-    AfNode *has_begun = af_op2k(&a->head, AF_NE, a->cost, 0), *guess = estimate(r, a->top, NULL);
+    AfNode *has_begun = af_op2k(&a->head, AF_NE, a->cost, 0), *guess = af_estimate_cost(r, a->top, NULL);
     AfNode *work = af_op2(b, AF_MUL, guess, af_cast(b, a->left, AF_F64));
     AfNode *pays =
         af_op2(b, AF_LT, af_number(b, AF_F64, 64 * (has_lanes ? LEAST_WITH_LANES : LEAST_WITHOUT)), work);
@@ -299,7 +146,7 @@ static bool emit_attempt(Attempt *a, bool has_lanes)
     jump(&retry, a->head.graph, a->state.n, a->state.at, af_op1(&retry, AF_NEG, result));
     af_require(r, af_op2(b, AF_AND, af_op2(b, AF_OR, has_begun, pays), af_op2k(b, AF_NE, run, 0)));
     branch(b, r->is_safe, &launcher, &serial);
-    AfNode *least = af_i64(b, r->levels.n > 1 ? 2 : LEAST_OF_LEAF);
+    AfNode *least = af_i64(b, r->levels.n > 1 ? 1 + a->top->is_vector : LEAST_OF_LEAF);
     least = af_select(&a->head, has_begun, af_i64(b, 1), least);
     branch(&a->head, af_op2(&a->head, AF_LE, least, a->left), b, &serial);
     jump(&serial, a->top->head, a->state.n, a->state.at, NULL);
@@ -348,18 +195,19 @@ static bool parallelise(Attempt *a, AfGraph *head)
     a->top->last = af_exactly(af_op2k(&r->ahead, AF_SUB, a->top->length, 1));
     if (!af_prove_checks(r))
         return af_blame(r, "it takes views that are more than slices with a fixed step");
-    if (!has_results(r, a->top))
+    if (!af_has_results(r, a->top))
         return af_blame(r, "it has no result");
     af_require(r, af_independence(r, a->top));
     if (af_equals(r->is_safe, false))
         return af_blame(
             r, "an iteration may touch an element that another writes (`prange` promises that none does)");
     AfNode *lanes_are_safe = af_bool(&outside, true);
-    bool has_lanes = choose_lanes(r, a->top, &lanes_are_safe);
+    bool has_lanes = af_give_lanes(r, a->top, &lanes_are_safe);
     af_require(r, lanes_are_safe);
-    bool is_short = typical_length(a->top) < (r->levels.n > 1 ? FEW_ITERATIONS : LEAST_OF_LEAF) &&
-                    a->top->length->kind == AF_CONST;
-    if (is_short || (!has_lanes && whole_cost(r, a->top, NULL) < LEAST_FOR_THREADS))
+    const AfNode *length = a->top->length;
+    bool is_short =
+        length->kind == AF_CONST && length->integer < (r->levels.n > 1 ? LEAST_OF_NEST : LEAST_OF_LEAF);
+    if (is_short || (!has_lanes && af_cost_of_iteration(r, a->top, NULL) < LEAST_FOR_THREADS))
         return af_blame(r, "it has too little work");
     if (!emit_attempt(a, has_lanes))
         return af_blame(r, "the elements that it touches have no known bounds");

@@ -159,6 +159,18 @@ AfNode *af_add_shares(AfBuilder *b, const AfTotal *t, AfNode *so_far, AfNode *sh
 /* Whether a value fits in so many bits and a sign, if the total must not overflow. */
 AfNode *af_is_small(AfBuilder *b, const AfTotal *t, AfNode *x, int bits);
 
+/* --- lanes.c --- */
+
+bool af_has_results(const AfRegion *r, const AfLevel *level); /* stores or totals */
+
+/* Returns whether any loop has got lanes, and adds what that takes for granted to `condition`. */
+bool af_give_lanes(AfRegion *r, AfLevel *level, AfNode **condition);
+
+/* Inside the vector loop `lanes`, or NULL. The first is in about cycles, with typical lengths for the inner
+ * loops. The second is of 16 iterations, as the runtime counts, with the lengths that they will have. */
+double af_cost_of_iteration(const AfRegion *r, const AfLevel *level, const AfLevel *lanes);
+AfNode *af_estimate_cost(AfRegion *r, const AfLevel *level, const AfLevel *lanes);
+
 /* --- structure.c --- */
 
 /* Emits the region's iterations from `start` to `stop` as loops of the loop IR, and replaces each total by
