@@ -279,3 +279,16 @@ def test_results_depend_on_neither_threads_nor_position():
     assert len({run_script(script, ANFORA_NUM_THREADS=n).stdout for n in "1 2 5".split()}) == 1
     for cpu in ("x86-64-v2", "x86-64-v3"):
         assert run_script(script, ANFORA_CPU=cpu).stdout.startswith("0x1.")
+
+
+def test_globals_are_told_apart_whatever_their_addresses():
+    """Two pairs of a module and a name are found whose addresses differ in the same bits."""
+    scopes, names, seen = [{} for _ in range(500)], [sys.intern(f"name_{i}") for i in range(500)], {}
+    for ours in ((scope, name) for scope in scopes for name in names):
+        theirs = seen.setdefault(id(ours[0]) ^ id(ours[1]), ours)
+        if theirs is not ours:
+            break
+    exec(f"{theirs[1]} = 2\ndef g(): return {theirs[1]}", theirs[0])
+    ours[0]["g"] = theirs[0]["g"]
+    exec(f"{ours[1]} = 1\ndef f(): return {ours[1]}, g()", ours[0])
+    assert anfora.jit(ours[0]["f"], strict=True)() == (1, 2)

@@ -1,5 +1,6 @@
 /* map.h - a hash table from 64-bit keys to chains of pointers, in a context's arena. A zeroed one is empty.
- * A key is either exact (an address, a number) or a hash whose collisions the caller tells apart. */
+ * A key is either exact (an address, a number) or a hash. Where a collision is more than a
+ * chance of one in 2^64, the caller tells the entries apart. */
 #ifndef AF_BASE_MAP_H
 #define AF_BASE_MAP_H
 
@@ -27,10 +28,16 @@ static inline void *af_map_get(const AfMap *map, uint64_t key)
     return entry ? entry->value : NULL;
 }
 
+static inline uint64_t af_mix(uint64_t word)
+{
+    word *= 0x9e3779b97f4a7c15u;
+    return word ^ (word >> 32);
+}
+
+/* The seed is mixed first, or pairs of addresses that differ in the same bits would collide. */
 static inline uint64_t af_hash(uint64_t seed, uint64_t word)
 {
-    uint64_t mixed = (seed ^ word) * 0x9e3779b97f4a7c15u;
-    return mixed ^ (mixed >> 32);
+    return af_mix(af_mix(af_mix(seed + 1)) ^ word);
 }
 
 #endif
