@@ -28,7 +28,8 @@ def norm(x, scale=1.0):
 
 
 def test_each_mode_is_timed():
-    result = anfora.bench(anfora.jit(norm), np.ones(3_000_000), scale=2.0)
+    a = np.ones(5_000_000)  # so large that malloc cannot find a temporary in memory that it has kept
+    result = anfora.bench(anfora.jit(norm), a, scale=2.0)
     assert (result.name, result.file, result.mismatch) == ("norm", __file__, None)
     assert list(result.timings) == ["eager", "graph", "native"]
     for timing in result.timings.values():
