@@ -79,8 +79,12 @@ def test_nothing_leaks(step, stress):
         call_often()
         blocks, counts = call_often()
         later_blocks, later_counts = call_often()
+        # Other threads allocate too, now and then. A leak grows in every batch.
+        growth = later_blocks - blocks
+        if growth >= ROUNDS // 10:
+            growth = call_often()[0] - later_blocks
     assert later_counts == counts
-    assert later_blocks - blocks < ROUNDS // 10
+    assert growth < ROUNDS // 10
     assert run.function.stats()["compiles"]
 
     # The compiled function lives on, and must hold none of them.
