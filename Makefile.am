@@ -233,6 +233,7 @@ libloop_a_SOURCES = \
 libcodegen_a_CPPFLAGS = $(AM_CPPFLAGS) $(LLVM_CPPFLAGS)
 libcodegen_a_SOURCES = \
 	src/codegen/announce.c \
+	src/codegen/brief.c \
 	src/codegen/codegen.h \
 	src/codegen/emit.h \
 	src/codegen/exits.c \
@@ -252,6 +253,7 @@ libcodegen_a_SOURCES = \
 	src/codegen/powers.c \
 	src/codegen/scalars.c \
 	src/codegen/tiles.c \
+	src/codegen/tiles.h \
 	src/codegen/twofold.h \
 	src/codegen/unit.c \
 	src/codegen/watches.c

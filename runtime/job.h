@@ -4,14 +4,6 @@
 
 #include "threads.h"
 
-/* Work is counted like a call's budget, in iterations of a simple scalar loop. The limits are measured. */
-enum {
-    AF_CYCLES_PER_UNIT = 4,
-    AF_MICROSECOND = 1000,
-    AF_WORTH_WAITING = AF_MICROSECOND / 2, /* the queue pays from here */
-    AF_GRAIN = 4 * AF_MICROSECOND,         /* and a spinning worker from here */
-};
-
 /* The addresses from `low` up to, and without, `high`. */
 typedef struct {
     int64_t low, high;
@@ -61,7 +53,7 @@ static inline int64_t af_saturating_product(int64_t a, int64_t b)
 
 static inline int64_t af_work_of(int64_t points, int64_t cost)
 {
-    return af_saturating_product(points, cost) / (16 * AF_CYCLES_PER_UNIT); /* a cost is for 16 points */
+    return af_saturating_product(points, cost) / AF_COST_PER_UNIT;
 }
 
 static inline void af_spend(AfCall *call, int64_t work)

@@ -8,11 +8,7 @@
 
 enum { ROLE, OFFSET, VIEW, VIEW_HEAD = 3, MOST_VIEW_WORDS = VIEW_HEAD + 2 * AF_MAX_RANK };
 
-enum {
-    LAUNCH_WORK = 10,
-    NEAR = 32,         /* bytes */
-    STRIDED_COST = 60, /* cycles to move 16 elements that lie further apart */
-};
+enum { NEAR = 32 }; /* bytes */
 
 static bool is_in_block(int64_t reference)
 {
@@ -185,9 +181,9 @@ int64_t af_launch(AfCall *call, const AfKernelPlan *plan, AfTileBody *body, int6
         points = af_saturating_product(points, block[AF_BLOCK_BOUNDS + 2 * axis + 1]);
     int64_t cost = plan->cost;
     for (uint64_t words = plan->loose_strides; words; words &= words - 1)
-        cost += llabs(block[__builtin_ctzll(words)]) > NEAR ? STRIDED_COST : 0;
+        cost += llabs(block[__builtin_ctzll(words)]) > NEAR ? AF_STRIDED_COST : 0;
     int64_t work = af_work_of(points, cost);
-    af_spend(call, work < INT64_MAX ? work + LAUNCH_WORK : work);
+    af_spend(call, work < INT64_MAX ? work + AF_LAUNCH_WORK : work);
     bool is_small = work < AF_WORTH_WAITING;
     if (!is_small && work < AF_GRAIN && call->in_a_hurry) {
         call->in_a_hurry--;

@@ -15,6 +15,18 @@ enum {
     AF_STACK_MARGIN = 256 * 1024,
 };
 
+/* Work is counted like a call's budget, in iterations of a simple scalar loop. A kernel's cost is the cycles
+ * that 16 of its points take. The limits are measured. */
+enum {
+    AF_CYCLES_PER_UNIT = 4,
+    AF_COST_PER_UNIT = 16 * AF_CYCLES_PER_UNIT,
+    AF_STRIDED_COST = 60, /* of an array whose elements lie far apart */
+    AF_LAUNCH_WORK = 10,
+    AF_MICROSECOND = 1000,
+    AF_WORTH_WAITING = AF_MICROSECOND / 2, /* the queue pays from here */
+    AF_GRAIN = 4 * AF_MICROSECOND,         /* and a spinning worker from here */
+};
+
 /* Memory behind arrays. Generated code counts references in place, and frees the buffer at zero. */
 typedef struct AfBuffer {
     int64_t references;

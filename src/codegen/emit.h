@@ -35,6 +35,8 @@ typedef struct {
     LlValue mask;        /* of the lanes that are active, or NULL if all are */
     LlValue left;        /* the iterations that a loop has left, if even its whole steps are masked */
     bool may_be_idle;    /* the mask may leave no lane active */
+    uint32_t briefs;     /* the kernels that have been copied into it */
+    LlValue stage;       /* where those put a result that overlaps a source */
 } AfFunction;
 
 typedef struct {
@@ -79,6 +81,7 @@ LlValue ll_select(AfEmitter *e, LlValue condition, LlValue x, LlValue y);
 LlValue ll_slot(AfEmitter *e, uint64_t bytes);
 LlValue ll_constant_data(AfEmitter *e, const void *data, size_t bytes);
 LlValue ll_at(AfEmitter *e, LlValue pointer, int64_t bytes);
+LlValue ll_conceal(AfEmitter *e, LlValue pointer); /* the same, but LLVM cannot tell */
 LlValue ll_load(AfEmitter *e, LlType type, LlValue pointer, int64_t offset);
 
 LlValue ll_call(AfEmitter *e, LlValue callee, LlType result, unsigned n, LlValue *args);
@@ -178,6 +181,9 @@ LlValue af_lower_runtime(AfEmitter *e, const AfNode *n, const char *name, bool p
 /* These set `holds` to the lanes in which their result is right. They need a fused multiply-add. */
 
 /* --- memory.c and loops.c --- */
+
+/* Whether elements at such a distance have to be moved lane by lane. */
+bool af_lies_apart(const AfNode *step, int64_t item_bytes);
 
 /* Tells LLVM that a load or a store touches one kind of memory, which no other kind overlaps. */
 LlValue af_tag(AfEmitter *e, LlValue access, const char *kind);

@@ -163,6 +163,15 @@ LlValue ll_at(AfEmitter *e, LlValue pointer, int64_t bytes)
     return LLVMBuildGEP2(e->b, e->i8, pointer, (LlValue[]){ll_i64(e, bytes)}, 1, "");
 }
 
+LlValue ll_conceal(AfEmitter *e, LlValue pointer)
+{
+    LlType type = LLVMFunctionType(e->ptr, &e->ptr, 1, false);
+    LlValue nothing = LLVMGetInlineAsm(type, "", 0, "=r,0", 4, false, false, LLVMInlineAsmDialectATT, false);
+    LlValue call = LLVMBuildCall2(e->b, type, nothing, &pointer, 1, "");
+    ll_attribute(e, call, "memory", 0);
+    return call;
+}
+
 LlValue ll_load(AfEmitter *e, LlType type, LlValue pointer, int64_t offset)
 {
     LlValue value = LLVMBuildLoad2(e->b, type, ll_at(e, pointer, offset), "");
@@ -190,8 +199,8 @@ void ll_setting(AfEmitter *e, LlValue function, const char *key, const char *val
 void ll_attribute(AfEmitter *e, LlValue function, const char *name, uint64_t value)
 {
     unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
-    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
-                            LLVMCreateEnumAttribute(e->llvm, kind, value));
+    (LLVMIsACallInst(function) ? LLVMAddCallSiteAttribute : LLVMAddAttributeAtIndex)(
+        function, LLVMAttributeFunctionIndex, LLVMCreateEnumAttribute(e->llvm, kind, value));
 }
 
 LlValue ll_call(AfEmitter *e, LlValue callee, LlType result, unsigned n, LlValue *args)

@@ -60,6 +60,8 @@ LlValue af_lower_scratch(AfEmitter *e, const AfNode *n)
 
 /* --- Accesses --- */
 
+enum { MOST_SPACING = 4 }; /* of elements that are still loaded as whole vectors */
+
 /* A load, or with a value a store. A bool is a byte by now. */
 typedef struct {
     AfType type;
@@ -160,6 +162,7 @@ static LlValue access_backwards(AfEmitter *e, Access a, LlValue pointer)
 static LlValue access_lane_by_lane(AfEmitter *e, Access a, LlValue pointer, LlValue stride)
 {
     LlValue all = LLVMGetPoison(ll_type(e, a.type, true));
+    pointer = ll_conceal(e, pointer); /* or each lane would get a counter of its own, and those be spilled */
     for (uint32_t i = 0; i < e->f.lanes; i++, pointer = LLVMBuildGEP2(e->b, e->i8, pointer, &stride, 1, "")) {
         Access one = {a.type, a.value ? LLVMBuildExtractElement(e->b, a.value, ll_i64(e, i), "") : NULL};
         LlValue x = access_one(e, one, ll_type(e, a.type, false), pointer);
@@ -255,18 +258,29 @@ static LlValue first_address(AfEmitter *e, const AfNode *address, const AfNode *
     return base ? LLVMBuildGEP2(e->b, e->i8, base, &offset, 1, "") : NULL;
 }
 
+static bool may_be_dense(const AfNode *step)
+{
+    return step->kind == AF_PARAM || af_is(step, AF_SELECT) || af_is(step, AF_RESULT_STRIDE) ||
+           af_is(step, AF_RESHAPED_STRIDE);
+}
+
+bool af_lies_apart(const AfNode *step, int64_t item_bytes)
+{
+    return step->kind == AF_CONST ? llabs(step->integer) > MOST_SPACING * item_bytes : !may_be_dense(step);
+}
+
 static LlValue access_evenly(AfEmitter *e, Access a, LlValue first, const AfNode *step)
 {
     int64_t bytes = af_types[a.type].bytes;
-    if (step->kind == AF_PARAM || af_is(step, AF_SELECT) || af_is(step, AF_RESULT_STRIDE) ||
-        af_is(step, AF_RESHAPED_STRIDE))
+    if (may_be_dense(step))
         return access_by_any_stride(e, a, first, af_get(e, step));
     if (af_equals(step, (double)bytes))
         return access_dense(e, a, first);
     if (af_equals(step, (double)-bytes) && !af_is_complex(a.type))
         return access_backwards(e, a, first);
     for (uint32_t spacing = 2;
-         spacing <= 4 && !a.value && !af_is_complex(a.type) && e->target->vector_bytes == 64; spacing++)
+         spacing <= MOST_SPACING && !a.value && !af_is_complex(a.type) && e->target->vector_bytes == 64;
+         spacing++)
         if (af_equals(step, (double)(spacing * bytes)))
             return load_spaced(e, a, first, spacing);
     return access_by_stride(e, a, first, af_get(e, step));

@@ -1,13 +1,11 @@
 /* tiles.c - launches. A tile becomes a function of its own, which gets what it uses from around it in a block
  * of memory. A table of constants tells the runtime where in that block the kernel's arrays are. */
-#include "codegen/emit.h"
-
-enum { BODY, DIVISIBLE, COST, PARTS, BOX, USES };
-enum { VIEW_DATA = 1, VIEW_ITEM_BYTES, VIEW_AXES };
+#include "codegen/tiles.h"
 
 enum {
     LEAST_ROW = 32,
     FEW_LANES = 8,
+    SHUFFLING_COST = 8, /* of a strided array, at the full width */
 };
 
 typedef struct {
@@ -107,6 +105,17 @@ static bool works_by_windows(const AfNode *n)
     return works_by_rows(n) && n->nin <= USES + 2 && !(n->in[DIVISIBLE]->integer >> (rank - 2));
 }
 
+int64_t af_count_strided(const AfNode *launch)
+{
+    int64_t count = 0;
+    for (uint32_t i = USES; i < launch->nin; i++) {
+        const AfNode *view = af_used_view(launch, i);
+        count += !(af_role_of_use(launch, i) & AF_TABLE) &&
+                 af_lies_apart(view->in[view->nin - 1], view->in[VIEW_ITEM_BYTES]->integer);
+    }
+    return count;
+}
+
 static LlValue emit_plan(Launch *l, const AfNode *n)
 {
     AfEmitter *e = l->e;
@@ -117,8 +126,8 @@ static LlValue emit_plan(Launch *l, const AfNode *n)
                          .may_wait = n->type == AF_VOID,
                          .narrays = n->nin - USES};
     for (uint32_t i = USES; i < n->nin; i++) {
-        describe_array(l, n->in[i]->in[0], n->in[i]->in[1]->integer);
-        int64_t role = n->in[i]->in[1]->integer;
+        int64_t role = af_role_of_use(n, i);
+        describe_array(l, af_used_view(n, i), role);
         uint64_t stride = l->plan.at[l->plan.n - 1];
         head.nsuspects += (role & AF_SUSPECT) != 0;
         if (!(role & AF_TABLE) && stride & 1 && stride / 2 < 64)
@@ -182,7 +191,7 @@ static LlValue call_runtime(AfEmitter *e, const char *name, bool may_fail, unsig
     return result;
 }
 
-LlValue af_lower_tiles(AfEmitter *e, const AfNode *n)
+LlValue af_emit_launch(AfEmitter *e, const AfNode *n, uint32_t lanes)
 {
     const AfNode *box = n->in[BOX];
     Launch l = {e, n->in[BODY]->callee, .words = AF_BLOCK_BOUNDS + 2 * (int64_t)box->nin,
@@ -203,8 +212,7 @@ LlValue af_lower_tiles(AfEmitter *e, const AfNode *n)
         LLVMBuildStore(e->b, value, ll_at(e, block, 8 * slot.word));
     }
     af_forget_cold_nodes(e, 0);
-    bool has_suspects = n->nin > USES + 1 && n->in[USES + 1]->in[1]->integer & AF_SUSPECT;
-    uint32_t lanes = af_choose_lanes(e, l.tile);
+    bool has_suspects = af_role_of_use(n, USES + 1) & AF_SUSPECT;
     LlValue body = emit_tile(&l, box->nin, lanes);
     if (works_by_windows(n) && lanes > FEW_LANES) {
         LlValue is_narrow =
@@ -214,6 +222,16 @@ LlValue af_lower_tiles(AfEmitter *e, const AfNode *n)
     }
     return call_runtime(e, n->prim == AF_TILES ? "af_launch" : "af_launch_attempt", has_suspects,
                         LL_VALUES(e->f.call, plan, body, block));
+}
+
+/* Gathering elements into the widest vectors costs more than it saves, if there is little else to do. */
+LlValue af_lower_tiles(AfEmitter *e, const AfNode *n)
+{
+    uint32_t lanes = af_choose_lanes(e, n->in[BODY]->callee);
+    if (n->prim == AF_TILES && e->target->vector_bytes == 64 &&
+        n->in[COST]->integer < SHUFFLING_COST * af_count_strided(n))
+        lanes /= 2;
+    return (af_may_be_brief(e, n) ? af_launch_unless_brief : af_emit_launch)(e, n, lanes);
 }
 
 LlValue af_lower_copy(AfEmitter *e, const AfNode *n)

@@ -127,7 +127,17 @@ static void absorb_blocks(AfBuilder *b, Points points, AfNode *rows, Total *tota
     absorb_run(b, points, first, af_op2(b, AF_MIN, af_op2k(b, AF_ADD, first, BLOCK), length), &block);
     if (rows)
         af_close_loop(b, &down);
-    absorb_exactly(b, nest, total, &block);
+    if (rows) {
+        absorb_exactly(b, nest, total, &block);
+    } else {
+        /* The sum of a short row should not have to wait for corrections that are known to be 0. */
+        Total before = *total;
+        memcpy(total->at, block.at, block.n * sizeof(AfNode *));
+        AfLoop later = af_open_if(b, af_op2k(b, AF_NE, blocks.index, 0), total->n, total->at);
+        *total = before;
+        absorb_exactly(b, nest, total, &block);
+        af_close_loop(b, &later);
+    }
     af_close_loop(b, &blocks);
 }
 
@@ -170,7 +180,13 @@ static Total reduce_in_lanes(AfBuilder *b, Points points, uint32_t axis)
     AfNode *prim = af_i64(b, nest->combine == AF_FMA ? AF_ADD : nest->combine);
     Total total = empty_total(b, nest, points.n, is_float_sum(nest));
     absorb_from(b, points, axis, &total);
-    settle(b, &total);
+    if (is_float_sum(nest)) {
+        AfNode *is_long = axis + 1 < nest->rank ? af_bool(b, true)
+                                                : af_op2(b, AF_LT, af_i64(b, BLOCK), nest->extents[axis]);
+        AfLoop once = af_open_if(b, is_long, total.parts, total.at);
+        settle(b, &total);
+        af_close_loop(b, &once);
+    }
     for (uint32_t i = 0; i < total.parts && !is_float_product(nest); i++)
         total.at[i] = af_emit(b, AF_ACROSS, total.at[i]->type, AF_NODES(total.at[i], prim, nest->site));
     return total;
