@@ -5,7 +5,7 @@
  * launch is cut along one axis, and its point i there is run at the time i + lag. The lag is the least that
  * keeps it behind all that it depends on, so a stencil trails its predecessor by a row. Each thread takes a
  * range of times. It leaves out the first points of a launch, which depend on its neighbour's, and those gaps
- * are filled in afterwards. */
+ * are filled in afterwards. A small launch that no lag would suit *follows* all the strips. */
 #include "job.h"
 
 #include <stdlib.h>
@@ -17,12 +17,16 @@ enum {
     ARENA_WORDS = 10 * 1024,
     MOST_BYPASSES = 64, /* in a row: then the queue is only in the way */
     MOST_ALONE = 4,
+    MOST_FOLLOWERS = 4,
+    FOLLOWERS_SHARE = 16,                  /* of the work in the queue, at most */
     LONGEST_WAIT = 30000 * AF_MICROSECOND, /* of work, for the sake of signals */
     STRIP_BYTES = 24 * 1024,               /* half of a first-level cache */
     SKEWED_BYTES = 640 * 1024,             /* most of a second-level one */
     STRIP_WORK = AF_MICROSECOND / 4,       /* for each launch, to make up for its call */
     FEW_ROWS = 8,                          /* which kernels take together, so even long ones go in a strip */
+    SWEEP = 16,                            /* launches */
     LINE = 64,
+    SECOND_LEVEL = 2,
 };
 
 static const int64_t FAR = INT64_MAX / 4;
@@ -35,9 +39,10 @@ typedef struct {
 
 typedef struct {
     AfJob job;
-    int64_t axis; /* or negative if it is not cut */
-    int64_t extent;
+    int64_t axis;   /* or negative if it is not cut */
+    int64_t extent; /* 0 if it follows */
     Skew skew;
+    bool follows;
     bool ends_epoch; /* warnings are due after it */
 } Entry;
 
@@ -55,11 +60,12 @@ typedef struct {
 } Region;
 
 typedef struct AfQueue {
-    int64_t nentries, nregions, used, work, bypasses;
+    int64_t nentries, followers, nregions, used, work, bypasses;
     int64_t first, last; /* times */
     int64_t widest;      /* gap */
     int64_t parts;       /* that a launch insists on, or 0 */
     int64_t grid, strip; /* the times that parts start at multiples of, and that a strip takes */
+    int64_t lookahead;   /* bytes of the next strip to ask for after each launch */
     AfCall *epoch;       /* stands in for the call, to keep the notes of the latest launches apart */
     int64_t alone;       /* how often in a row a small launch has waited for nothing */
     Region regions[MOST_REGIONS];
@@ -90,15 +96,49 @@ static int64_t start_of_part(const AfQueue *q, int64_t part)
     return q->first + (part < q->parts ? time / q->grid * q->grid : time);
 }
 
+/* What all launches together touch at time 0, if none lags. */
+static int64_t start_of_row(const Region *r)
+{
+    return af_least(r->reads.low, r->writes.low);
+}
+
+static int64_t length_of_row(const Region *r)
+{
+    return af_least(af_greatest(r->reads.high, r->writes.high) - start_of_row(r), r->pace);
+}
+
+/* How far the cache has been asked for the next strip. */
+typedef struct {
+    int64_t time, stop, region, offset;
+} Lookahead;
+
+static void look_ahead(const AfQueue *q, Lookahead *at)
+{
+    for (int64_t left = q->lookahead; left > 0 && at->time < at->stop;) {
+        const Region *r = &q->regions[at->region];
+        int64_t row = start_of_row(r) + at->time * r->pace, end = length_of_row(r);
+        for (; left > 0 && at->offset < end; at->offset += LINE, left -= LINE)
+            __builtin_prefetch((const char *)(row + at->offset), 0, SECOND_LEVEL);
+        if (at->offset >= end) {
+            at->offset = 0;
+            at->region = at->region + 1 < q->nregions ? at->region + 1 : 0;
+            at->time += !at->region;
+        }
+    }
+}
+
 static void run_part(const void *shared, int part)
 {
     const AfQueue *q = shared;
     int64_t start = start_of_part(q, part), stop = start_of_part(q, part + 1);
     for (int64_t time = start; time < stop; time += q->strip) {
         int64_t end = af_least(time + q->strip, stop);
-        for (const Entry *e = q->entries; e < q->entries + q->nentries; e++)
+        Lookahead next = {.time = end, .stop = af_least(end + q->strip, stop)};
+        for (const Entry *e = q->entries; e < q->entries + q->nentries; e++) {
             run_points(e, part, af_greatest(time - e->skew.lag, part ? start + e->skew.lead : 0),
                        end - e->skew.lag);
+            look_ahead(q, &next);
+        }
     }
 }
 
@@ -118,6 +158,21 @@ static int64_t bytes_of_row(const AfQueue *q)
     return bytes;
 }
 
+/* Many launches in step are a sweep. Each reads a little of the same rows, which the processor cannot
+ * foresee. */
+static void choose_strip(AfQueue *q)
+{
+    bool sweeps = q->nentries >= SWEEP && !q->widest;
+    int64_t row = bytes_of_row(q);
+    int64_t few = q->widest || sweeps ? af_least(FEW_ROWS, SKEWED_BYTES / 4 / row) : FEW_ROWS;
+    double calls = (double)q->nentries * (double)(q->last - q->first) / (double)(q->work + 1);
+    q->strip = af_greatest(af_greatest(STRIP_BYTES / row, few), 1 + (int64_t)(STRIP_WORK * calls));
+    q->strip -= q->strip % (q->strip > 2 * FEW_ROWS ? 2 * FEW_ROWS : q->strip > FEW_ROWS ? FEW_ROWS : 1);
+    q->lookahead = 0;
+    for (const Region *r = q->regions; sweeps && r < q->regions + q->nregions; r++)
+        q->lookahead += (length_of_row(r) + LINE) * q->strip / q->nentries;
+}
+
 static void run_strips(AfCall *call, AfQueue *q)
 {
     int64_t length = q->last - q->first;
@@ -127,12 +182,7 @@ static void run_strips(AfCall *call, AfQueue *q)
         q->parts = af_least(q->parts, af_greatest(af_threads(), length / FEW_ROWS));
         q->parts = af_greatest(af_least(q->parts, length / (q->widest + q->grid)), 1);
     }
-    int64_t row = bytes_of_row(q);
-    q->strip = af_greatest(
-        af_greatest(STRIP_BYTES / row, q->widest ? af_least(FEW_ROWS, SKEWED_BYTES / 4 / row) : FEW_ROWS),
-        1 + (int64_t)((double)STRIP_WORK * (double)q->nentries * (double)length / (double)(q->work + 1)));
-    int64_t multiple = q->strip > 2 * FEW_ROWS ? 2 * FEW_ROWS : q->strip > FEW_ROWS ? FEW_ROWS : 1;
-    q->strip -= q->strip % multiple;
+    choose_strip(q);
     af_share_work(call, run_part, q, q->parts, q->work);
     if (q->widest)
         af_share_work(call, fill_gap, q, q->parts - 1, q->work / length * q->widest);
@@ -162,10 +212,13 @@ void af_flush(AfCall *call)
     q->alone = q->nentries == 1 && q->work < AF_GRAIN ? q->alone + 1 : 0;
     if (q->alone >= MOST_ALONE)
         call->in_a_hurry = MOST_BYPASSES;
-    if (q->nentries == 1)
+    if (q->nentries == 1 + q->followers)
         af_run_job(call, &q->entries[0].job);
     else
         run_strips(call, q);
+    for (const Entry *e = q->entries; q->followers && e < q->entries + q->nentries; e++)
+        if (e->follows)
+            af_run_job(call, &e->job);
     call->is_pending = false;
     pass_on_notes(call, q);
 }
@@ -256,13 +309,23 @@ static bool find_skew(const AfQueue *q, Entry *e, const Access *accesses)
     return true;
 }
 
-static bool has_room(const AfQueue *q, const Entry *e, int64_t words)
+static int64_t words_of_epoch(const AfCall *call)
+{
+    return (int64_t)sizeof *call / 8 + call->nsites / 8 + 1;
+}
+
+static bool has_room(const AfCall *call, const AfJob *job)
+{
+    const AfQueue *q = call->queue;
+    return q->nentries < MOST_ENTRIES && q->nregions + job->nuses <= MOST_REGIONS &&
+           q->used + job->block_words + words_of_epoch(call) <= ARENA_WORDS &&
+           (q->work <= LONGEST_WAIT || q->nentries < 8);
+}
+
+static bool keeps_step(const AfQueue *q, const Entry *e)
 {
     int64_t gap = e->skew.lag + e->skew.lead, length = af_greatest(q->last - q->first, e->extent);
     int64_t parts = e->job.block[AF_BLOCK_PARTS];
-    if (q->nentries == MOST_ENTRIES || q->nregions + e->job.nuses > MOST_REGIONS ||
-        q->used + words > ARENA_WORDS || (q->work > LONGEST_WAIT && q->nentries >= 8))
-        return false;
     /* A launch that spans only some of the times would be left to only some of the threads. */
     if (4 * (q->last - q->first) < 3 * e->extent || (4 * e->extent < 3 * length && e->job.work >= AF_GRAIN))
         return false;
@@ -276,8 +339,8 @@ static bool has_room(const AfQueue *q, const Entry *e, int64_t words)
 static void record_access(AfQueue *q, const Entry *e, Access a)
 {
     Region *r = q->regions;
-    while (r < q->regions + q->nregions &&
-           !(af_spans_meet(a.whole, r->span) && (r->pace == a.pace || (e->axis < 0 && r->pace))))
+    while (r < q->regions + q->nregions && !(af_spans_meet(a.whole, r->span) &&
+                                             (r->pace == a.pace || (e->axis < 0 && !e->follows && r->pace))))
         r++;
     if (r == q->regions + q->nregions)
         q->regions[q->nregions++] = (Region){a.whole, a.pace, 0, false, {FAR, -FAR}, {FAR, -FAR}};
@@ -287,11 +350,6 @@ static void record_access(AfQueue *q, const Entry *e, Access a)
     r->span = (AfSpan){af_least(r->span.low, a.whole.low), af_greatest(r->span.high, a.whole.high)};
     r->width = af_greatest(r->width, a.first.high - a.first.low);
     r->is_written |= a.writes;
-}
-
-static int64_t words_of_epoch(const AfCall *call)
-{
-    return (int64_t)sizeof *call / 8 + call->nsites / 8 + 1;
 }
 
 static void add_entry(AfCall *call, Entry e, const Access *accesses)
@@ -309,27 +367,44 @@ static void add_entry(AfCall *call, Entry e, const Access *accesses)
     for (int64_t i = 0; i < e.job.nuses; i++)
         record_access(q, &e, accesses[i]);
     q->entries[q->nentries++] = e;
+    q->followers += e.follows;
+    q->bypasses = 0;
+    call->is_pending = true;
+    if (e.follows)
+        return;
     q->first = af_least(q->first, e.skew.lag);
     q->last = af_greatest(q->last, e.extent + e.skew.lag);
     q->widest = af_greatest(q->widest, e.skew.lag + e.skew.lead);
     q->parts = af_greatest(q->parts, e.job.block[AF_BLOCK_PARTS]);
     q->work += e.job.work;
-    q->bypasses = 0;
-    call->is_pending = true;
 }
 
 static bool try_to_queue(AfCall *call, const AfJob *job, int64_t axis)
 {
     AfQueue *q = call->queue;
-    Entry e = {*job, axis, axis < 0 ? 1 : af_extent_of(job, axis), {0, 0}, false};
+    Entry e = {*job, axis, axis < 0 ? 1 : af_extent_of(job, axis), {0, 0}, false, false};
     Access accesses[MOST_REGIONS];
     for (int64_t i = 0; i < job->nuses; i++)
         accesses[i] = access_of(job->uses[i], axis);
     if (!call->is_pending)
         memset(q, 0, offsetof(AfQueue, alone));
-    else if (!find_skew(q, &e, accesses) || !has_room(q, &e, job->block_words + words_of_epoch(call)))
+    else if (!has_room(call, job) || !find_skew(q, &e, accesses) || !keeps_step(q, &e))
         return false;
     add_entry(call, e, accesses);
+    return true;
+}
+
+/* This keeps the queue open, as for a second product with one matrix after the parts of the first are added.
+ * What the launch touches has no pace, so whatever depends on it cannot join the strips. */
+static bool try_to_follow(AfCall *call, const AfJob *job)
+{
+    const AfQueue *q = call->queue;
+    if (q->followers == MOST_FOLLOWERS || job->work > q->work / FOLLOWERS_SHARE || !has_room(call, job))
+        return false;
+    Access accesses[MOST_REGIONS];
+    for (int64_t i = 0; i < job->nuses; i++)
+        accesses[i] = access_of(job->uses[i], -1);
+    add_entry(call, (Entry){*job, -1, .follows = true}, accesses);
     return true;
 }
 
@@ -348,7 +423,6 @@ static int64_t axis_to_cut(const AfJob *job)
 
 static bool may_queue(AfCall *call, const AfJob *job)
 {
-
     if (!job->may_wait || job->nuses > MOST_REGIONS || job->work > FAR / MOST_ENTRIES ||
         job->block_words + words_of_epoch(call) > ARENA_WORDS)
         return false;
@@ -376,6 +450,8 @@ int64_t af_submit(AfCall *call, const AfJob *job)
         if (axis >= 0 && try_to_queue(call, job, axis))
             return 0;
         if (depends && job->work < AF_GRAIN && !job->block[AF_BLOCK_PARTS] && try_to_queue(call, job, -1))
+            return 0;
+        if (depends && try_to_follow(call, job))
             return 0;
         af_flush(call);
         if (is_large && axis >= 0 && try_to_queue(call, job, axis))

@@ -150,6 +150,52 @@ def test_a_hot_window_loop_is_unrolled_and_one_that_writes_is_not():
     assert (f.stats()["compiles"], logs[0].tolist()) == (2, logs[1].tolist())
 
 
+def short_slices(a, x, n):
+    totals = np.zeros((n, 3))
+    for i in range(n):
+        a[:i] = a[:i] - 3 * a[:i][::-1]
+        a[1 : i + 1] += a[:i]
+        a[: 2 * i : 2] -= a[1 : i + 1] * a[:1]
+        a[:i] %= 1000
+        totals[i] = x[:i].sum(), x[:i] @ x[i : 2 * i], (a[:i] * x[: 2 * i : 2]).max(initial=0)
+    return totals
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.float64])
+def test_slices_of_every_length_on_both_sides_of_a_launch(dtype):
+    ours, x = RNG.integers(0, 9, (2, 2400)).astype(dtype)
+    theirs = ours.copy()
+    got = anfora.jit(short_slices, strict=True)(ours, x, 1200)
+    assert np.array_equal(got, short_slices(theirs, x, 1200))
+    assert np.array_equal(ours, theirs)
+
+
+def test_a_short_sum_has_the_same_bits_inside_a_loop_as_outside():
+    def prefixes(x):
+        totals = np.empty(len(x))
+        for i in range(len(x)):
+            totals[i] = x[:i].sum()
+        return totals
+
+    x, whole = RNG.normal(size=700), anfora.jit(lambda x: x.sum(), strict=True)
+    assert anfora.jit(prefixes, strict=True)(x).tolist() == [whole(x[:i]) for i in range(len(x))]
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_what_depends_on_a_launch_that_follows_the_strips_waits_for_it(order):
+    def products(a, p, q):
+        for _ in range(3):
+            r, s = a @ p, q @ a
+            a += r[:, None] % 3 - s % 3
+            p, q = (a @ (s % 5)) % 7, (r + s) % 7
+        return p, q
+
+    ours = np.asarray(RNG.integers(0, 9, (1100, 1100)), float, order)
+    theirs, (p, q) = ours.copy(order), RNG.integers(0, 9, (2, 1100)).astype(float)
+    assert np.array_equal(anfora.jit(products, strict=True)(ours, p, q), products(theirs, p, q))
+    assert np.array_equal(ours, theirs)
+
+
 def steps(a, b, n):
     for i in range(n):
         b[1:] = 1.0 / (a[:-1] - i)
