@@ -156,7 +156,7 @@ def short_slices(a, x, n):
         a[:i] = a[:i] - 3 * a[:i][::-1]
         a[1 : i + 1] += a[:i]
         a[: 2 * i : 2] -= a[1 : i + 1] * a[:1]
-        a[:i] %= 1000
+        a[: 2 * i + 1] %= 1000
         totals[i] = x[:i].sum(), x[:i] @ x[i : 2 * i], (a[:i] * x[: 2 * i : 2]).max(initial=0)
     return totals
 
