@@ -12,8 +12,7 @@ static bool is_left_to_runtime(const AfNest *nest, bool is_repeated)
     if (nest->nstreams != 2 || nest->body->last->in[0] != nest->body->params.at[0] ||
         source->data->type != AF_PTR)
         return false;
-    bool transposes =
-        nest->rank > 2 && source->strides[nest->rank - 1]->kind == AF_PARAM; /* for all we know */
+    bool transposes = false;
     for (uint32_t axis = 0; axis + 1 < nest->rank; axis++)
         transposes |= af_equals(source->strides[axis], af_types[source->type].bytes) &&
                       source->strides[nest->rank - 1]->kind != AF_CONST;

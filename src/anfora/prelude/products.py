@@ -81,7 +81,7 @@ def grouped(a: Array, groups: tuple[Shape, ...]) -> Array:
 
 def as_matrix(a: Array, rows: Shape, columns: Shape) -> Array:
     """BLAS takes a transposed matrix as it is, so one whose columns come first needs no copy."""
-    if columns + rows == tuple(range(a.ndim)):
+    if order_of(a) == "C" and columns + rows == tuple(range(a.ndim)):
         return grouped(a, (columns, rows)).T
     return grouped(a, (rows, columns))
 
