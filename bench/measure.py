@@ -33,6 +33,7 @@ MEMORY = runpy.run_path(str(Path(__file__).resolve().parent.parent / "src/anfora
 reset_peak, resident_bytes = MEMORY["reset_peak"], MEMORY["resident_bytes"]
 
 LEAST_REPEATS = 3
+LONG_ENOUGH = 0.5  # seconds of calls, after which fewer will do
 
 # Relative to an array's largest value, by float size. Sums may be reordered and functions rounded otherwise.
 TOLERANCES = {4: 1e-5, 8: 1e-11}
@@ -121,7 +122,7 @@ def measure(
     times: list[float] = []
     counts: dict[str, int] = {}
     deadline = time.perf_counter() + seconds
-    while len(times) < LEAST_REPEATS or time.perf_counter() < deadline:
+    while (len(times) < LEAST_REPEATS and sum(times) < LONG_ENOUGH) or time.perf_counter() < deadline:
         del result
         for i in changed:
             original = originals[i]
@@ -131,10 +132,11 @@ def measure(
         elapsed, result = timed(entry.function, loaded)
         times.append(elapsed)
 
-    rules = program.tolerance, entry.exact_types
-    check("the result", entry.unload(result, arguments), program.function(*originals), *rules)
-    for position, (argument, original) in enumerate(zip(arguments, originals)):
-        check(f"argument {position}", argument, original, *rules)
+    if entry.function is not program.function:
+        rules = program.tolerance, entry.exact_types
+        check("the result", entry.unload(result, arguments), program.function(*originals), *rules)
+        for position, (argument, original) in enumerate(zip(arguments, originals)):
+            check(f"argument {position}", argument, original, *rules)
 
     measurement = Measurement(compiling if entry.per_shape else compiling + first, min(times), peak)
     if entry.stats:

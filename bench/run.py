@@ -145,7 +145,7 @@ def run_all(options: argparse.Namespace) -> int:
     show(table.header())
     for size, layout in product(options.sizes, options.layout):
         setting = size if options.layout == ["c"] else f"{size}, {layout}"
-        array_rows: list[Results] = []
+        array_rows: dict[str, Results] = {}
         for kind, programs in groupby(select(options.programs), lambda program: program.kind):
             show(f"{kind}, {setting}")
             rows: list[Results] = []
@@ -153,17 +153,20 @@ def run_all(options: argparse.Namespace) -> int:
                 results = run_program(program, size, layout, options)
                 show(table.row(f"  {program.name}", results))
                 rows.append(results)
+                if kind in TARGETS:
+                    array_rows[program.name] = results
                 key = {"program": program.name, "kind": kind, "size": size, "layout": layout}
                 records += [key | {"contender": who} | result for who, result in results.items()]
             if table.others:
                 show(table.means("  geometric mean", rows, TARGETS.get(kind) if size == "medium" else None))
-            if kind in TARGETS:
-                array_rows += rows
         if array_rows and table.others:
             show(f"all {len(array_rows)} array programs, {setting}")
-            show(table.means("  geometric mean", array_rows))
-            if first_calls := table.first_calls(array_rows, "numba"):
+            rows = list(array_rows.values())
+            show(table.means("  geometric mean", rows))
+            if first_calls := table.first_calls(rows, "numba"):
                 show(f"  {first_calls}")
+            for line in table.shortfalls(array_rows) if "plain" in table.others else []:
+                show(f"  {line}")
 
     show(f"\n{LEGEND}")
     failures = [record for record in records if "error" in record]

@@ -16,6 +16,8 @@ aot: a library from `anfora build`. fastest: over the fastest other contender, w
 exits, fallbacks: how often anfora's last call left native code for the interpreter, or for CPython."""
 
 FASTEST = "fastest"
+SLOWER = 0.95
+RESOLUTION = 2 * 32 * 4096  # bytes: Linux counts resident pages in batches of 32 for each processor
 
 
 def duration(seconds: float) -> str:
@@ -87,6 +89,21 @@ class Table:
             mark = "*" if len(ratios) < len(rows) else ""
             cells.append(mark + times(geometric_mean(ratios)) if ratios else times(None))
         return self.line(label, [], cells, f"target {target:g}x over plain" if target else "")
+
+    def shortfalls(self, rows: dict[str, Results]) -> list[str]:
+        """Name the programs on which the subject takes more time or memory than the plain function."""
+        slower, larger = [], []
+        for name, results in rows.items():
+            if (ratio := self.speedups(results).get("plain")) is None:
+                continue
+            if ratio < SLOWER:
+                slower.append(f"{name} {times(ratio)}")
+            if (excess := results[self.subject]["peak_bytes"] - results["plain"]["peak_bytes"]) > RESOLUTION:
+                larger.append(f"{name} +{excess / 1e6:.1f} MB")
+        return [
+            f"below {SLOWER}x plain: {', '.join(slower) or 'none'}",
+            f"peak above plain's by more than {RESOLUTION / 1e6:.2f} MB: {', '.join(larger) or 'none'}",
+        ]
 
     def first_calls(self, rows: list[Results], peer: str) -> str:
         """Compare first calls with a peer's, on the programs that both run. Empty if there are none."""

@@ -241,6 +241,16 @@ def test_first_calls_are_compared_by_their_median():
     assert layout.first_calls(rows[3:], "numba") == ""
 
 
+def test_programs_that_take_more_than_the_plain_function_are_named():
+    def row(seconds, megabytes):
+        ours = {"best_seconds": seconds, "peak_bytes": megabytes * 1e6}
+        return {"plain": {"best_seconds": 1.0, "peak_bytes": 1e6}, "anfora": ours}
+
+    rows = {"slow": row(2.0, 1), "large": row(0.5, 3), "level": row(1.02, 1.1)}
+    slower, larger = table.Table(["plain", "anfora"]).shortfalls(rows)
+    assert (slower.split(": ")[1], larger.split(": ")[1]) == ("slow 0.50x", "large +2.0 MB")
+
+
 def test_programs_are_picked_by_kind_or_by_part_of_a_name():
     assert [program.name for program in run.select(["jacobi", "queens"])] == ["queens", "jacobi_2d"]
     assert run.select(["stencils", "sweeps"]) == arrays.stencils.PROGRAMS + arrays.sweeps.PROGRAMS
