@@ -43,6 +43,19 @@ static inline bool af_spans_meet(AfSpan a, AfSpan b)
     return a.low < b.high && b.low < a.high;
 }
 
+static inline AfSpan af_span_of(const AfStrided *array)
+{
+    AfSpan span = {(intptr_t)array->data, (intptr_t)array->data + array->item_bytes};
+    for (int64_t i = 0; i < array->rank; i++) {
+        int64_t reach = (array->axes[i].extent - 1) * array->axes[i].stride;
+        if (!array->axes[i].extent)
+            return (AfSpan){0};
+        span.low += af_least(reach, 0);
+        span.high += af_greatest(reach, 0);
+    }
+    return span;
+}
+
 /* --- tiles.c --- */
 
 static inline int64_t af_saturating_product(int64_t a, int64_t b)
@@ -72,9 +85,6 @@ void af_share_work(AfCall *call, AfTask *task, const void *shared, int64_t count
 int64_t af_run_job(AfCall *call, const AfJob *job);
 
 /* --- strided.c --- */
-
-/* The bytes that an array covers, with only the first element along one axis if that is not negative. */
-AfSpan af_span_of(const AfStrided *array, int64_t but_axis);
 
 bool af_overlaps_itself(const AfStrided *array); /* it may err towards true */
 

@@ -267,22 +267,25 @@ typedef struct {
 
 static Access access_of(AfUse use, int64_t axis)
 {
-    AfSpan whole = af_span_of(use.view, -1);
     int64_t pace = axis < 0 || use.role & AF_TABLE ? 0 : af_greatest(use.view->axes[axis].stride, 0);
-    return (Access){whole, pace ? af_span_of(use.view, axis) : whole, pace, use.role & AF_WRITTEN};
+    AfSpan whole = af_span_of(use.view), first = whole;
+    if (pace && whole.low < whole.high)
+        first.high -= (use.view->axes[axis].extent - 1) * pace;
+    return (Access){whole, first, pace, use.role & AF_WRITTEN};
 }
 
+/* Most launches touch the very row that the last one did. */
 static int64_t floor_quotient(int64_t a, int64_t b)
 {
-    return a / b - (a % b < 0);
+    return -b <= a && a < b ? -(a < 0) : a / b - (a % b < 0);
 }
 
-static void keep_behind(Skew *skew, Access a, Front front, int64_t pace)
+static void keep_behind(Skew *skew, const Access *a, Front front, int64_t pace)
 {
     if (front.low == FAR)
         return;
-    skew->lag = af_greatest(skew->lag, floor_quotient(a.first.high - 1 - front.low, pace));
-    skew->lead = af_greatest(skew->lead, floor_quotient(front.high - 1 - a.first.low, pace));
+    skew->lag = af_greatest(skew->lag, floor_quotient(a->first.high - 1 - front.low, pace));
+    skew->lead = af_greatest(skew->lead, floor_quotient(front.high - 1 - a->first.low, pace));
 }
 
 /* Returns false if the launch depends on the queue in a way that no lag would honour. */
@@ -295,9 +298,9 @@ static bool find_skew(const AfQueue *q, Entry *e, const Access *accesses)
                 continue;
             if (!r->pace || (e->axis >= 0 && a->pace != r->pace))
                 return false;
-            keep_behind(&skew, *a, r->writes, r->pace);
+            keep_behind(&skew, a, r->writes, r->pace);
             if (a->writes)
-                keep_behind(&skew, *a, r->reads, r->pace);
+                keep_behind(&skew, a, r->reads, r->pace);
         }
     }
     /* No point may fall to two threads. Either number can grow without harm. */
@@ -333,7 +336,8 @@ static bool keeps_step(const AfQueue *q, const Entry *e)
     if ((parts || q->parts) && (gap || q->widest || e->skew.lag || q->first || e->extent != q->last ||
                                 (parts && q->parts && parts != q->parts)))
         return false;
-    return llabs(e->skew.lag) <= 2 * length && gap <= length / 8 && gap <= SKEWED_BYTES / bytes_of_row(q);
+    return llabs(e->skew.lag) <= 2 * length &&
+           (!gap || gap <= af_least(length / 8, SKEWED_BYTES / bytes_of_row(q)));
 }
 
 static void record_access(AfQueue *q, const Entry *e, Access a)
@@ -352,31 +356,32 @@ static void record_access(AfQueue *q, const Entry *e, Access a)
     r->is_written |= a.writes;
 }
 
-static void add_entry(AfCall *call, Entry e, const Access *accesses)
+static void add_entry(AfCall *call, const Entry *entry, const Access *accesses)
 {
     AfQueue *q = call->queue;
+    Entry *e = &q->entries[q->nentries++];
+    *e = *entry;
     if (!q->epoch) {
         q->epoch = memset(q->arena + q->used, 0, 8 * (size_t)words_of_epoch(call));
         q->epoch->notes = (uint8_t *)(q->epoch + 1);
         q->epoch->ignored = call->ignored;
         q->used += words_of_epoch(call);
     }
-    e.job.block = memcpy(q->arena + q->used, e.job.block, 8 * (size_t)e.job.block_words);
-    e.job.block[AF_BLOCK_CALL] = (intptr_t)q->epoch;
-    q->used += e.job.block_words;
-    for (int64_t i = 0; i < e.job.nuses; i++)
-        record_access(q, &e, accesses[i]);
-    q->entries[q->nentries++] = e;
-    q->followers += e.follows;
+    e->job.block = memcpy(q->arena + q->used, e->job.block, 8 * (size_t)e->job.block_words);
+    e->job.block[AF_BLOCK_CALL] = (intptr_t)q->epoch;
+    q->used += e->job.block_words;
+    for (int64_t i = 0; i < e->job.nuses; i++)
+        record_access(q, e, accesses[i]);
+    q->followers += e->follows;
     q->bypasses = 0;
     call->is_pending = true;
-    if (e.follows)
+    if (e->follows)
         return;
-    q->first = af_least(q->first, e.skew.lag);
-    q->last = af_greatest(q->last, e.extent + e.skew.lag);
-    q->widest = af_greatest(q->widest, e.skew.lag + e.skew.lead);
-    q->parts = af_greatest(q->parts, e.job.block[AF_BLOCK_PARTS]);
-    q->work += e.job.work;
+    q->first = af_least(q->first, e->skew.lag);
+    q->last = af_greatest(q->last, e->extent + e->skew.lag);
+    q->widest = af_greatest(q->widest, e->skew.lag + e->skew.lead);
+    q->parts = af_greatest(q->parts, e->job.block[AF_BLOCK_PARTS]);
+    q->work += e->job.work;
 }
 
 static bool try_to_queue(AfCall *call, const AfJob *job, int64_t axis)
@@ -390,7 +395,7 @@ static bool try_to_queue(AfCall *call, const AfJob *job, int64_t axis)
         memset(q, 0, offsetof(AfQueue, alone));
     else if (!has_room(call, job) || !find_skew(q, &e, accesses) || !keeps_step(q, &e))
         return false;
-    add_entry(call, e, accesses);
+    add_entry(call, &e, accesses);
     return true;
 }
 
@@ -404,7 +409,7 @@ static bool try_to_follow(AfCall *call, const AfJob *job)
     Access accesses[MOST_REGIONS];
     for (int64_t i = 0; i < job->nuses; i++)
         accesses[i] = access_of(job->uses[i], -1);
-    add_entry(call, (Entry){*job, -1, .follows = true}, accesses);
+    add_entry(call, &(Entry){*job, -1, .follows = true}, accesses);
     return true;
 }
 
@@ -434,7 +439,7 @@ static bool may_queue(AfCall *call, const AfJob *job)
 static bool depends_on_queue(const AfCall *call, const AfJob *job)
 {
     for (int64_t i = 0; call->is_pending && i < job->nuses; i++) {
-        AfSpan span = af_span_of(job->uses[i].view, -1);
+        AfSpan span = af_span_of(job->uses[i].view);
         for (const Region *r = call->queue->regions; r < call->queue->regions + call->queue->nregions; r++)
             if ((job->uses[i].role & AF_WRITTEN || r->is_written) && af_spans_meet(span, r->span))
                 return true;

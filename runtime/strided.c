@@ -28,18 +28,6 @@ typedef struct {
     } terms[2 * AF_MAX_RANK];
 } Sums;
 
-AfSpan af_span_of(const AfStrided *array, int64_t but_axis)
-{
-    AfSpan span = {(intptr_t)array->data, (intptr_t)array->data + array->item_bytes};
-    for (int64_t i = 0; i < array->rank; i++) {
-        int64_t reach = i == but_axis ? 0 : (array->axes[i].extent - 1) * array->axes[i].stride;
-        if (!array->axes[i].extent)
-            return (AfSpan){0};
-        *(reach < 0 ? &span.low : &span.high) += reach;
-    }
-    return span;
-}
-
 static void add_axes(Sums *sums, const AfStrided *array)
 {
     for (int64_t i = 0; i < array->rank; i++) {
@@ -129,7 +117,7 @@ static bool are_fields_of_records(const AfStrided *a, const AfStrided *b)
 
 int64_t af_overlaps(const AfStrided *a, const AfStrided *b)
 {
-    AfSpan ours = af_span_of(a, -1), theirs = af_span_of(b, -1);
+    AfSpan ours = af_span_of(a), theirs = af_span_of(b);
     return af_spans_meet(ours, theirs) && may_share_bytes(a, b, theirs.high - b->item_bytes - ours.low);
 }
 
@@ -162,8 +150,7 @@ static bool is_dense_line(const AfStrided *array)
 
 int64_t af_conflicts(const AfStrided *target, const AfStrided *source)
 {
-    return af_spans_meet(af_span_of(target, -1), af_span_of(source, -1)) &&
-           !are_fields_of_records(target, source) &&
+    return af_spans_meet(af_span_of(target), af_span_of(source)) && !are_fields_of_records(target, source) &&
            ((is_dense_line(target) && is_dense_line(source) && target->axes->extent > 1) ||
             (af_overlaps(target, source) && !(target->rank == 1 && cross_in_step(target, source))));
 }
