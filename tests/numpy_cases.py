@@ -99,6 +99,7 @@ SORTS = lines("""
 PRODUCTS = lines("""
     v @ w ;; m @ v ;; u @ m ;; s @ m ;; m @ n.T ;; s @ t ;; t @ v ;; u @ t ;; t @ t.mT ;; np.matmul(m, i)
     np.eye(4) @ m ;; np.dot(m, v) ;; s.dot(m) ;; np.dot(t, m.T) ;; np.dot(t, n.T * 2) ;; np.dot(t, v)
+    t @ m.T ;; t[:, ::2] @ m.T ;; t[:0] @ m.T
     np.dot(u, t) ;; np.inner(m, n) ;; np.inner(v, w) ;; np.vdot(m, n) ;; np.vecdot(m, v) ;; np.outer(u, m)
     np.subtract.outer(m, u) ;; np.tensordot(t, m) ;; np.tensordot(t, s, (1, 0))
     np.tensordot(u, u[1:], 0) ;; np.tensordot(t, t, (0, 0)) ;; np.tensordot(t, t, (2, 2))

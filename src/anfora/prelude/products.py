@@ -26,6 +26,7 @@ from .primitives import (
     common_shape,
     contract,
     evaluate,
+    guess,
     is_contiguous,
     is_known,
     order_of,
@@ -57,6 +58,9 @@ def product(a: Array, b: Array, name: str | None) -> Any:
     if a.ndim == 1:
         return contract((a[:, None], b), (-2,), dtype, name)
     rows, depth, columns = a.shape[-2], a.shape[-1], b.shape[-1]
+    if a.ndim > 2 and b.ndim == 2 and order_of(a) == "C" and guess(is_contiguous(a)):
+        stack = a.shape[:-1]
+        return product(a.reshape(size_of(stack), depth), b, name).reshape((*stack, columns))
     is_shallow = is_short(depth) or is_short(b.shape[-2])
     if not (is_inexact(a) or is_inexact(b)) or (is_shallow and (is_short(rows) or is_short(columns))):
         return contract((a[..., None], b[..., None, :, :]), (-2,), dtype, name)
