@@ -510,6 +510,7 @@ bless: all
 
 bench: all
 	cd $(srcdir) && $(python) bench/run.py $(BENCH_ARGS)
+	test -n "$(BENCH_ARGS)" || $(python) $(srcdir)/bench/calls.py
 	test -n "$(BENCH_ARGS)" || $(python) $(srcdir)/bench/executables.py
 
 demo: all

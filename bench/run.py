@@ -159,6 +159,8 @@ def run_all(options: argparse.Namespace) -> int:
                 records += [key | {"contender": who} | result for who, result in results.items()]
             if table.others:
                 show(table.means("  geometric mean", rows, TARGETS.get(kind) if size == "medium" else None))
+            if kind not in TARGETS and (first_calls := table.first_calls(rows, "numba")):
+                show(f"  {first_calls}")
         if array_rows and table.others:
             show(f"all {len(array_rows)} array programs, {setting}")
             rows = list(array_rows.values())

@@ -1,6 +1,8 @@
 """The decorator and the dispatcher: versions, strict mode, statistics, and acting like a function."""
 
+import contextlib
 import copy
+import functools
 import gc
 import inspect
 import os
@@ -9,6 +11,7 @@ import signal
 import subprocess
 import sys
 import threading
+import warnings
 import weakref
 
 import numpy as np
@@ -24,6 +27,38 @@ STOP = False
 def double(x, *, by=2):
     """Twice as much."""
     return x * by
+
+
+def test_calls_that_nest_or_leave_share_no_state():
+    def descend(a, depth, again):
+        before = a[depth] / a[0]
+        inner = again(a[1:], depth - 1, again) if depth else 0.0
+        return before + inner + a[depth] + len(a)
+
+    f, a = anfora.jit(descend), np.arange(1.0, 9.0)
+    for depth in [3, 9, 2, 0, 9, 5] * 3:
+        if depth < len(a):
+            assert f(a, depth, functools.partial(f)) == descend(a, depth, descend)
+        else:
+            with pytest.raises(IndexError):
+                f(a, depth, functools.partial(f))
+
+
+def test_a_warning_filter_counts_from_the_next_call():
+    f, a, after = anfora.jit(store_quotient), np.zeros(2), []
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for action in "ignore", "error", "ignore":
+            warnings.filters[0] = (action, *warnings.filters[0][1:])
+            a[1] = 5
+            with contextlib.suppress(RuntimeWarning):
+                f(a)
+            after.append(a[1])
+    assert after == [np.inf, 5, np.inf]
+
+
+def store_quotient(a):
+    a[1] = a[1] / a[0]
 
 
 def test_one_version_for_each_type_and_none_for_each_shape():

@@ -155,15 +155,26 @@ bool af_finish_boxing(AfBoxer *boxer)
 
 /* --- Scalars --- */
 
-static PyObject *box_scalar(AfBoxer *boxer, const AfPyType *t)
+/* In all of NumPy's scalars the number follows the object's header. */
+static PyObject *box_numpy_scalar(AfType element, const AfNumber *n)
+{
+    if (element == AF_BOOL)
+        return Py_NewRef(PyArrayScalar_FromLong(n->u8));
+    PyObject *scalar = PyObject_New(PyObject, ((PyArray_Descr *)af_dtype_of(element))->typeobj);
+    if (scalar && af_types[element].bytes == 8)
+        memcpy(scalar + 1, n, 8);
+    else if (scalar)
+        memcpy(scalar + 1, n, (size_t)af_types[element].bytes);
+    return scalar;
+}
+
+PyObject *af_box_scalar(const uint64_t *words, const AfPyType *t)
 {
     AfNumber n = {0};
-    if (t->element != AF_VOID) {
-        memcpy(&n, boxer->word, 8 * (size_t)af_words(t->element));
-        boxer->word += af_words(t->element);
-    }
-    AfForm form = af_has_choice(t) ? *(const uint8_t *)boxer->word++ : af_only_form(t);
-    if (form < AF_FORM_NONE && af_form_type(form) != t->element)
+    for (unsigned i = 0; t->element != AF_VOID && i < af_words(t->element); i++)
+        memcpy(&n.f64[i], words++, 8);
+    AfForm form = af_has_choice(t) ? *(const uint8_t *)words : af_only_form(t);
+    if (af_has_choice(t) && form < AF_FORM_NONE && af_form_type(form) != t->element)
         n = af_convert_number(n, t->element, af_form_type(form));
     switch (form) {
     case AF_FORM_UNBOUND: return Py_NewRef(af_unbound());
@@ -172,7 +183,7 @@ static PyObject *box_scalar(AfBoxer *boxer, const AfPyType *t)
     case AF_FORM_INT: return PyLong_FromLongLong(n.i64);
     case AF_FORM_FLOAT: return PyFloat_FromDouble(n.f64[0]);
     case AF_FORM_COMPLEX: return PyComplex_FromDoubles(n.f64[0], n.f64[1]);
-    default: return PyArray_Scalar(&n, (PyArray_Descr *)af_dtype_of(form), NULL);
+    default: return box_numpy_scalar(form, &n);
     }
 }
 
@@ -272,7 +283,11 @@ static PyObject *box_method(PyObject *self, PyObject *function)
 PyObject *af_box(AfBoxer *boxer, const AfPyType *t)
 {
     switch (t->sort) {
-    case AF_SORT_SCALAR: return box_scalar(boxer, t);
+    case AF_SORT_SCALAR: {
+        const uint64_t *words = boxer->word;
+        boxer->word += af_count_words(t);
+        return af_box_scalar(words, t);
+    }
     case AF_SORT_ARRAY: return box_array(boxer, t);
     case AF_SORT_CONSTANT: return Py_NewRef(t->object);
     case AF_SORT_OBJECT:

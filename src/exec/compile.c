@@ -223,5 +223,6 @@ void af_free_version(AfVersion *version)
 {
     Py_XDECREF(version->plan.types.held);
     af_context_clear(&version->plan.cx);
+    PyMem_Free(version->idle);
     PyMem_Free(version);
 }

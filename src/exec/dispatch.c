@@ -16,6 +16,16 @@ AfMode af_mode_limit;
 double af_seconds_compiling;
 Py_tracefunc af_own_tracer;
 
+/* A way into a function, and what it is given there. See AfRequest. */
+typedef struct {
+    AfCaller caller;
+    PyObject *function;
+    const AfProgram *program;
+    const AfGraph *start;
+    PyObject *const *args;
+    uint64_t iterators;
+} Entry;
+
 static PyObject *refuse(AfLoc where, const char *why)
 {
     return PyErr_Format(af_fallback_error, "%U:%d: in %U: %s needs Python", where.code->co_filename,
@@ -54,12 +64,11 @@ static void judge_exit(AfJit *jit, AfVersion *version, const AfOutcome *outcome)
     }
 }
 
-static AfVersion *run_known_version(AfJit *jit, const AfRequest *request, AfOutcome *outcome)
+static inline AfVersion *run_known_version(AfJit *jit, const Entry *entry, AfOutcome *outcome)
 {
     for (AfVersion *v = jit->versions; v; v = v->older)
-        if (v->start == request->start && v->function == request->function &&
-            v->iterators == request->iterators && !v->is_retired &&
-            af_try_version(v, request->args, &jit->profile, outcome))
+        if (v->start == entry->start && v->function == entry->function && v->iterators == entry->iterators &&
+            !v->is_retired && af_try_version(v, &entry->caller, entry->args, &jit->profile, outcome))
             return v;
     return NULL;
 }
@@ -70,8 +79,11 @@ static bool may_compile(const AfJit *jit)
 }
 
 /* Code that would take longer than the allowance is given up early, and tried again for twice the price. */
-static AfVersion *compile(AfJit *jit, AfRequest request)
+static AfVersion *compile(AfJit *jit, const Entry *entry, bool exact, bool specialises)
 {
+    AfRequest request = {
+        entry->function,           entry->program, entry->start, entry->args, entry->iterators, exact,
+        .specialises = specialises};
     static const double SECONDS_PER_NODE = 40e-6, ALWAYS_AFFORDED = 0.25;
     double funds = Py_MAX(jit->allowance - jit->seconds_compiling, ALWAYS_AFFORDED);
     jit->profile.most_nodes = (uint32_t)Py_MIN(funds / SECONDS_PER_NODE, AF_MOST_NODES);
@@ -92,60 +104,66 @@ static AfVersion *compile(AfJit *jit, AfRequest request)
 }
 
 /* Once, a version that has proved hot gets a twin for the short extents of its next call. */
-static void specialise_if_hot(AfJit *jit, AfRequest request)
+static void specialise_if_hot(AfJit *jit, const Entry *entry)
 {
     AfVersion *v = jit->hot;
-    if (!v || v->start != request.start || v->function != request.function)
+    if (!v || v->start != entry->start || v->function != entry->function)
         return;
     jit->hot = NULL;
-    request.exact = v->exact;
-    request.specialises = true;
-    if (may_compile(jit) && af_can_afford(jit) && !compile(jit, request))
+    if (may_compile(jit) && af_can_afford(jit) && !compile(jit, entry, v->exact, true))
         PyErr_Clear();
 }
 
 static void add_work(AfJit *jit, AfVersion *v, int64_t work)
 {
-    if (v->work < HOT && v->plan.has_kernels && !v->plan.is_specialised && (v->work += work) >= HOT)
+    if (v->work < HOT && !v->plan.is_specialised && (v->work += work) >= HOT)
         jit->hot = v;
 }
 
-/* Runs the version for a request, compiling it if need be. Without a site in the outcome nothing has run, and
- * then an exception is set or the call is for Python. */
-static AfVersion *run_natively(AfJit *jit, AfRequest request, AfOutcome *outcome)
+static Py_NO_INLINE AfVersion *run_new_version(AfJit *jit, const Entry *entry, AfOutcome *outcome)
 {
-    specialise_if_hot(jit, request);
+    AfErrorState errors;
+    *outcome = (AfOutcome){0};
+    if (!may_compile(jit)) {
+        jit->refusals++;
+        af_note_trouble(jit, entry->start->first->loc, "types that keep changing");
+        return NULL;
+    }
+    jit->is_postponed = !af_can_afford(jit);
+    if (jit->is_postponed || !af_read_error_state(&errors))
+        return NULL;
+    AfVersion *v = compile(jit, entry, errors.exact, false);
+    return v && af_try_version(v, &entry->caller, entry->args, &jit->profile, outcome) ? v : NULL;
+}
+
+static Py_NO_INLINE void judge_unfinished(AfJit *jit, AfVersion *v, const AfOutcome *outcome)
+{
+    if (v->wants_profile) {
+        jit->profile.is_warm = true;
+        retire(jit, v);
+    } else if (!outcome->site && !PyErr_Occurred()) {
+        jit->refusals++;
+        af_note_trouble(jit, v->code ? v->start->first->loc : v->where,
+                        v->code ? "reporting underflow" : v->why);
+    }
+    if (outcome->site && outcome->site->kind != AF_EXIT_RETURN)
+        judge_exit(jit, v, outcome);
+}
+
+/* Runs the version for an entry, compiling it if need be. Without a site in the outcome nothing has run, and
+ * then an exception is set or the call is for Python. */
+static inline Py_ALWAYS_INLINE AfVersion *run_natively(AfJit *jit, const Entry *entry, AfOutcome *outcome)
+{
+    specialise_if_hot(jit, entry);
     for (;;) {
-        AfVersion *v = run_known_version(jit, &request, outcome);
-        if (!v) {
-            AfErrorState errors;
-            *outcome = (AfOutcome){0};
-            if (!may_compile(jit)) {
-                jit->refusals++;
-                af_note_trouble(jit, request.start->first->loc, "types that keep changing");
-                return NULL;
-            }
-            jit->is_postponed = !af_can_afford(jit);
-            if (jit->is_postponed || !af_read_error_state(&errors))
-                return NULL;
-            request.exact = errors.exact;
-            v = compile(jit, request);
-            if (!v || !af_try_version(v, request.args, &jit->profile, outcome))
-                return NULL;
-        }
+        AfVersion *v = run_known_version(jit, entry, outcome);
+        if (!v && !(v = run_new_version(jit, entry, outcome)))
+            return NULL;
         v->runs++;
-        if (v->wants_profile) {
-            jit->profile.is_warm = true;
-            retire(jit, v);
-        } else if (!outcome->site && !PyErr_Occurred()) {
-            jit->refusals++;
-            af_note_trouble(jit, v->code ? request.start->first->loc : v->where,
-                            v->code ? "reporting underflow" : v->why);
-        }
         jit->work += (uint64_t)outcome->work;
-        if (outcome->site && outcome->site->kind != AF_EXIT_RETURN)
-            judge_exit(jit, v, outcome);
-        if (outcome->result && v->start == request.program->module->graphs.at[0])
+        if (!outcome->result)
+            judge_unfinished(jit, v, outcome);
+        else if (v->plan.has_kernels && v->start == entry->program->module->graphs.at[0])
             add_work(jit, v, outcome->work);
         if (!outcome->can_restart)
             return v;
@@ -220,7 +238,7 @@ static AfReentered reenter(void *host, AfActivation *a, AfStack *stack, PyObject
         args[i] = PyTuple_GET_ITEM(held, i) == af_unbound() ? NULL : PyTuple_GET_ITEM(held, i);
     AfOutcome outcome;
     AfVersion *suspect = jit->suspect;
-    run_natively(jit, (AfRequest){a->function, a->program, head, args, .iterators = iterators}, &outcome);
+    run_natively(jit, &(Entry){af_caller(), a->function, a->program, head, args, iterators}, &outcome);
     PyMem_Free((void *)args);
     if (suspect && outcome.did_work)
         suspect->exits = 0;
@@ -262,28 +280,21 @@ static PyObject *profile(AfJit *jit, const AfProgram *program, PyObject *const *
     return interpret(jit, (AfStack){&a, 1});
 }
 
-/* Returns false if the call is for CPython. */
-static bool call_with(AfJit *jit, const AfProgram *program, PyObject *const *params, PyObject **result)
+/* Like all that follow, returns false if the call is for CPython. */
+static Py_NO_INLINE bool go_on_after(AfJit *jit, const Entry *entry, const AfVersion *v, AfOutcome *outcome,
+                                     PyObject **result)
 {
-    if (Py_MAX(jit->mode, af_mode_limit) == AF_MODE_GRAPH) {
-        *result = af_run_graph(jit->function, program, params);
-        return true;
-    }
-    AfOutcome outcome;
-    AfVersion *v = run_natively(
-        jit, (AfRequest){jit->function, program, program->module->graphs.at[0], .args = params}, &outcome);
-    if (outcome.site) {
-        refuse_if_strict(jit, &outcome);
-        unwind(jit, &outcome.stack);
-        *result = outcome.stack.depth ? interpret(jit, outcome.stack) : outcome.result;
-        if (outcome.stack.at)
-            PyMem_Free(outcome.stack.at);
+    if (outcome->site) {
+        refuse_if_strict(jit, outcome);
+        unwind(jit, &outcome->stack);
+        *result = outcome->stack.depth ? interpret(jit, outcome->stack) : NULL;
+        PyMem_Free(outcome->stack.at);
         return true;
     }
     if (PyErr_Occurred())
         return true;
     if (v && v->wants_profile)
-        *result = profile(jit, program, params);
+        *result = profile(jit, entry->program, entry->args);
     else if (v && jit->is_strict)
         *result = v->code ? refuse(start_of(jit->function), "reporting underflow") : refuse(v->where, v->why);
     else
@@ -291,12 +302,21 @@ static bool call_with(AfJit *jit, const AfProgram *program, PyObject *const *par
     return true;
 }
 
-static bool call_program(AfJit *jit, const AfProgram *program, const AfArgs *args, PyObject **result)
+static inline Py_ALWAYS_INLINE bool call_with(AfJit *jit, const Entry *entry, PyObject **result)
 {
-    uint32_t n = af_count_params(program->code);
-    if (args->are_bound || (!args->kwnames && args->n == n && n == (uint32_t)program->code->co_argcount))
-        return call_with(jit, program, args->at, result);
+    if (Py_MAX(jit->mode, af_mode_limit) == AF_MODE_GRAPH) {
+        *result = af_run_graph(jit->function, entry->program, entry->args);
+        return true;
+    }
+    AfOutcome outcome;
+    AfVersion *v = run_natively(jit, entry, &outcome);
+    *result = outcome.result;
+    return *result || go_on_after(jit, entry, v, &outcome, result);
+}
 
+static Py_NO_INLINE bool bind_and_call(AfJit *jit, Entry *entry, const AfArgs *args, PyObject **result)
+{
+    uint32_t n = entry->start->params.n;
     PyObject *few[FEW_PARAMETERS], **params = n <= FEW_PARAMETERS ? few : PyMem_Calloc(n, sizeof *params),
                                    *packed[2] = {0};
     bool done = params && af_bind_arguments(jit->function, args->at, args->n, args->kwnames, params, packed);
@@ -304,7 +324,9 @@ static bool call_program(AfJit *jit, const AfProgram *program, const AfArgs *arg
         /* The defaults could be replaced while they are in use. */
         for (uint32_t i = 0; i < n; i++)
             Py_INCREF(params[i]);
-        done = call_with(jit, program, params, result);
+        entry->args = params;
+        done = call_with(jit, entry, result);
+        entry->args = NULL;
         for (uint32_t i = 0; i < n; i++)
             Py_DECREF(params[i]);
     }
@@ -315,9 +337,8 @@ static bool call_program(AfJit *jit, const AfProgram *program, const AfArgs *arg
     return done || PyErr_Occurred();
 }
 
-static AfRunning begin_running(AfJit *jit)
+static AfRunning begin_running(AfJit *jit, PyThreadState *thread)
 {
-    PyThreadState *thread = PyThreadState_Get();
     AfRunning before = jit->running;
     jit->running = (AfRunning){thread, *af_top_frame(thread), before.depth + 1};
     return before;
@@ -332,29 +353,50 @@ static void end_running(AfJit *jit, AfRunning before)
 PyObject *af_run_excerpt(AfJit *jit, AfActivation *a)
 {
     jit->stats.calls++;
-    AfRunning before = begin_running(jit);
+    AfRunning before = begin_running(jit, PyThreadState_Get());
     PyObject *state = interpret(jit, (AfStack){a, 1});
     end_running(jit, before);
     return state;
 }
 
-bool af_try_call(AfJit *jit, const AfArgs *args, PyObject **result)
+/* NULL if there is none, and then a strict function has an exception set. */
+static Py_NO_INLINE const AfProgram *look_up_program(AfJit *jit, PyObject *code)
 {
-    py_auto code = Py_NewRef(PyFunction_GET_CODE(jit->function));
     AfLoc where;
     const char *why;
     const AfProgram *program = af_program((PyCodeObject *)code, &where, &why);
-    *result = NULL;
-    if (!program && jit->is_strict && jit->mode == AF_MODE_NATIVE)
-        return !refuse(where.code ? where : start_of(jit->function), why);
-    if (!program) {
+    if (!program && jit->is_strict && jit->mode == AF_MODE_NATIVE) {
+        refuse(where.code ? where : start_of(jit->function), why);
+    } else if (!program) {
         jit->refusals++;
-        return false;
+    } else if (!program->is_provisional) {
+        jit->program = program;
+        Py_XSETREF(jit->code, Py_NewRef(code));
     }
-    AfRunning before = begin_running(jit);
-    bool ran = call_program(jit, program, args, result);
+    return program;
+}
+
+static inline Py_ALWAYS_INLINE bool try_call(AfJit *jit, AfCaller caller, const AfArgs *args,
+                                             PyObject **result)
+{
+    py_auto code = Py_NewRef(PyFunction_GET_CODE(jit->function));
+    const AfProgram *program = code == jit->code ? jit->program : look_up_program(jit, code);
+    *result = NULL;
+    if (!program)
+        return PyErr_Occurred();
+    Entry entry = {caller, jit->function, program, program->module->graphs.at[0], args->at, 0};
+    uint32_t n = entry.start->params.n;
+    bool are_bound =
+        args->are_bound || (!args->kwnames && args->n == n && n == (uint32_t)program->code->co_argcount);
+    AfRunning before = begin_running(jit, caller.thread);
+    bool ran = are_bound ? call_with(jit, &entry, result) : bind_and_call(jit, &entry, args, result);
     end_running(jit, before);
     return ran;
+}
+
+bool af_try_call(AfJit *jit, const AfArgs *args, PyObject **result)
+{
+    return try_call(jit, af_caller(), args, result);
 }
 
 PyObject *af_dispatch(PyObject *self, PyObject *const *args, size_t nargsf, PyObject *kwnames)
@@ -363,12 +405,13 @@ PyObject *af_dispatch(PyObject *self, PyObject *const *args, size_t nargsf, PyOb
     AfArgs given = {args, PyVectorcall_NARGS(nargsf), .kwnames = kwnames};
     if (!jit->stats.calls++ && af_observer && !af_show_call(self, &given))
         return NULL;
-    if (af_stack_is_short())
+    AfCaller caller = af_caller();
+    if (af_stack_is_short(caller))
         return PyErr_Format(PyExc_RecursionError, "maximum recursion depth exceeded");
     PyObject *result;
-    bool is_traced = !jit->is_strict && af_is_traced(PyThreadState_Get());
+    bool is_traced = !jit->is_strict && af_is_traced(caller.thread);
     if (Py_MAX(jit->mode, af_mode_limit) != AF_MODE_EAGER && !is_traced && PyFunction_Check(jit->function) &&
-        af_try_call(jit, &given, &result))
+        try_call(jit, caller, &given, &result))
         return result;
     jit->stats.fallbacks++;
     return PyObject_Vectorcall(jit->function, args, nargsf, kwnames);

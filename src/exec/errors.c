@@ -6,18 +6,21 @@
 
 static struct {
     PyObject *variable, *geterr; /* NumPy's context variable holds a new object whenever the state changes */
-    PyObject *warnings, *filters_name;
+    PyObject *warnings, *filters_name; /* the module's dict, and a key */
     PyObject *seen;
     AfErrorState state; /* for `seen`, without the filters */
+    PyObject *filters;  /* a tuple of those that were last judged */
+    bool filters_may_raise;
 } errors;
 
 bool af_init_errors(void)
 {
     py_auto core = PyImport_ImportModule("numpy._core._multiarray_umath");
     py_auto numpy = core ? PyImport_ImportModule("numpy") : NULL;
-    return numpy && (errors.variable = PyObject_GetAttrString(core, "_extobj_contextvar")) &&
+    py_auto warnings = numpy ? PyImport_ImportModule("warnings") : NULL;
+    return warnings && (errors.variable = PyObject_GetAttrString(core, "_extobj_contextvar")) &&
            (errors.geterr = PyObject_GetAttrString(numpy, "geterr")) &&
-           (errors.warnings = PyImport_ImportModule("warnings")) &&
+           (errors.warnings = Py_NewRef(PyModule_GetDict(warnings))) && (errors.filters = PyTuple_New(0)) &&
            (errors.filters_name = PyUnicode_InternFromString("filters"));
 }
 
@@ -47,11 +50,10 @@ static bool ask_numpy(void)
 }
 
 /* A filter is (action, message, category, module, line), and the first that matches decides. */
-static bool filters_may_raise(void)
+static bool may_raise(PyObject *filters)
 {
-    PyObject *filters = PyDict_GetItemWithError(PyModule_GetDict(errors.warnings), errors.filters_name);
-    for (Py_ssize_t i = 0; filters && PyList_Check(filters) && i < PyList_GET_SIZE(filters); i++) {
-        PyObject *filter = PyList_GET_ITEM(filters, i);
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(filters); i++) {
+        PyObject *filter = PyTuple_GET_ITEM(filters, i);
         if (!PyTuple_Check(filter) || PyTuple_GET_SIZE(filter) != 5)
             return true;
         PyObject *const *field = PySequence_Fast_ITEMS(filter);
@@ -65,10 +67,34 @@ static bool filters_may_raise(void)
     return false;
 }
 
+static bool were_judged(PyObject *filters)
+{
+    Py_ssize_t n = PyList_GET_SIZE(filters), i = 0;
+    if (n != PyTuple_GET_SIZE(errors.filters))
+        return false;
+    while (i < n && ((PyListObject *)filters)->ob_item[i] == ((PyTupleObject *)errors.filters)->ob_item[i])
+        i++;
+    return i == n;
+}
+
+static bool judge_filters(void)
+{
+    PyObject *filters = PyDict_GetItemWithError(errors.warnings, errors.filters_name);
+    bool is_list = filters && PyList_Check(filters);
+    if (is_list && were_judged(filters))
+        return true;
+    PyObject *copy = is_list ? PyList_AsTuple(filters) : PyTuple_New(0);
+    if (!copy)
+        return false;
+    errors.filters_may_raise = may_raise(copy);
+    Py_SETREF(errors.filters, copy);
+    return true;
+}
+
 bool af_read_error_state(AfErrorState *state)
 {
     py_auto current = NULL;
-    if (PyContextVar_Get(errors.variable, Py_None, &current) < 0)
+    if (!judge_filters() || PyContextVar_Get(errors.variable, Py_None, &current) < 0)
         return false;
     if (current != errors.seen) {
         if (!ask_numpy())
@@ -77,7 +103,7 @@ bool af_read_error_state(AfErrorState *state)
     }
     *state = errors.state;
     state->exact |=
-        state->ignored != (AF_NOTE_DIVIDE | AF_NOTE_OVERFLOW | AF_NOTE_INVALID) && filters_may_raise();
+        state->ignored != (AF_NOTE_DIVIDE | AF_NOTE_OVERFLOW | AF_NOTE_INVALID) && errors.filters_may_raise;
     return true;
 }
 

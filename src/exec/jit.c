@@ -77,7 +77,7 @@ static void deallocate(PyObject *self)
         PyObject_ClearWeakRefs(self);
     clear(self);
     Py_XDECREF(jit->function);
-
+    Py_XDECREF(jit->code);
     Py_TYPE(self)->tp_free(self);
 }
 

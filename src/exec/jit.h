@@ -24,8 +24,9 @@ typedef struct AfVersion {
     const char *why;
     bool is_retired, wants_profile;
     uint64_t runs, exits;
-    int64_t work;    /* so far, until it is hot */
-    uint64_t stress; /* see opt/opt.h */
+    int64_t work;       /* so far, until it is hot */
+    struct AfRun *idle; /* or NULL */
+    uint64_t stress;    /* see opt/opt.h */
 } AfVersion;
 
 typedef struct {
@@ -38,6 +39,32 @@ typedef struct {
     const AfLiveFrame *frame;
     uint32_t depth; /* of all such calls */
 } AfRunning;
+
+/* The thread that a call runs on. */
+typedef struct {
+    PyThreadState *thread;
+    char *stack_limit;
+} AfCaller;
+
+static inline AfCaller af_caller(void)
+{
+    static struct {
+        uint64_t thread;
+        char *limit;
+    } latest; /* to ask for what is thread-local would take a tenth of a short call */
+    PyThreadState *thread = PyThreadState_Get();
+    if (latest.thread != thread->id) {
+        latest.thread = thread->id;
+        latest.limit = af_stack_limit();
+    }
+    return (AfCaller){thread, latest.limit};
+}
+
+/* Whether its stack is all but used up. */
+static inline bool af_stack_is_short(AfCaller caller)
+{
+    return (uintptr_t)caller.stack_limit - (uintptr_t)__builtin_frame_address(0) < AF_STACK_MARGIN;
+}
 
 typedef struct {
     uint32_t n;
@@ -57,6 +84,8 @@ typedef struct AfJit {
     PyObject ob_base;
     vectorcallfunc vectorcall;
     PyObject *function, *dict, *weak_references;
+    PyObject *code; /* that the function last had, if its program will always be the next */
+    const AfProgram *program;
     AfMode mode;
     bool is_strict, has_fastmath;
     AfVersion *versions;
@@ -190,10 +219,8 @@ typedef struct {
 } AfOutcome;
 
 /* Returns false, having done nothing, unless the guards hold. A version with no code leaves no site. */
-bool af_try_version(const AfVersion *version, PyObject *const *args, AfProfile *profile, AfOutcome *outcome);
-
-/* Whether this thread's stack is all but used up. */
-bool af_stack_is_short(void);
+bool af_try_version(AfVersion *version, const AfCaller *caller, PyObject *const *args, AfProfile *profile,
+                    AfOutcome *outcome);
 
 /* --- inspect.c, which adds its functions to the extension module --- */
 
@@ -227,6 +254,7 @@ typedef struct {
 
 bool af_init_boxing(void);
 PyObject *af_box(AfBoxer *boxer, const AfPyType *type);
+PyObject *af_box_scalar(const uint64_t *words, const AfPyType *type);
 
 /* An iterator over a sequence, which has given `count` items. */
 PyObject *af_iterate_from(PyObject *sequence, Py_ssize_t count, bool backwards);

@@ -1,12 +1,10 @@
-/* native.c - one run of native code: its guards, and its end. */
+/* native.c - one run of native code: its guards, and its end.
+ * A version keeps the state of a run that has simply returned, so that the next has little to set up. */
 #include "exec/journal.h"
 #include "exec/run.h"
 #include "opt/opt.h"
 
-enum {
-    WORTH_ENTERING = 100, /* iterations */
-    SMALL_FRAME = 256,    /* words */
-};
+enum { WORTH_ENTERING = 100 }; /* iterations */
 
 /* --- The end of a run --- */
 
@@ -94,16 +92,22 @@ static void learn(AfRun *run, const AfSite *site, AfProfile *profile, AfOutcome 
         (site->kind == AF_EXIT_GUESS || run->culprit) && run->plan->recipes.at[run->call.outputs[0]].is_start;
 }
 
+static void take_result(AfRun *run, AfOutcome *outcome)
+{
+    if (run->call.notes[0] && !af_give_warnings(run->plan, run->call.notes, false))
+        return;
+    const AfPyType *type = run->plan->recipes.at[run->call.outputs[0]].type;
+    if (type->sort == AF_SORT_SCALAR)
+        outcome->result = af_box_scalar(run->call.outputs + 1, type);
+    else
+        read_records(run, outcome);
+}
+
 /* An exception belongs to the interpreter, which knows of handlers, if there is a checkpoint to raise it at.
  */
-static void finish(AfRun *run, AfProfile *profile, AfOutcome *outcome)
+static Py_NO_INLINE void take_exit(AfRun *run, AfProfile *profile, AfOutcome *outcome)
 {
     const AfSite *site = outcome->site;
-    if (site->kind == AF_EXIT_RETURN) {
-        if (af_give_warnings(run->plan, run->call.notes, false))
-            read_records(run, outcome);
-        return;
-    }
     if (site->kind == AF_EXIT_DEPTH)
         PyErr_SetString(PyExc_RecursionError, "maximum recursion depth exceeded");
     if (site->kind == AF_EXIT_ERROR || run->is_short_of_memory) {
@@ -149,37 +153,71 @@ bool af_unbox_inputs(const AfPlan *plan, PyObject *const *args, AfUnboxer out, P
     return true;
 }
 
-static int64_t frames_left(void)
+/* --- Running --- */
+
+static Py_NO_INLINE AfRun *new_run(const AfVersion *version)
 {
-#if PY_VERSION_HEX >= 0x030c0000
-    return PyThreadState_Get()->py_recursion_remaining;
-#else
-    return PyThreadState_Get()->recursion_remaining;
-#endif
+    const AfPlan *plan = &version->plan;
+    size_t words = plan->input_words + plan->output_words + plan->bindings.n + plan->nslots;
+    AfRun *run =
+        PyMem_Calloc(1, sizeof *run + 8 * words + plan->input_arrays * sizeof(AfBuffer) + plan->sites.n);
+    if (!run)
+        return (AfRun *)PyErr_NoMemory();
+    run->version = version;
+    run->plan = plan;
+    run->call.inputs = run->inputs;
+    run->call.outputs = run->inputs + plan->input_words;
+    run->bound = (PyObject **)(run->call.outputs + plan->output_words);
+    run->kept = run->bound + plan->bindings.n;
+    run->owners = (AfBuffer *)(run->kept + plan->nslots);
+    run->call.notes = (uint8_t *)(run->owners + plan->input_arrays);
+    run->call.nsites = plan->has_notes ? plan->sites.n : AF_FIXED_SITES;
+    af_offer_services(run);
+    return run;
 }
 
-static void run_code(AfRun *run, AfProfile *profile, AfOutcome *outcome)
+/* Returns whether the run is as good as new afterwards. */
+static bool run_code(AfRun *run, const AfCaller *caller, AfProfile *profile, AfOutcome *outcome)
 {
-    af_offer_services(run);
+    AfCall *call = &run->call;
+    const AfPlan *plan = run->plan;
+    run->inputs[AF_WORD_DEPTH] = (uint64_t)*af_frames_left(caller->thread);
+    run->last_look = run->work = call->in_a_hurry = 0;
+    call->outputs[0] = 0;
+    call->budget = AF_POLL_BUDGET;
+    call->stack_limit = caller->stack_limit;
     if (run->version->stress)
         af_leave_at_check(run->version->stress + run->version->runs);
-    for (uint32_t i = 0; i < run->plan->bindings.n; i++)
+    for (uint32_t i = 0; i < plan->bindings.n; i++)
         Py_XINCREF(run->bound[i]);
-    outcome->site = &run->plan->sites.at[run->version->code(&run->call)];
-    if (run->call.queue)
-        af_end_queue(&run->call);
-    af_end_services(run);
+    outcome->site = &plan->sites.at[run->version->code(call)];
+    if (call->queue)
+        af_end_queue(call);
+    if (run->unlocked)
+        af_end_services(run);
     if (run->late_error[0]) {
         PyErr_Restore(run->late_error[0], run->late_error[1], run->late_error[2]);
-        outcome->site = &run->plan->sites.at[AF_SITE_HOST_ERROR];
+        outcome->site = &plan->sites.at[AF_SITE_HOST_ERROR];
     }
-    outcome->work = run->work + AF_POLL_BUDGET - Py_MAX(run->call.budget, -INT32_MAX);
+    outcome->work = run->work + AF_POLL_BUDGET - Py_MAX(call->budget, -INT32_MAX);
     outcome->did_work = outcome->work > WORTH_ENTERING;
-    finish(run, profile, outcome);
-    af_release_leftovers(run);
+    bool returns = outcome->site->kind == AF_EXIT_RETURN;
+    if (returns)
+        take_result(run, outcome);
+    else
+        take_exit(run, profile, outcome);
+    af_free_leftovers(call);
+    if (run->stubs || run->records.at || run->orphans.at)
+        af_release_leftovers(run);
+    for (uint32_t i = 0; i < plan->nslots; i++)
+        Py_CLEAR(run->kept[i]);
+    for (uint32_t i = 0; i < plan->bindings.n; i++)
+        Py_XDECREF(run->bound[i]);
+    return returns && outcome->result && !run->culprit && !run->changed;
 }
 
-bool af_try_version(const AfVersion *version, PyObject *const *args, AfProfile *profile, AfOutcome *outcome)
+bool af_try_version(AfVersion *version, const AfCaller *caller, PyObject *const *args, AfProfile *profile,
+                    AfOutcome *outcome)
 {
     const AfPlan *plan = &version->plan;
     AfErrorState errors = {0};
@@ -190,28 +228,16 @@ bool af_try_version(const AfVersion *version, PyObject *const *args, AfProfile *
     if (plan->has_notes && version->code && errors.exact != version->exact)
         return false;
 
-    size_t owner_words = plan->input_arrays * sizeof(AfBuffer) / 8;
-    size_t zeroed = plan->nslots + (plan->has_notes ? plan->sites.n / 8 + 1 : 1);
-    size_t words = plan->input_words + plan->output_words + plan->bindings.n + owner_words + zeroed;
-    uint64_t small[SMALL_FRAME];
-    uint64_t *inputs = words <= SMALL_FRAME ? small : PyMem_Malloc(words * sizeof *inputs);
-    if (!inputs)
-        return !PyErr_NoMemory();
-    uint64_t *outputs = inputs + plan->input_words, *bound = outputs + plan->output_words;
-    uint64_t *owners = bound + plan->bindings.n, *kept = owners + owner_words;
-    bool holds = af_unbox_inputs(plan, args, (AfUnboxer){inputs, (AfBuffer *)owners}, (PyObject **)bound);
-    if (holds && version->code && !errors.underflow) {
-        inputs[AF_WORD_DEPTH] = (uint64_t)frames_left();
-        for (size_t i = 0; i < zeroed; i++)
-            kept[i] = 0;
-        AfRun run = {{inputs, outputs, (uint8_t *)(kept + plan->nslots), .ignored = errors.ignored},
-                     version,
-                     plan,
-                     (PyObject **)bound,
-                     .kept = (PyObject **)kept};
-        run_code(&run, profile, outcome);
-    }
-    if (inputs != small)
-        PyMem_Free(inputs);
+    AfRun *run = version->idle ? version->idle : new_run(version);
+    if (!run)
+        return true;
+    version->idle = NULL;
+    bool holds = af_unbox_inputs(plan, args, (AfUnboxer){run->inputs, run->owners}, run->bound);
+    run->call.ignored = errors.ignored;
+    if ((holds && version->code && !errors.underflow && !run_code(run, caller, profile, outcome)) ||
+        version->idle)
+        PyMem_Free(run);
+    else
+        version->idle = run;
     return holds;
 }

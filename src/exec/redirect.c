@@ -43,7 +43,7 @@ static bool offer_call(PyObject *function, const AfArgs *args, PyObject **result
     }
     if (af_is_cpythons_turn(jit))
         return false;
-    if (jit->running.depth > DEEPEST_NESTING || af_stack_is_short()) {
+    if (jit->running.depth > DEEPEST_NESTING || af_stack_is_short(af_caller())) {
         af_hand_function_back(spot, jit, af_start_of(spot->code), "a deep recursion through Python");
         return false;
     }

@@ -11,12 +11,13 @@ typedef struct {
     size_t n, room;
 } AfWords;
 
-typedef struct {
+typedef struct AfRun {
     AfCall call;
     const AfVersion *version;
     const AfPlan *plan;
     PyObject **bound; /* by binding, owned while the code runs */
     PyObject **kept;  /* by slot */
+    AfBuffer *owners; /* of the arrays among the inputs */
     PyThreadState *unlocked;
     int64_t last_look, work;
     AfStub *stubs; /* by the depth of inlining, from PyMem_Calloc */
@@ -28,6 +29,8 @@ typedef struct {
     PyObject *culprit;
     const AfBinding *changed;
     bool is_short_of_memory;
+
+    uint64_t inputs[]; /* and then all else that the above point to */
 } AfRun;
 
 /* --- services.c --- */
@@ -35,8 +38,8 @@ typedef struct {
 enum { AF_POLL_BUDGET = 1 << 14 }; /* loop iterations between two looks at the clock */
 
 void af_offer_services(AfRun *run);
-void af_end_services(AfRun *run); /* takes the GIL back */
-void af_release_leftovers(AfRun *run);
+void af_end_services(AfRun *run);      /* takes the GIL back */
+void af_release_leftovers(AfRun *run); /* of exits and of calls into Python */
 
 /* Whether each binding, or each that holds data, is what it was. */
 bool af_bindings_hold(AfRun *run, bool variables_only);

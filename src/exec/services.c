@@ -2,19 +2,13 @@
  * Short runs keep the GIL. A long one lets it go, unless it uses Python objects, and takes it back now and
  * then to handle signals and to see whether another thread has rebound a name that it read. */
 #include "exec/run.h"
-
-#include <time.h>
+#include "threads.h"
 
 enum {
     UNLOCK_AFTER = 1000 * 1000, /* nanoseconds */
     YIELD_EVERY = 7 * 1000 * 1000,
     LOOK_EVERY = 40 * 1000 * 1000,
 };
-
-bool af_stack_is_short(void)
-{
-    return (uintptr_t)af_stack_limit() - (uintptr_t)__builtin_frame_address(0) < AF_STACK_MARGIN;
-}
 
 static void unlock(AfCall *call)
 {
@@ -68,9 +62,7 @@ static bool handle_signals(const AfVersion *version)
 static bool poll_host(AfCall *call)
 {
     AfRun *run = (AfRun *)call;
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    int64_t now = time.tv_sec * 1000000000 + time.tv_nsec;
+    int64_t now = af_nanoseconds();
     bool needs_gil = run->plan->needs_gil;
     run->work += AF_POLL_BUDGET - Py_MAX(call->budget, -INT32_MAX);
     call->budget = AF_POLL_BUDGET;
@@ -146,33 +138,24 @@ static void drop(void *host)
 void af_offer_services(AfRun *run)
 {
     AfCall *call = &run->call;
-    call->outputs[0] = 0;
-    call->budget = AF_POLL_BUDGET;
-    call->stack_limit = af_stack_limit();
     call->unlock = run->plan->needs_gil ? NULL : unlock;
     call->block = block;
     call->poll = poll_host;
     call->warn = warn;
     call->warn_late = warn_late;
-    call->nsites = run->plan->has_notes ? run->plan->sites.n : AF_FIXED_SITES;
     call->save = save;
     call->drop = drop;
 }
 
 void af_release_leftovers(AfRun *run)
 {
-    af_free_leftovers(&run->call);
     for (size_t i = 0; i < run->orphans.n; i++)
         Py_XDECREF((PyObject *)run->orphans.at[i]);
-    for (uint32_t i = 0; i < run->plan->nslots; i++)
-        Py_XDECREF(run->kept[i]);
-    for (uint32_t i = 0; i < run->plan->bindings.n; i++)
-        Py_XDECREF(run->bound[i]);
     for (int depth = 0; run->stubs && depth <= AF_DEEPEST_INLINING; depth++)
         af_clear_stub(&run->stubs[depth]);
-    if (run->stubs || run->records.at || run->orphans.at) {
-        PyMem_Free(run->stubs);
-        free(run->records.at);
-        free(run->orphans.at);
-    }
+    PyMem_Free(run->stubs);
+    free(run->records.at);
+    free(run->orphans.at);
+    run->stubs = NULL;
+    run->records = run->orphans = (AfWords){0};
 }

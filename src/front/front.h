@@ -21,6 +21,7 @@ typedef struct {
     int32_t consumer_offset;
     struct AfExcerpt *excerpt; /* if it is one loop of other code; see excerpt.h */
     bool is_top_level;         /* that code is a module's, whose variables are its globals */
+    bool is_provisional;       /* an import may take it away */
 } AfProgram;
 
 /* Returns the program of a code object, which is built once and lives as long as the code does. Returns

@@ -61,6 +61,7 @@ static void build_program(void *data)
     if (!af_try(f->cx, run_stages, f))
         af_fail(m->cx, f->cx->where, "%s", f->cx->why);
     b->outcome->suspects = f->suspects;
+    f->program->is_provisional = f->suspects;
 }
 
 /* `f` has only its context and what is asked for. NULL if there is no memory. */

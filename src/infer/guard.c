@@ -74,10 +74,10 @@ static AfForm form_of(PyObject *object)
 }
 
 /* Fills in all of an array's type but the element. False if it has no native form. */
-static bool describe_layout(PyArrayObject *array, AfPyType *t)
+static inline Py_ALWAYS_INLINE bool describe_layout_of_rank(PyArrayObject *array, int rank, AfPyType *t)
 {
     /* The top bit is NumPy's private flag for results of broadcast_arrays, which warn when written. */
-    int flags = PyArray_FLAGS(array), rank = PyArray_NDIM(array);
+    int flags = PyArray_FLAGS(array);
     if (!(flags & NPY_ARRAY_ALIGNED) || flags < 0 || rank > AF_MAX_RANK)
         return false;
     AfStrides strides =
@@ -92,24 +92,30 @@ static bool describe_layout(PyArrayObject *array, AfPyType *t)
     return !(strides.repeats && t->writable);
 }
 
-static bool unbox_array(const AfPyType *t, PyObject *object, AfUnboxer *out)
+static bool describe_layout(PyArrayObject *array, AfPyType *t)
+{
+    return describe_layout_of_rank(array, PyArray_NDIM(array), t);
+}
+
+static inline Py_ALWAYS_INLINE bool unbox_array(const AfPyType *t, int rank, PyObject *object, AfUnboxer *out)
 {
     PyArrayObject *array = (PyArrayObject *)object;
     AfPyType found;
-    if (!PyArray_CheckExact(object) || !has_elements(PyArray_DESCR(array), t->element) ||
-        !describe_layout(array, &found) || found.rank != t->rank || found.order != t->order ||
-        found.writable != t->writable || found.unit_stride != t->unit_stride)
+    if (!PyArray_CheckExact(object) || PyArray_NDIM(array) != rank ||
+        !has_elements(PyArray_DESCR(array), t->element) || !describe_layout_of_rank(array, rank, &found) ||
+        found.order != t->order || found.writable != t->writable || found.unit_stride != t->unit_stride)
         return false;
     /* Native code may count references to it like any buffer, and will never bring them to zero. */
     *out->owner = (AfBuffer){.references = INT64_MAX / 2, .host = object};
-    *out->word++ = (uintptr_t)out->owner++;
-    *out->word++ = (uintptr_t)PyArray_DATA(array);
-    *out->word++ = 0;
-    for (uint32_t i = 0; i < t->rank; i++) {
-        out->word[i] = (uint64_t)PyArray_DIMS(array)[i];
-        out->word[t->rank + i] = (uint64_t)PyArray_STRIDES(array)[i];
+    uint64_t *leaves = out->word;
+    leaves[AF_LEAF_OWNER] = (uintptr_t)out->owner++;
+    leaves[AF_LEAF_DATA] = (uintptr_t)PyArray_DATA(array);
+    leaves[AF_LEAF_IDENTITY] = 0;
+    for (int i = 0; i < rank; i++) {
+        leaves[AF_LEAF_EXTENTS + i] = (uint64_t)PyArray_DIMS(array)[i];
+        leaves[AF_LEAF_EXTENTS + rank + i] = (uint64_t)PyArray_STRIDES(array)[i];
     }
-    out->word += 2 * (size_t)t->rank;
+    out->word = leaves + AF_LEAF_EXTENTS + 2 * (size_t)rank;
     return true;
 }
 
@@ -283,7 +289,7 @@ PyTypeObject *af_class_of_type(const AfPyType *t)
     }
 }
 
-static bool unbox_choice(const AfPyType *t, PyObject *object, uint64_t *words)
+static Py_NO_INLINE bool unbox_choice(const AfPyType *t, PyObject *object, uint64_t *words)
 {
     AfForm form = form_of(object);
     AfType type = af_form_type(form);
@@ -313,19 +319,12 @@ static bool is_such_an_object(const AfPyType *t, PyObject *object, int depth)
            (!has_two_sorts || sort_of(object, depth) == AF_SORT_OBJECT);
 }
 
-static bool unbox_at(const AfPyType *t, PyObject *object, AfUnboxer *out, int depth)
+static bool unbox_at(const AfPyType *t, PyObject *object, AfUnboxer *out, int depth);
+
+static Py_NO_INLINE bool unbox_other(const AfPyType *t, PyObject *object, AfUnboxer *out, int depth)
 {
-    if (af_has_choice(t))
-        return unbox_choice(t, object, out->word);
-    if (t->sort == AF_SORT_SCALAR) {
-        uint64_t *word = out->word;
-        out->word += t->nleaves ? af_words(t->element) : 0;
-        return unbox_scalar(af_only_form(t), object, word);
-    }
-    if (!object)
-        return false;
     switch (t->sort) {
-    case AF_SORT_ARRAY: return unbox_array(t, object, out);
+    case AF_SORT_ARRAY: return unbox_array(t, (int)t->rank, object, out);
     case AF_SORT_WIDE: {
         /* A smaller int will do, so that a hash's state needs one version. */
         uint64_t words[4];
@@ -350,6 +349,21 @@ static bool unbox_at(const AfPyType *t, PyObject *object, AfUnboxer *out, int de
     if (t->sort == AF_SORT_TUPLE)
         *out->word++ = (uintptr_t)object;
     return true;
+}
+
+static bool unbox_at(const AfPyType *t, PyObject *object, AfUnboxer *out, int depth)
+{
+    if (af_has_choice(t))
+        return unbox_choice(t, object, out->word);
+    if (t->sort == AF_SORT_SCALAR) {
+        uint64_t *word = out->word;
+        out->word += t->nleaves ? af_words(t->element) : 0;
+        return unbox_scalar(af_only_form(t), object, word);
+    }
+    /* The usual ranks have code of their own, with no loops. */
+    if (object && t->sort == AF_SORT_ARRAY && (t->rank == 1 || t->rank == 2))
+        return t->rank == 1 ? unbox_array(t, 1, object, out) : unbox_array(t, 2, object, out);
+    return object && unbox_other(t, object, out, depth);
 }
 
 bool af_unbox(const AfPyType *t, PyObject *object, AfUnboxer *out)
