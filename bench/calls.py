@@ -60,7 +60,9 @@ def warm_start(package: str, decorator: str) -> tuple[float, float]:
         script.write_text(WARM_START.format(package=package, decorator=decorator))
         # A child starts with the peak of the process that it was forked from, which a shell keeps small.
         command = ["sh", "-c", '"$@"; exit', "sh", sys.executable, str(script)]
-        environment = os.environ | {"ANFORA_CACHE_DIR": folder, "NUMBA_CACHE_DIR": folder}
+        # Both get bytecode files, as an installed package has.
+        caches = dict.fromkeys(("ANFORA_CACHE_DIR", "NUMBA_CACHE_DIR", "PYTHONPYCACHEPREFIX"), folder)
+        environment = os.environ | caches | {"PYTHONDONTWRITEBYTECODE": ""}
         runs = [subprocess.check_output(command, env=environment).split() for _ in range(1 + STARTS)]
     seconds, peak = (min(map(float, column)) for column in zip(*runs[1:]))
     return seconds, peak
