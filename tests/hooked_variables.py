@@ -217,3 +217,26 @@ for step in range(N):
     mortal = Mortal()
 assert seen == STEPS[1:]
 mortal = None
+
+# --- An instance whose attributes are the module's variables ---
+
+
+class Alias:
+    pass
+
+
+alias = Alias()
+alias.__dict__ = names
+total = mirrored = 0
+for step in range(N):
+    for k in range(10):
+        mirrored = step + k
+        total += alias.mirrored
+assert total == 10 * sum(STEPS) + 45 * N
+
+total = 0
+for step in range(N):
+    for k in range(10):
+        alias.mirrored = step + k
+        total += mirrored
+assert total == 10 * sum(STEPS) + 45 * N

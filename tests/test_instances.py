@@ -492,3 +492,13 @@ def test_a_dict_that_is_held_elsewhere_stays_the_instances_own():
     anfora.jit(add_interest)([account])
     assert vars(account) is held
     assert held == {"owner": "Ada", "balance": 3.0}
+
+
+@pytest.mark.parametrize("store", ["o.x = i", "setattr(o, 'x', i)", "vars(o)['x'] = i", "del o.x; o.x = i"])
+@pytest.mark.parametrize("base", [object, Exception, dict])
+def test_an_attribute_that_is_also_a_global(store, base):
+    names = {"x": 0}
+    exec(f"def f(o, n):\n t = 0\n for i in range(n):\n  {store}\n  t += x\n return t", names)
+    o, f = type("Alias", (base,), {})(), anfora.jit(names["f"])
+    o.__dict__ = names
+    assert [f(o, 1000) for _ in range(5)] == [sum(range(1000))] * 5

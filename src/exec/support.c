@@ -226,14 +226,18 @@ static PyObject *af_new_instance(AT_SITE, PyTypeObject *class)
 }
 
 /* The place is an index among the shared keys, or -1 if there is none, or -1 minus the offset of a slot. */
-static int64_t af_set_attribute(AT_SITE, PyObject *instance, PyObject *name, int64_t place, PyObject *value)
+static int64_t af_set_attribute(AfCall *call, int64_t Py_UNUSED(site), PyObject *instance, PyObject *name,
+                                int64_t place, PyObject *value)
 {
-    if (place >= -1)
-        return place >= 0 && af_add_attribute(instance, place, value)
-                   ? 0
-                   : PyObject_GenericSetAttr(instance, name, value);
-    Py_XSETREF(*(PyObject **)((char *)instance - 1 - place), Py_NewRef(value));
-    return 0;
+    if (place < -1) {
+        Py_XSETREF(*(PyObject **)((char *)instance - 1 - place), Py_NewRef(value));
+        return 0;
+    }
+    if (place >= 0 && af_add_attribute(instance, place, value))
+        return 0;
+    return is_bypassed((AfRun *)call, af_dict_of(instance), name, true)
+               ? -1
+               : PyObject_GenericSetAttr(instance, name, value);
 }
 
 static int64_t af_lacks(AT_SITE, PyObject *instance, PyObject *name)
@@ -297,11 +301,23 @@ static bool evaluate_in_frames(void *data)
     return af_run_in_stub(stub, frame->next->loc, evaluate_in_frames, op);
 }
 
+/* A module's dict can be reached through an iterator, or as the attributes of any instance. */
+static bool reaches_module(AfRun *run, AfPrim prim, PyObject *const *operands)
+{
+    switch (prim) {
+    case AF_PY_NEXT: return run->plan->held.n && af_walks_held(run, operands[0]);
+    case AF_PY_GETATTR:
+        return run->plan->held.n && is_bypassed(run, af_dict_of(operands[0]), operands[1], false);
+    case AF_PY_SETATTR:
+    case AF_PY_DELATTR: return is_bypassed(run, af_dict_of(operands[0]), operands[1], true);
+    default: return false;
+    }
+}
+
 static PyObject *af_run_python(AfCall *call, int64_t number, const uint64_t *pack)
 {
     Operation op = {(AfRun *)call, site_of(call, number), pack, .depth = 0};
-    if (op.run->plan->held.n && op.site->node->prim == AF_PY_NEXT &&
-        af_walks_held(op.run, (PyObject *)pack[1]))
+    if (!op.site->names && reaches_module(op.run, op.site->node->prim, (PyObject *const *)(pack + 1)))
         return NULL;
     if (!op.site->is_loud)
         return evaluate(op.site, pack);

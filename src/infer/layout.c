@@ -48,6 +48,13 @@ static PyDictValues *own_values(PyObject *instance)
 #endif
 }
 
+PyObject *af_dict_of(PyObject *object)
+{
+    PyObject **dict =
+        af_shared_keys(Py_TYPE(object)) && own_values(object) ? NULL : _PyObject_GetDictPtr(object);
+    return dict ? *dict : NULL;
+}
+
 bool af_add_attribute(PyObject *instance, int64_t place, PyObject *value)
 {
     PyDictValues *values = own_values(instance);

@@ -20,6 +20,9 @@ enum { AF_DICT_OFFSET = -24 };
  * A copied instance has a dict with keys of its own, which this replaces if nobody could tell. */
 PyObject **af_values_in_dict(PyObject *instance, const void *keys);
 
+/* The dict of an object's attributes, borrowed. NULL if it has none, or keeps them without one. */
+PyObject *af_dict_of(PyObject *object);
+
 /* Sets an attribute that an instance does not have yet. False if it has, or has a dict. */
 bool af_add_attribute(PyObject *instance, int64_t place, PyObject *value);
 
