@@ -16,6 +16,15 @@ libruntime_a_SOURCES = \
 	runtime/buffers.c \
 	runtime/copy.c \
 	runtime/cpus.c \
+	runtime/cuda/cublas.c \
+	runtime/cuda/cublas.def \
+	runtime/cuda/device.h \
+	runtime/cuda/driver.c \
+	runtime/cuda/driver.def \
+	runtime/cuda/driver.h \
+	runtime/cuda/gpu.h \
+	runtime/cuda/grid.c \
+	runtime/cuda/mirrors.c \
 	runtime/exports.c \
 	runtime/exports.h \
 	runtime/inner.c \
@@ -204,6 +213,7 @@ libloop_a_SOURCES = \
 	src/loop/carry.c \
 	src/loop/dependence.c \
 	src/loop/fuse.c \
+	src/loop/grid.c \
 	src/loop/lanes.c \
 	src/loop/loop.h \
 	src/loop/lower.c \
@@ -239,6 +249,7 @@ libcodegen_a_SOURCES = \
 	src/codegen/exits.c \
 	src/codegen/exponentials.c \
 	src/codegen/functions.c \
+	src/codegen/grid.c \
 	src/codegen/halves.c \
 	src/codegen/heap.c \
 	src/codegen/jit.c \
@@ -251,6 +262,7 @@ libcodegen_a_SOURCES = \
 	src/codegen/nodes.c \
 	src/codegen/objects.c \
 	src/codegen/powers.c \
+	src/codegen/ptx.c \
 	src/codegen/scalars.c \
 	src/codegen/tiles.c \
 	src/codegen/tiles.h \
@@ -303,6 +315,7 @@ libexec_a_SOURCES = \
 	src/exec/describe.c \
 	src/exec/dispatch.c \
 	src/exec/errors.c \
+	src/exec/gpu.c \
 	src/exec/inspect.c \
 	src/exec/jit.c \
 	src/exec/jit.h \
@@ -333,6 +346,7 @@ package_files = \
 	src/anfora/__main__.py \
 	src/anfora/_calls.py \
 	src/anfora/_core.pyi \
+	src/anfora/_cuda.py \
 	src/anfora/_cures.py \
 	src/anfora/_explain.py \
 	src/anfora/_graph.py \

@@ -11,7 +11,7 @@ AC_PROG_RANLIB
 AM_PROG_AR
 
 AF_PYTHON
-AF_LLVM([22 21 20 19], [native orcjit passes irreader linker])
+AF_LLVM([22 21 20 19], [native nvptxcodegen orcjit passes bitreader irreader linker])
 AC_CHECK_HEADER([sleef.h], [], [AF_MISSING([SLEEF], [the Debian package libsleef-dev])])
 AC_CHECK_HEADER([ffi.h], [], [AF_MISSING([libffi], [the Debian package libffi-dev])])
 AF_CHECK

@@ -342,6 +342,8 @@ AfBuffer *af_buffer_new(AfCall *call, int64_t bytes, int64_t zeroed)
     if (buffer->next)
         buffer->next->prev = buffer;
     call->buffers = buffer;
+    if (call->device)
+        call->device->note_buffer(call, buffer, zeroed);
     return buffer;
 }
 
@@ -356,8 +358,11 @@ void af_buffer_detach(AfCall *call, AfBuffer *buffer)
 void af_buffer_free(AfCall *call, AfBuffer *buffer)
 {
     af_buffer_detach(call, buffer);
-    if (buffer->host) {
+    if (buffer->host)
         af_flush(call);
+    if (call->device)
+        call->device->forget_buffer(call, buffer);
+    if (buffer->host) {
         call->drop(buffer->host);
         return;
     }

@@ -73,6 +73,8 @@ void *af_loop_memory(size_t bytes)
 
 int64_t af_run_inner_loop(AfCall *caller, const AfInnerCall *call)
 {
+    if (caller->device && call->product && caller->device->multiply(caller, call))
+        return 0;
     af_flush(caller);
     int errors = 0;
     lacks_memory = false;

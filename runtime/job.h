@@ -23,6 +23,15 @@ typedef struct {
     AfUse *uses;
 } AfJob;
 
+/* How a GPU hears of what the host does, so that code for the CPU alone is linked without any of it. */
+typedef struct AfDevice {
+    void (*fetch)(AfCall *call, AfSpan span, bool writes);
+    void (*touch)(AfCall *call, AfSpan element, bool writes); /* which is then accessed at once */
+    void (*note_buffer)(AfCall *call, const AfBuffer *buffer, bool is_zeroed);
+    void (*forget_buffer)(AfCall *call, const AfBuffer *buffer);
+    bool (*multiply)(AfCall *caller, const AfInnerCall *call); /* false if the CPU has to */
+} AfDevice;
+
 static inline int64_t af_extent_of(const AfJob *job, int64_t axis)
 {
     return job->block[AF_BLOCK_BOUNDS + 2 * axis + 1];
@@ -87,6 +96,14 @@ int64_t af_run_job(AfCall *call, const AfJob *job);
 /* --- strided.c --- */
 
 bool af_overlaps_itself(const AfStrided *array); /* it may err towards true */
+
+/* --- launch.c --- */
+
+/* A job with no body yet. `room` needs as many words as the plan has, and `uses` as many arrays. */
+AfJob af_read_job(const AfKernelPlan *plan, int64_t *block, int64_t *room, AfUse *uses);
+
+/* Whether a kernel would overwrite a source before it has read it. */
+bool af_uses_conflict(AfUse target, AfUse source);
 
 /* --- attempt.c --- */
 

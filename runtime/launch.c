@@ -33,6 +33,14 @@ static AfStrided *read_view(const int64_t *array, const int64_t *block, int64_t 
     return (AfStrided *)room;
 }
 
+AfJob af_read_job(const AfKernelPlan *plan, int64_t *block, int64_t *room, AfUse *uses)
+{
+    const int64_t *array = plan->words;
+    for (int64_t i = 0; i < plan->narrays; i++, array += words_of(array))
+        uses[i] = (AfUse){array[ROLE], read_view(array, block, room + (array - plan->words))};
+    return (AfJob){NULL, block, plan->block_words, plan->rank, plan->divisible, .nuses = plan->narrays, uses};
+}
+
 /* --- Buffers --- */
 
 /* Makes a view one of a new buffer. Strides of 0 stay so, as do those that are constants in `array`, if
@@ -100,7 +108,7 @@ int64_t af_copy(AfCall *call, const AfStrided *target, const AfStrided *source)
 
 /* --- Launches --- */
 
-static bool conflicts(AfUse target, AfUse source)
+bool af_uses_conflict(AfUse target, AfUse source)
 {
     return source.role & AF_SUSPECT &&
            ((target.role | source.role) & AF_TABLE ? af_overlaps : af_conflicts)(target.view, source.view);
@@ -108,21 +116,24 @@ static bool conflicts(AfUse target, AfUse source)
 
 /* A source that can be moved is small, and is copied. For any other, the target goes by way of a buffer. Each
  * call deals with the first conflict from the i-th array on. */
-static int64_t submit_from(AfCall *call, const AfJob *job, const int64_t *const *arrays, int64_t i)
+static int64_t submit_from(AfCall *call, const AfJob *job, const AfKernelPlan *plan, int64_t i)
 {
-    while (i < job->nuses && !conflicts(job->uses[0], job->uses[i]))
+    while (i < job->nuses && !af_uses_conflict(job->uses[0], job->uses[i]))
         i++;
     if (i == job->nuses)
         return af_submit(call, job);
     int64_t moved = job->uses[i].role & AF_MOVABLE ? i : 0, room[MOST_VIEW_WORDS];
     AfStrided *view = job->uses[moved].view, *original = duplicate(view, room);
-    AfBuffer *buffer = move_to_buffer(call, view, arrays[moved]);
+    const int64_t *array = plan->words;
+    for (int64_t k = 0; k < moved; k++)
+        array += words_of(array);
+    AfBuffer *buffer = move_to_buffer(call, view, array);
     if (!buffer)
         return -1;
-    tell_kernel(arrays[moved], job->block, view);
+    tell_kernel(array, job->block, view);
     if (moved)
         copy_distinct(call, view, original);
-    int64_t result = submit_from(call, job, arrays, moved ? i + 1 : job->nuses);
+    int64_t result = submit_from(call, job, plan, moved ? i + 1 : job->nuses);
     if (!moved)
         af_submit_copy(call, original, view);
     af_buffer_free(call, buffer);
@@ -136,16 +147,14 @@ static __attribute__((noinline)) int64_t submit(AfCall *call, const AfKernelPlan
 {
     int64_t room[plan->nwords + 1];
     AfUse uses[plan->narrays + 1];
-    const int64_t *arrays[plan->narrays + 1], *array = plan->words;
-    for (int64_t i = 0; i < plan->narrays; i++, array += words_of(array)) {
-        uses[i] = (AfUse){array[ROLE], read_view(array, block, room + (array - plan->words))};
-        arrays[i] = array;
-    }
-    AfJob job = {body, block, plan->block_words, plan->rank,    plan->divisible,
-                 cost, work,  way == MAY_WAIT,   plan->narrays, uses};
+    AfJob job = af_read_job(plan, block, room, uses);
+    job.body = body;
+    job.cost = cost;
+    job.work = work;
+    job.may_wait = way == MAY_WAIT;
     if (way == ATTEMPTED)
         return af_attempt_job(call, &job);
-    return submit_from(call, &job, arrays, af_least(1, plan->narrays));
+    return submit_from(call, &job, plan, af_least(1, plan->narrays));
 }
 
 static AfSpan span_of(const int64_t *array, const int64_t *block)

@@ -206,7 +206,9 @@ static void pass_on_notes(AfCall *call, const AfQueue *q)
 
 void af_flush(AfCall *call)
 {
-    if (!call->is_pending)
+    if (call->device)
+        call->device->fetch(call, (AfSpan){0, INT64_MAX}, true);
+    if (!call->is_pending || call->device)
         return;
     AfQueue *q = call->queue;
     q->alone = q->nentries == 1 && q->work < AF_GRAIN ? q->alone + 1 : 0;
@@ -229,7 +231,7 @@ bool af_give_notes(AfCall *call)
         af_flush(call);
         return call->warn(call);
     }
-    if (call->is_pending) {
+    if (call->is_pending && !call->device) {
         call->queue->entries[call->queue->nentries - 1].ends_epoch = true;
         call->queue->epoch = NULL;
     }
@@ -244,16 +246,23 @@ static void note_bypass(AfCall *call)
 
 void af_wait_for_span(AfCall *call, AfSpan span, bool writes)
 {
-    for (int64_t i = 0; call->is_pending && i < call->queue->nregions; i++) {
+    if (call->device)
+        call->device->fetch(call, span, writes);
+    for (int64_t i = 0; call->is_pending && !call->device && i < call->queue->nregions; i++) {
         const Region *r = &call->queue->regions[i];
         if ((writes || r->is_written) && af_spans_meet(span, r->span))
             af_flush(call);
     }
 }
 
-void af_touch(AfCall *call, const char *element, int64_t writes)
+void af_touch(AfCall *call, const char *element, int64_t bytes, int64_t writes)
 {
-    af_wait_for_span(call, (AfSpan){(intptr_t)element, (intptr_t)element + 16}, writes);
+    AfSpan span = {(intptr_t)element, (intptr_t)element + bytes};
+    if (call->device) {
+        call->device->touch(call, span, writes);
+        return;
+    }
+    af_wait_for_span(call, span, writes);
     note_bypass(call);
 }
 
@@ -449,6 +458,11 @@ static bool depends_on_queue(const AfCall *call, const AfJob *job)
 
 int64_t af_submit(AfCall *call, const AfJob *job)
 {
+    if (call->device) {
+        for (const AfUse *use = job->uses; use < job->uses + job->nuses; use++)
+            af_wait_for_span(call, af_span_of(use->view), use->role & AF_WRITTEN);
+        return af_run_job(call, job);
+    }
     bool is_large = job->work >= AF_WORTH_WAITING, depends = depends_on_queue(call, job);
     if ((is_large || depends) && may_queue(call, job)) {
         int64_t axis = axis_to_cut(job);

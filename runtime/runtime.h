@@ -52,9 +52,10 @@ struct AfCall {
     AfBuffer *spares;  /* freed by it, latest first, and kept for it to use again */
     int64_t nspares;
     struct AfQueue *queue;
-    int64_t in_a_hurry;  /* for so many small launches, as waiting has not paid */
-    int64_t is_pending;  /* some launches are waiting in the queue */
-    struct AfHeap *heap; /* of its objects, if it runs without Python */
+    int64_t in_a_hurry;            /* for so many small launches, as waiting has not paid */
+    int64_t is_pending;            /* some launches are waiting in the queue, or there is a device */
+    const struct AfDevice *device; /* if its kernels run on a GPU; it then has no queue */
+    struct AfHeap *heap;           /* of its objects, if it runs without Python */
 
     /* The host's services. Those that return true ask native code to leave. */
     void (*unlock)(AfCall *call);                /* long work is about to start */
@@ -203,9 +204,9 @@ int64_t af_chunk(int64_t cost, int64_t left, int64_t grain);
 /* --- queue.c --- */
 
 /* Runs the launches that are waiting: all of them, or all if one has to come before an access to an element.
- */
+ * With a device, these make the host's memory fit to be used. */
 void af_flush(AfCall *call);
-void af_touch(AfCall *call, const char *element, int64_t writes);
+void af_touch(AfCall *call, const char *element, int64_t bytes, int64_t writes);
 void af_end_queue(AfCall *call); /* for the host, once the code has returned */
 
 /* Gives the warnings so far, or has that done once the queue has run. Returns true as `warn` does. */
@@ -268,12 +269,15 @@ int64_t af_reshaped_stride(const AfStrided *array, const int64_t *shape, int64_t
 /* The inner loop of one of NumPy's ufuncs. */
 typedef void AfInnerLoop(char **args, const intptr_t *dims, const intptr_t *steps, void *data);
 
+/* If that is the loop of matmul, its elements. */
+enum { AF_NO_PRODUCT, AF_PRODUCT_F32, AF_PRODUCT_F64, AF_PRODUCT_C64, AF_PRODUCT_C128 };
+
 /* `words` holds the outer extents, the core dimensions, the core steps, and then for each operand its owner,
  * its data and its outer strides. `cost` is about the cycles of one outer point. */
 typedef struct {
     AfInnerLoop *loop;
     void *data;
-    int64_t cost, divisible, rank, noperands, ndims, nsteps;
+    int64_t cost, divisible, product, rank, noperands, ndims, nsteps;
     int64_t words[];
 } AfInnerCall;
 

@@ -57,7 +57,7 @@ def clone(value):
 
 
 @functools.lru_cache(maxsize=1024)
-def define(snippets, names):
+def define(snippets, names, target="cpu"):
     """Return a function and its strict and lenient twins.
 
     The last statement of each snippet is one item of the result.
@@ -69,7 +69,7 @@ def define(snippets, names):
     source.append(f"    return {''.join(f'r{i}, ' for i in range(len(snippets)))}")
     scope = {"np": np, "math": math}
     exec(compile("\n".join(source), "<snippets>", "exec"), scope)
-    return scope["f"], anfora.jit(scope["f"], strict=True), anfora.jit(scope["f"])
+    return scope["f"], *(anfora.jit(scope["f"], strict=strict, target=target) for strict in (True, False))
 
 
 def observe(function, arguments):
@@ -130,8 +130,8 @@ def compare(expected, got, ulps):
     return mismatch(*values, expected, got, ulps)
 
 
-def batch_faults(snippets, arguments, ulps, native):
-    plain, strict, lenient = define(snippets, tuple(arguments))
+def batch_faults(snippets, arguments, ulps, native, target):
+    plain, strict, lenient = define(snippets, tuple(arguments), target)
     expected = observe(plain, arguments)
     fault, left, refused = None, True, False
     if len(snippets) == 1 or not expected.error:
@@ -154,18 +154,18 @@ def batch_faults(snippets, arguments, ulps, native):
     if not fault and not left:
         return []
     halves = snippets[: len(snippets) // 2], snippets[len(snippets) // 2 :]
-    found = [each for half in halves for each in batch_faults(half, arguments, ulps, native)]
+    found = [each for half in halves for each in batch_faults(half, arguments, ulps, native, target)]
     return found or ([(snippets, fault)] if fault and not refused else [])
 
 
-def faults(snippets, arguments, ulps=0, native=True):
+def faults(snippets, arguments, ulps=0, native=True, target="cpu"):
     snippets = tuple(snippets)
     batches = [snippets[i : i + BATCH] for i in range(0, len(snippets), BATCH)]
     given = " ".join(f"{arguments!r}".split())
     return [
         f"{snippet!r}: {fault}\n    with {given:.200}"
         for batch in batches
-        for snippet, fault in batch_faults(batch, arguments, ulps, native)
+        for snippet, fault in batch_faults(batch, arguments, ulps, native, target)
     ]
 
 

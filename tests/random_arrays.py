@@ -123,11 +123,11 @@ def make_arguments(seed, n):
     return *matrices, *vectors, rng.integers(-n, n, n), 2, min(n - 1, 14)
 
 
-def find_fault(source, seed):
+def find_fault(source, seed, sizes=(8, 61, 420), target="cpu"):
     scope = {"np": np}
     exec(source, scope)
-    plain, compiled = scope["f"], anfora.jit(scope["f"])
-    for n in 8, 61, 420:
+    plain, compiled = scope["f"], anfora.jit(scope["f"], target=target)
+    for n in sizes:
         ours, theirs = make_arguments(seed, n), make_arguments(seed, n)
         with np.errstate(all="ignore"):
             pairs = zip((*plain(*theirs), *theirs), (*compiled(*ours), *ours))

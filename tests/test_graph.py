@@ -39,9 +39,7 @@ def test_emit_gives_the_code_that_runs(monkeypatch, capfd):
     monkeypatch.setenv("ANFORA_DUMP", "asm")
     assert g([1], np.ones(3)) == 3
     assert capfd.readouterr().err == f"# asm\n{g.emit('asm')}\n"
-    with pytest.raises(ValueError, match="anfora has no GPU target"):
-        g.emit("ptx")
-    with pytest.raises(ValueError, match="emit takes 'llvm' or 'asm', not 'c'"):
+    with pytest.raises(ValueError, match="emit takes 'llvm', 'asm' or 'ptx', not 'c'"):
         g.emit("c")
 
 

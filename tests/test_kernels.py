@@ -196,6 +196,19 @@ def test_what_depends_on_a_launch_that_follows_the_strips_waits_for_it(order):
     assert np.array_equal(ours, theirs)
 
 
+def test_a_reduction_of_nothing_waits_for_the_last_user_of_its_buffer():
+    def f(a, b, nothing):
+        for _ in range(3):
+            sums = a.sum(1)
+            b += sums[:, None]
+            del sums
+            b += nothing.sum(1)[:, None]
+
+    a, b = np.ones((600, 600)), np.zeros((600, 600))
+    anfora.jit(f, strict=True)(a, b, np.ones((600, 0)))
+    assert (b == 1800).all()
+
+
 def steps(a, b, n):
     for i in range(n):
         b[1:] = 1.0 / (a[:-1] - i)

@@ -14,7 +14,7 @@ from ._listing import UNCHANGED, Explanation, Line, Listing, Note, Version, coun
 if TYPE_CHECKING:
     from ._core import Facts
 
-KERNEL_MARKS = ("fused", "vectorised", "parallel")
+KERNEL_MARKS = ("fused", "vectorised", "parallel", "GPU")
 DETAILS = {"numpy": "NumPy's own loop", "allocates": "new array"}
 
 # What the compiler says of an operation on an object whose type it has not been shown.

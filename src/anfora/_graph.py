@@ -12,6 +12,7 @@ from ._listing import lines_of
 P = ParamSpec("P")
 R = TypeVar("R")
 
+OUTPUTS = {"llvm": 1, "asm": 2, "ptx": 3}  # as the compiler numbers them
 GRAPH = re.compile(r"^(\w+ (@[\w.]+).*) \{\n((?:.*\n)*?)\}", re.MULTILINE)
 ADDRESS = re.compile(r"\b(handle |ptr )([1-9]\d*)")
 NAME = re.compile(r"%\d+|@[\w.]+")
@@ -30,6 +31,7 @@ class Graph(Generic[P, R]):
         self._text = ADDRESS.sub(lambda m: m[1] + numbers.setdefault(m[2], str(len(numbers) + 1)), text)
         self._name = call.function.__code__.co_qualname
         self._run = function if call.jitted else jit(function)
+        self._call = call
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         """Run the function as `jit` would."""
@@ -42,12 +44,18 @@ class Graph(Generic[P, R]):
         return f"<graph of {self._name}>"
 
     def emit(self, language: str) -> str:
-        """Return the code for this processor, as optimised LLVM IR ("llvm") or as assembly ("asm")."""
-        if language == "ptx":
-            raise ValueError("can't emit 'ptx', as anfora has no GPU target")
-        if language not in ("llvm", "asm"):
-            raise ValueError(f"emit takes 'llvm' or 'asm', not {language!r}")
-        return generate(self._lowered, self._name, language == "asm")
+        """Return the code for this processor, as optimised LLVM IR ("llvm") or as assembly ("asm").
+
+        "ptx" gives the kernels that the function has with the target "cuda". That needs no GPU.
+        """
+        if language not in OUTPUTS:
+            raise ValueError(f"emit takes 'llvm', 'asm' or 'ptx', not {language!r}")
+        lowered = self._lowered
+        if language == "ptx" and not (self._call.jitted and self._call.jitted._gpu):
+            *_, graphs = self._call.put_to(rehearse, jit(self._call.function, target="cuda"))
+            assert graphs
+            lowered = graphs[1]
+        return generate(lowered, self._name, OUTPUTS[language])
 
     def to_dot(self) -> str:
         """Return it for Graphviz: a box for each graph, solid arrows for values and dashed ones for calls."""

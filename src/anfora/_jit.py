@@ -30,10 +30,11 @@ def jit(function: Any = None, /, *, strict: bool = False, fastmath: bool = False
     """Compile a function when it is called. It behaves as before, and what has no native form runs in Python.
 
     With `strict`, a call that would run any Python raises FallbackError instead. `fastmath` allows
-    sums of floats that are written as loops to be taken in another order.
+    sums of floats that are written as loops to be taken in another order. With the `target` "cuda", array
+    statements run on an NVIDIA GPU.
     """
-    if target != "cpu":
-        raise ValueError(f"target must be 'cpu', not {target!r}")
+    if target not in ("cpu", "cuda"):
+        raise ValueError(f"target must be 'cpu' or 'cuda', not {target!r}")
     decorate = functools.partial(jit, strict=strict, fastmath=fastmath, target=target)
     if function is None:
         return decorate
@@ -47,4 +48,4 @@ def jit(function: Any = None, /, *, strict: bool = False, fastmath: bool = False
     if mode not in MODES:
         raise ValueError(f"ANFORA_MODE must be native, graph or eager, not {mode!r}")
 
-    return wrap(function, MODES.index(mode), strict, fastmath)
+    return wrap(function, MODES.index(mode), strict, fastmath, target == "cuda")

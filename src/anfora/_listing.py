@@ -13,6 +13,7 @@ UNCHANGED = "unchanged"  # the guard on a function, a class or a module
 
 FOOTNOTES = {
     "parallel": "threads share the work if the arrays are large enough",
+    "GPU": "a kernel runs it on the device",
     "unknown": "it depends on types that no run has shown yet",
 }
 
@@ -174,6 +175,7 @@ COLOURS = {
     "fused": "#2f7fd1",
     "vectorised": "#1796a3",
     "parallel": "#9266cc",
+    "GPU": "#76b900",
     "Python": "#d9480f",
     "raises": "#b8860b",
     "unknown": "#b8860b",

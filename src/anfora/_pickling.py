@@ -34,9 +34,9 @@ def look_like(target: Any, model: Any) -> None:
         )
 
 
-def wrap(function: Any, mode: int, strict: bool, fastmath: bool) -> "Jitted[..., Any]":
+def wrap(function: Any, mode: int, strict: bool, fastmath: bool, gpu: bool) -> "Jitted[..., Any]":
     original = function.__wrapped__ if isinstance(function, Jitted) else function
-    jitted: Jitted[..., Any] = Jitted(original, mode, strict, fastmath)
+    jitted: Jitted[..., Any] = Jitted(original, mode, strict, fastmath, gpu)
     look_like(jitted, function)
     if isinstance(original, FunctionType):
         twin = FunctionType(original.__code__, original.__globals__, closure=original.__closure__)
@@ -45,11 +45,11 @@ def wrap(function: Any, mode: int, strict: bool, fastmath: bool) -> "Jitted[...,
     return jitted
 
 
-def revive(twin: FunctionType, mode: int, strict: bool, fastmath: bool) -> "Jitted[..., Any]":
+def revive(twin: FunctionType, mode: int, strict: bool, fastmath: bool, gpu: bool) -> "Jitted[..., Any]":
     """If the function refers to itself, this is called twice, and first with a twin that is unfinished."""
     jitted = owners.get(id(twin))
     if jitted is None:
-        jitted = owners[id(twin)] = wrap(twin, mode, strict, fastmath)
+        jitted = owners[id(twin)] = wrap(twin, mode, strict, fastmath, gpu)
     if jitted.__wrapped__ is twin:
         twin.__qualname__ = twin.__qualname__.removesuffix(f".{TWIN}")
         look_like(jitted, twin)
@@ -64,7 +64,7 @@ def reduce(jitted: Any) -> str | tuple[Callable[..., Any], tuple[Any, ...]]:
     twin.__qualname__ += f".{TWIN}"
     for name in "__code__", "__defaults__", "__kwdefaults__":
         setattr(twin, name, getattr(original, name))
-    return revive, (twin, jitted._mode, jitted._strict, jitted._fastmath)
+    return revive, (twin, jitted._mode, jitted._strict, jitted._fastmath, jitted._gpu)
 
 
 copyreg.pickle(Jitted, reduce)

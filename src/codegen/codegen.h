@@ -44,7 +44,7 @@ AfDigest af_digest(AfBytes first, AfBytes second);
 
 /* --- jit.c --- */
 
-typedef enum { AF_OBJECT_FILE, AF_LLVM_TEXT, AF_ASSEMBLY_TEXT } AfOutput;
+typedef enum { AF_OBJECT_FILE, AF_LLVM_TEXT, AF_ASSEMBLY_TEXT, AF_PTX_TEXT } AfOutput;
 
 /* Several units become one file. */
 AfBytes af_generate(const AfUnit *units, uint32_t n, AfOutput output);

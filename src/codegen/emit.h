@@ -12,6 +12,7 @@
 
 #include <llvm-c/Core.h>
 #include <llvm-c/Error.h>
+#include <llvm-c/TargetMachine.h>
 
 typedef LLVMValueRef LlValue;
 typedef LLVMTypeRef LlType;
@@ -37,6 +38,10 @@ typedef struct {
     bool may_be_idle;    /* the mask may leave no lane active */
     uint32_t briefs;     /* the kernels that have been copied into it */
     LlValue stage;       /* where those put a result that overlaps a source */
+
+    /* Of a GPU's kernel, in which nothing varies, as each lane is a thread. */
+    struct AfGridState *grid;
+    LlValue thread, threads;
 } AfFunction;
 
 typedef struct {
@@ -57,6 +62,9 @@ typedef struct {
     AfNodes watches;    /* not tested yet */
     LlValue *functions; /* by entry */
     LlBlock *blocks;    /* by graph */
+
+    LLVMModuleRef kernels; /* for a GPU, or NULL */
+    int64_t nkernels;
 } AfEmitter;
 
 typedef LlValue AfLowering(AfEmitter *e, const AfNode *n);
@@ -108,6 +116,7 @@ typedef struct {
 } LlRarely;
 
 LlRarely ll_open_rarely(AfEmitter *e, LlValue condition);
+LlRarely ll_open_if(AfEmitter *e, LlValue condition); /* the same, for one that may well hold */
 void ll_close_rarely(AfEmitter *e, LlRarely rarely);
 
 /* Closes it too, and gives the value of whichever path was taken. */
@@ -202,6 +211,24 @@ uint32_t af_choose_lanes(AfEmitter *e, const AfGraph *tile); /* after it has fou
 LlValue af_is_pending(AfEmitter *e);
 AfLowering af_lower_copy, af_lower_tiles, af_lower_wait;
 
+/* --- grid.c --- */
+
+LlValue af_address_on_grid(AfEmitter *e, const AfNode *access);
+void af_fault_on_grid(AfEmitter *e);
+AfLowering af_across_on_grid, af_lower_grid;
+
+/* --- ptx.c --- */
+
+#define AF_LIBDEVICE_PREFIX "__nv_"
+
+LLVMModuleRef af_new_gpu_module(AfEmitter *e);
+LlValue af_gpu_image(AfEmitter *e); /* an AfGridImage */
+AfBytes af_generate_ptx(AfEmitter *e);
+void af_embed_kernels(AfEmitter *e);
+
+/* Whether the process has a stand-in for the driver, which runs the kernels' LLVM IR on the CPU. Tests do. */
+bool af_driver_takes_llvm(void);
+
 /* --- heap.c --- */
 
 LlValue af_heap_constant(AfEmitter *e, int64_t k);
@@ -219,6 +246,14 @@ AfLowering af_lower_adopt, af_lower_field, af_lower_peek, af_lower_put, af_lower
 /* --- jit.c --- */
 
 void af_check_llvm(AfContext *cx, LLVMErrorRef error);
+char *af_own_message(AfContext *cx, char *message);
+
+LLVMTargetMachineRef af_new_machine(AfContext *cx, const char *triple, const char *cpu, const char *features,
+                                    LLVMCodeGenOptLevel level);
+LLVMModuleRef af_new_llvm_module(LLVMContextRef llvm, LLVMTargetMachineRef machine, const char *triple);
+void af_run_llvm_passes(AfContext *cx, LLVMTargetMachineRef machine, LLVMModuleRef module,
+                        const char *passes);
+AfBytes af_write_module(AfContext *cx, LLVMTargetMachineRef machine, LLVMModuleRef module, AfOutput output);
 
 /* Starts LLVM if need be, and says which it is and what it compiles for. */
 const char *af_name_target(AfContext *cx);

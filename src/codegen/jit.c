@@ -1,12 +1,12 @@
 /* jit.c - LLVM for this process: its target, the runtime's symbols, and the way from a unit to an object
  * file. */
 #include "codegen/emit.h"
+#include "cuda/gpu.h"
 
 #include <dlfcn.h>
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Linker.h>
 #include <llvm-c/Target.h>
-#include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 
 /* Short, because the code arrives vectorised and with little that is redundant. */
@@ -37,7 +37,7 @@ void af_check_llvm(AfContext *cx, LLVMErrorRef error)
     af_fail(cx, AF_NOWHERE, "LLVM failed: %s", message);
 }
 
-static char *own_message(AfContext *cx, char *message)
+char *af_own_message(AfContext *cx, char *message)
 {
     af_defer(cx, (void (*)(void *))LLVMDisposeMessage, message);
     return message;
@@ -83,18 +83,18 @@ const char *af_name_target(AfContext *cx)
     if (!jit.triple)
         start_llvm(cx);
     LLVMGetVersion(&major, &minor, &patch);
-    return af_format(cx, "LLVM %u.%u.%u %s %s %s", major, minor, patch, jit.triple, jit.own->name,
-                     jit.own->features);
+    return af_format(cx, "LLVM %u.%u.%u %s %s %s %d", major, minor, patch, jit.triple, jit.own->name,
+                     jit.own->features, af_driver_takes_llvm());
 }
 
-static LLVMTargetMachineRef new_machine(AfContext *cx, const Cpu *cpu, LLVMCodeGenOptLevel level)
+LLVMTargetMachineRef af_new_machine(AfContext *cx, const char *triple, const char *cpu, const char *features,
+                                    LLVMCodeGenOptLevel level)
 {
     LLVMTargetRef target;
     char *message;
-    if (LLVMGetTargetFromTriple(jit.triple, &target, &message))
-        af_fail(cx, AF_NOWHERE, "LLVM failed: %s", own_message(cx, message));
-    return LLVMCreateTargetMachine(target, jit.triple, cpu->name, cpu->features, level, LLVMRelocPIC,
-                                   LLVMCodeModelSmall);
+    if (LLVMGetTargetFromTriple(triple, &target, &message))
+        af_fail(cx, AF_NOWHERE, "LLVM failed: %s", af_own_message(cx, message));
+    return LLVMCreateTargetMachine(target, triple, cpu, features, level, LLVMRelocPIC, LLVMCodeModelSmall);
 }
 
 static const Cpu *cpu_for(const AfUnit *unit)
@@ -102,8 +102,10 @@ static const Cpu *cpu_for(const AfUnit *unit)
     Cpu *cpu = unit->cpu ? find_cpu(unit->cpu) : jit.own;
     if (!cpu->machine) {
         cpu->target = describe_target(jit.triple, cpu->features);
-        cpu->hasty_machine = new_machine(unit->module->cx, cpu, LLVMCodeGenLevelNone);
-        cpu->machine = new_machine(unit->module->cx, cpu, LLVMCodeGenLevelDefault);
+        cpu->hasty_machine =
+            af_new_machine(unit->module->cx, jit.triple, cpu->name, cpu->features, LLVMCodeGenLevelNone);
+        cpu->machine =
+            af_new_machine(unit->module->cx, jit.triple, cpu->name, cpu->features, LLVMCodeGenLevelDefault);
     }
     return cpu;
 }
@@ -128,6 +130,7 @@ void *af_find_symbol(const char *name)
         SYMBOL(af_give_notes),     SYMBOL(af_reshaped_stride),
         SYMBOL(af_run_inner_loop), SYMBOL(af_launch_attempt),
         SYMBOL(af_chunk),          SYMBOL(af_grow_log),
+        SYMBOL(af_launch_grid),
     };
     for (size_t i = 0; i < AF_COUNT(runtime); i++)
         if (!strcmp(runtime[i].name, name))
@@ -137,18 +140,24 @@ void *af_find_symbol(const char *name)
 
 /* --- Compiling --- */
 
+LLVMModuleRef af_new_llvm_module(LLVMContextRef llvm, LLVMTargetMachineRef machine, const char *triple)
+{
+    LLVMModuleRef module = LLVMModuleCreateWithNameInContext("anfora", llvm);
+    LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine);
+    LLVMSetModuleDataLayout(module, layout);
+    LLVMDisposeTargetData(layout);
+    LLVMSetTarget(module, triple);
+    return module;
+}
+
 static AfEmitter new_emitter(const AfUnit *unit, LLVMContextRef llvm)
 {
     const AfModule *m = unit->module;
     AfContext *cx = m->cx;
     AfEmitter e = {cx, unit, &cpu_for(unit)->target, af_analyse_flow(cx, m), .llvm = llvm};
-    e.module = LLVMModuleCreateWithNameInContext("anfora", e.llvm);
+    e.module = af_new_llvm_module(llvm, cpu_for(unit)->machine, jit.triple);
     e.b = LLVMCreateBuilderInContext(e.llvm);
     af_defer(cx, (void (*)(void *))LLVMDisposeBuilder, e.b);
-    LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(cpu_for(unit)->machine);
-    LLVMSetModuleDataLayout(e.module, layout);
-    LLVMDisposeTargetData(layout);
-    LLVMSetTarget(e.module, jit.triple);
     e.i1 = LLVMInt1TypeInContext(e.llvm);
     e.i8 = LLVMInt8TypeInContext(e.llvm);
     e.i32 = LLVMInt32TypeInContext(e.llvm);
@@ -202,26 +211,43 @@ static void describe_functions(AfEmitter *e, const char *main)
     }
 }
 
-static void optimise(AfContext *cx, LLVMTargetMachineRef machine, LLVMModuleRef module)
+void af_run_llvm_passes(AfContext *cx, LLVMTargetMachineRef machine, LLVMModuleRef module, const char *passes)
 {
     char *message = NULL;
     bool is_broken = LLVMVerifyModule(module, LLVMReturnStatusAction, &message);
-    own_message(cx, message);
+    af_own_message(cx, message);
     if (is_broken)
         af_fail(cx, AF_NOWHERE, "bad IR after codegen: %s", message);
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
     af_defer(cx, (void (*)(void *))LLVMDisposePassBuilderOptions, options);
-    af_check_llvm(cx, LLVMRunPasses(module, pipeline, machine, options));
+    af_check_llvm(cx, LLVMRunPasses(module, passes, machine, options));
 }
 
 static LLVMModuleRef translate(const AfUnit *unit, LLVMContextRef llvm, LLVMTargetMachineRef *machine)
 {
     AfEmitter e = new_emitter(unit, llvm);
     af_emit_module(&e, unit->name);
+    if (e.kernels)
+        af_embed_kernels(&e);
     *machine = choose_effort(&e);
     describe_functions(&e, unit->name);
-    optimise(e.cx, *machine, e.module);
+    af_run_llvm_passes(e.cx, *machine, e.module, pipeline);
     return e.module;
+}
+
+AfBytes af_write_module(AfContext *cx, LLVMTargetMachineRef machine, LLVMModuleRef module, AfOutput output)
+{
+    if (output == AF_LLVM_TEXT) {
+        const char *text = af_own_message(cx, LLVMPrintModuleToString(module));
+        return (AfBytes){text, strlen(text)};
+    }
+    LLVMMemoryBufferRef buffer;
+    char *message;
+    if (LLVMTargetMachineEmitToMemoryBuffer(
+            machine, module, output == AF_OBJECT_FILE ? LLVMObjectFile : LLVMAssemblyFile, &message, &buffer))
+        af_fail(cx, AF_NOWHERE, "LLVM failed: %s", af_own_message(cx, message));
+    af_defer(cx, (void (*)(void *))LLVMDisposeMemoryBuffer, buffer);
+    return (AfBytes){LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
 }
 
 AfBytes af_generate(const AfUnit *units, uint32_t n, AfOutput output)
@@ -230,6 +256,11 @@ AfBytes af_generate(const AfUnit *units, uint32_t n, AfOutput output)
     LLVMContextRef llvm = LLVMContextCreate();
     af_defer(cx, (void (*)(void *))LLVMContextDispose, llvm);
     LLVMContextSetDiscardValueNames(llvm, output != AF_LLVM_TEXT);
+    if (output == AF_PTX_TEXT) {
+        AfEmitter e = new_emitter(units, llvm);
+        af_emit_module(&e, units->name);
+        return af_generate_ptx(&e);
+    }
     LLVMTargetMachineRef machine;
     LLVMModuleRef module = translate(units, llvm, &machine);
     for (uint32_t i = 1; i < n; i++) {
@@ -237,15 +268,5 @@ AfBytes af_generate(const AfUnit *units, uint32_t n, AfOutput output)
             af_fail(cx, AF_NOWHERE, "LLVM failed to link %s", units[i].name);
         machine = cpu_for(units)->machine;
     }
-    if (output == AF_LLVM_TEXT) {
-        const char *text = own_message(cx, LLVMPrintModuleToString(module));
-        return (AfBytes){text, strlen(text)};
-    }
-    LLVMMemoryBufferRef buffer;
-    char *message;
-    if (LLVMTargetMachineEmitToMemoryBuffer(
-            machine, module, output == AF_OBJECT_FILE ? LLVMObjectFile : LLVMAssemblyFile, &message, &buffer))
-        af_fail(cx, AF_NOWHERE, "LLVM failed: %s", own_message(cx, message));
-    af_defer(cx, (void (*)(void *))LLVMDisposeMemoryBuffer, buffer);
-    return (AfBytes){LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
+    return af_write_module(cx, machine, module, output);
 }

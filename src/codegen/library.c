@@ -117,8 +117,11 @@ static LlValue call_math(AfEmitter *e, Call call, const char *accuracy, bool men
     sleef.name = ll_lanes(call.args[0]) && af_is_float(call.type)
                      ? sleef_name(e, call.name, accuracy, call.type, width)
                      : NULL;
-    call.name = af_format(e->cx, "%s%s%s", af_is_complex(call.type) ? "c" : "", call.name,
-                          call.type == AF_F32 ? "f" : "");
+    call.name = af_format(e->cx, "%s%s%s",
+                          e->f.grid                  ? AF_LIBDEVICE_PREFIX
+                          : af_is_complex(call.type) ? "c"
+                                                     : "",
+                          call.name, call.type == AF_F32 ? "f" : "");
     if (!sleef.name)
         return call_each_lane(e, call);
     LlValue results = call_in_pieces(e, sleef, width);

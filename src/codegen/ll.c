@@ -275,6 +275,14 @@ LlRarely ll_open_rarely(AfEmitter *e, LlValue condition)
     return (LlRarely){before, after, e->recomputed.n};
 }
 
+LlRarely ll_open_if(AfEmitter *e, LlValue condition)
+{
+    LlBlock before = LLVMGetInsertBlock(e->b), then = ll_block(e, "then"), after = ll_block(e, "");
+    LLVMBuildCondBr(e->b, condition, then, after);
+    ll_move(e, then);
+    return (LlRarely){before, after, e->recomputed.n};
+}
+
 LlValue ll_rejoin(AfEmitter *e, LlRarely rarely, LlValue usual, LlValue rare)
 {
     LlBlock last = LLVMGetInsertBlock(e->b);

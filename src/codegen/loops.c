@@ -214,7 +214,7 @@ static LlValue emit_loop(AfEmitter *e, const AfNode *n, LlValue start, LlValue s
     LLVMBuildCondBr(e->b, ll_any(e, goes_on), inside, after);
 
     ll_move(e, inside);
-    if (n->prim == AF_VECTOR)
+    if (n->prim == AF_VECTOR && !e->f.grid)
         e->f.index = body->params.at[0];
     if (is_masked) {
         LlValue left = LLVMBuildNSWSub(e->b, stop, index, "");
@@ -229,7 +229,9 @@ static LlValue emit_loop(AfEmitter *e, const AfNode *n, LlValue start, LlValue s
         LlValue takes = is_masked ? e->f.mask : ll_lanes(goes_on) ? goes_on : NULL;
         ll_incoming(e, carried[i], takes ? ll_select(e, takes, next, carried[i]) : next);
     }
-    ll_incoming(e, index, LLVMBuildNSWAdd(e->b, index, ll_i64(e, step), ""));
+    ll_incoming(
+        e, index,
+        LLVMBuildNSWAdd(e->b, index, n->prim == AF_VECTOR && e->f.grid ? e->f.threads : ll_i64(e, step), ""));
     LLVMBuildBr(e->b, head);
     restore_lanes(e, &outer);
     ll_move(e, after);
@@ -278,6 +280,11 @@ LlValue af_lower_loop(AfEmitter *e, const AfNode *n)
         emit_if(e, n, carried);
         return NULL;
     }
+    if (e->f.grid) {
+        emit_loop(e, n, n->prim == AF_VECTOR ? LLVMBuildNSWAdd(e->b, start, e->f.thread, "") : start, stop,
+                  carried, WHOLE);
+        return NULL;
+    }
     Census census = {0};
     take_census(e, body, &census);
     /* Only the widest instruction set masks for free. */
@@ -292,6 +299,8 @@ LlValue af_lower_loop(AfEmitter *e, const AfNode *n)
 
 LlValue af_lower_across(AfEmitter *e, const AfNode *n)
 {
+    if (e->f.grid)
+        return af_across_on_grid(e, n);
     LlValue all = af_get_as(e, n->in[0], true), lanes = all;
     for (uint32_t count = e->f.lanes / 2; count; count /= 2) {
         LlValue low = ll_shuffle(e, lanes, NULL, count, 0, 1);

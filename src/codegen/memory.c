@@ -442,10 +442,20 @@ static LlValue set_apart(AfEmitter *e, LlValue access, const AfNode *owner, AfTy
     return owner->kind == AF_CONST ? access : af_tag(e, access, "elements");
 }
 
+static LlValue access_on_grid(AfEmitter *e, Access a, const AfNode *n)
+{
+    LlType type = ll_type(e, a.type, false);
+    if (n->prim != AF_LOAD_IF)
+        return access_one(e, a, type, af_address_on_grid(e, n));
+    LlRarely wanted = ll_open_if(e, af_get(e, n->in[2]));
+    return ll_rejoin(e, wanted, LLVMConstNull(type), access_one(e, a, type, af_address_on_grid(e, n)));
+}
+
 LlValue af_lower_load(AfEmitter *e, const AfNode *n)
 {
     Access a = {n->type == AF_BOOL ? AF_U8 : n->type, NULL};
-    LlValue value = n->prim == AF_LOAD_IF ? access_if(e, a, n->in[1], af_get(e, n->in[2]))
+    LlValue value = e->f.grid               ? access_on_grid(e, a, n)
+                    : n->prim == AF_LOAD_IF ? access_if(e, a, n->in[1], af_get(e, n->in[2]))
                     : af_is(n->in[1], AF_SELECT) && e->varies[n->id]
                         ? load_chosen(e, a, n->in[1])
                         : set_apart(e, access_at(e, a, n->in[1]), n->in[0], a.type);
@@ -489,7 +499,9 @@ LlValue af_lower_store(AfEmitter *e, const AfNode *n)
     Access a = {n->in[2]->type, af_in(e, n, 2)};
     if (a.type == AF_BOOL)
         a = (Access){AF_U8, LLVMBuildZExt(e->b, a.value, ll_type(e, AF_U8, e->varies[n->id]), "")};
-    if (n->prim == AF_STORE_IF)
+    if (e->f.grid)
+        access_on_grid(e, a, n);
+    else if (n->prim == AF_STORE_IF)
         access_if(e, a, n->in[1], af_get(e, n->in[3]));
     else if (n->prim == AF_STORE_PAST && !e->f.mask)
         store_past_cache(e, a, n->in[1], n->in[3]);

@@ -24,7 +24,10 @@ void af_add_note(AfEmitter *e, LlValue site, LlValue bits)
 LlValue af_lower_note(AfEmitter *e, const AfNode *n)
 {
     LlRarely rarely = ll_open_rarely(e, ll_any(e, af_get(e, n->in[0])));
-    af_add_note(e, af_get(e, n->in[1]), af_get(e, n->in[2]));
+    if (e->f.grid)
+        af_fault_on_grid(e);
+    else
+        af_add_note(e, af_get(e, n->in[1]), af_get(e, n->in[2]));
     ll_close_rarely(e, rarely);
     return NULL;
 }

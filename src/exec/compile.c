@@ -1,5 +1,6 @@
 /* compile.c - the pipeline, from a request to a version. */
 #include "aot/aot.h"
+#include "cuda/gpu.h"
 #include "exec/cache.h"
 #include "exec/journal.h"
 #include "exec/run.h"
@@ -135,6 +136,7 @@ static void run_pipeline(void *data)
         return;
     plan->journal->is_for_hot_code = c->request.specialises;
     m->may_reorder = c->request.has_fastmath;
+    m->is_for_gpu = c->version->uses_gpu = c->request.is_for_gpu && (plan->has_kernels || plan->has_products);
     af_optimise(m);
     if (!goes_on_after(c, m, AF_OPTIMISED))
         return;
@@ -200,6 +202,8 @@ AfVersion *af_rehearse(AfContext *cx, AfRequest request, AfWatcher *watch, void 
 AfVersion *af_compile(AfJit *jit, AfRequest request)
 {
     AfContext cx = {0};
+    if ((request.is_for_gpu = jit->is_for_gpu) && !af_require_gpu())
+        return NULL;
     request.is_strict = jit->is_strict;
     request.has_fastmath = jit->has_fastmath;
     request.profile = &jit->profile;
@@ -211,6 +215,8 @@ AfVersion *af_compile(AfJit *jit, AfRequest request)
         af_free_version(v);
         return jit->versions;
     }
+    if (v->uses_gpu && v->plan.has_products)
+        af_load_cublas();
     if (v->code)
         ++*(v->plan.journal->was_cached ? &jit->stats.cache_hits : &jit->stats.compiles);
     if (!jit->nversions++ && af_collector && PyList_Append(af_collector, (PyObject *)jit) < 0)
@@ -224,5 +230,6 @@ void af_free_version(AfVersion *version)
     Py_XDECREF(version->plan.types.held);
     af_context_clear(&version->plan.cx);
     PyMem_Free(version->idle);
+    af_unload_kernels(version->kernels);
     PyMem_Free(version);
 }

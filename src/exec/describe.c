@@ -175,10 +175,13 @@ static PyObject *describe_lines(AfContext *cx, const AfPlan *plan)
     AF_EACH (loc, plan->reached)
         af_add_to_list(cx, list, af_build(cx, "(Os)", af_place(cx, loc), "native"));
     AF_EACH (line, plan->journal->lines) {
-        const char *facts[] = {
-            line->is_fused ? "fused" : NULL,       line->is_vectorised ? "vectorised" : NULL,
-            line->is_parallel ? "parallel" : NULL, line->allocates ? "allocates" : NULL,
-            line->calls_numpy ? "numpy" : NULL,    line->remark};
+        const char *facts[] = {line->is_fused ? "fused" : NULL,
+                               line->is_vectorised ? "vectorised" : NULL,
+                               line->is_parallel ? "parallel" : NULL,
+                               line->allocates ? "allocates" : NULL,
+                               line->calls_numpy ? "numpy" : NULL,
+                               line->is_on_gpu ? "GPU" : NULL,
+                               line->remark};
         for (size_t i = 0; i < AF_COUNT(facts); i++)
             if (facts[i] && line->loc.code)
                 af_add_to_list(cx, list, af_build(cx, "(Os)", af_place(cx, line->loc), facts[i]));

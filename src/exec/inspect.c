@@ -144,6 +144,7 @@ static PyObject *rehearse(Question *q)
         return NULL;
     const AfJit *jit = as_jitted(q->args[1]);
     r.request.has_fastmath = jit && jit->has_fastmath;
+    r.request.is_for_gpu = jit && jit->is_for_gpu;
     if (jit && (jit->profile.is_warm || jit->nretired)) {
         r.request.profile = &jit->profile;
         r.guesses = NULL;
@@ -162,10 +163,11 @@ static PyObject *rehearse(Question *q)
 static PyObject *generate(Question *q)
 {
     const char *text = PyUnicode_AsUTF8(q->args[0]);
-    if (!text)
+    long output = text ? PyLong_AsLong(q->args[2]) : -1;
+    if (output < 0)
         return NULL;
     AfUnit unit = af_new_unit(af_read(&q->cx, text), q->args[1]);
-    AfBytes code = af_generate(&unit, 1, q->args[2] == Py_True ? AF_ASSEMBLY_TEXT : AF_LLVM_TEXT);
+    AfBytes code = af_generate(&unit, 1, (AfOutput)output);
     return af_build(&q->cx, "s#", code.start, (Py_ssize_t)code.size);
 }
 
@@ -300,7 +302,7 @@ static PyObject *survey_cache(Question *q)
     X(build, 1)            /* options */ \
     X(collect_compiled, 1) /* list */ \
     X(find_refusal, 1)     /* code */ \
-    X(generate, 3)         /* graphs as text, name, whether as assembly */ \
+    X(generate, 3)         /* graphs as text, name, an AfOutput */ \
     X(link_callback, 1)    /* options */ \
     X(list_versions, 1)    /* jitted function */ \
     X(load_function, 1)    /* options */ \

@@ -26,15 +26,17 @@ PyObject *af_new_jit(PyObject *function, AfMode mode, bool is_strict)
 
 static PyObject *new_jit(PyTypeObject *Py_UNUSED(type), PyObject *args, PyObject *kwargs)
 {
-    static char *names[] = {"function", "mode", "strict", "fastmath", NULL};
+    static char *names[] = {"function", "mode", "strict", "fastmath", "gpu", NULL};
     PyObject *function;
-    int mode, is_strict, has_fastmath = false;
-    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "Oip|p", names, &function, &mode, &is_strict,
-                                     &has_fastmath))
+    int mode, is_strict, has_fastmath = false, is_for_gpu = false;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "Oip|pp", names, &function, &mode, &is_strict,
+                                     &has_fastmath, &is_for_gpu))
         return NULL;
     PyObject *jit = af_new_jit(function, (AfMode)mode, is_strict);
-    if (jit)
+    if (jit) {
         ((AfJit *)jit)->has_fastmath = has_fastmath;
+        ((AfJit *)jit)->is_for_gpu = is_for_gpu;
+    }
     return jit;
 }
 
@@ -127,6 +129,7 @@ static PyMemberDef members[] = {
     {"__wrapped__", T_OBJECT, offsetof(AfJit, function), READONLY, NULL},
     {"_mode", T_INT, offsetof(AfJit, mode), READONLY, NULL},
     {"_fastmath", T_BOOL, offsetof(AfJit, has_fastmath), READONLY, NULL},
+    {"_gpu", T_BOOL, offsetof(AfJit, is_for_gpu), READONLY, NULL},
     {"_strict", T_BOOL, offsetof(AfJit, is_strict), READONLY, NULL},
     {0},
 };

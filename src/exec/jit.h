@@ -24,9 +24,11 @@ typedef struct AfVersion {
     const char *why;
     bool is_retired, wants_profile;
     uint64_t runs, exits;
-    int64_t work;       /* so far, until it is hot */
-    struct AfRun *idle; /* or NULL */
-    uint64_t stress;    /* see opt/opt.h */
+    int64_t work; /* so far, until it is hot */
+    bool uses_gpu;
+    struct AfLoadedKernels *kernels; /* once that has them */
+    struct AfRun *idle;              /* or NULL */
+    uint64_t stress;                 /* see opt/opt.h */
 } AfVersion;
 
 typedef struct {
@@ -87,7 +89,7 @@ typedef struct AfJit {
     PyObject *code; /* that the function last had, if its program will always be the next */
     const AfProgram *program;
     AfMode mode;
-    bool is_strict, has_fastmath;
+    bool is_strict, has_fastmath, is_for_gpu;
     AfVersion *versions;
     AfVersion *suspect; /* the last to leave early, which is forgiven if its loop then runs natively */
     AfVersion *hot;     /* the last to become so, until it has been specialised */
@@ -221,6 +223,13 @@ typedef struct {
 /* Returns false, having done nothing, unless the guards hold. A version with no code leaves no site. */
 bool af_try_version(AfVersion *version, const AfCaller *caller, PyObject *const *args, AfProfile *profile,
                     AfOutcome *outcome);
+
+/* --- gpu.c --- */
+
+/* False with an exception set, which says what is missing, if no kernel could run. */
+bool af_require_gpu(void);
+
+void af_load_cublas(void); /* if it is in a place that the runtime would not look */
 
 /* --- inspect.c, which adds its functions to the extension module --- */
 

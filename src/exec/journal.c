@@ -72,6 +72,15 @@ static bool may_use_threads(const AfNode *tiles)
     return !af_equals(tiles->in[DIVISIBLE], 0) || !af_equals(tiles->in[PARTS], 0);
 }
 
+static void note_grid(AfPlan *plan, const AfGraph *g)
+{
+    AF_EACH_NODE (n, g) {
+        line_of(plan, n)->is_on_gpu = true;
+        if (n->nin && af_body(n, 0))
+            note_grid(plan, af_body(n, 0));
+    }
+}
+
 static void note_nests_in(AfPlan *plan, const AfGraph *g, bool is_vectorised, bool is_parallel)
 {
     AF_EACH_NODE (n, g) {
@@ -82,11 +91,12 @@ static void note_nests_in(AfPlan *plan, const AfGraph *g, bool is_vectorised, bo
             line->allocates |= n->prim == AF_ALLOCATE;
             line->calls_numpy |= n->prim == AF_INNER_LOOP;
         }
-        for (uint32_t i = 0; i < n->nin; i++)
-            if (af_body(n, i))
-                note_nests_in(plan, af_body(n, i), is_vectorised || n->prim == AF_VECTOR,
-                              is_parallel || n->prim == AF_ATTEMPT ||
-                                  (n->prim == AF_TILES && may_use_threads(n)));
+        if (n->prim == AF_GRID)
+            note_grid(plan, af_body(n, 0));
+        else if (n->nin && af_body(n, 0))
+            note_nests_in(plan, af_body(n, 0), is_vectorised || n->prim == AF_VECTOR,
+                          is_parallel || n->prim == AF_ATTEMPT ||
+                              (n->prim == AF_TILES && may_use_threads(n)));
     }
 }
 

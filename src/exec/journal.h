@@ -8,7 +8,7 @@
 typedef struct {
     AfLoc loc;
     int32_t maps; /* that it had at first, less those that were left to lower */
-    bool is_fused, is_vectorised, is_parallel, allocates, calls_numpy;
+    bool is_fused, is_vectorised, is_parallel, is_on_gpu, allocates, calls_numpy;
     const char *remark;
 } AfLine;
 

@@ -2,6 +2,7 @@
 #define Py_BUILD_CORE_MODULE 1
 #include "exec/live.h"
 
+#include <internal/pycore_ceval.h>
 #include <internal/pycore_interp.h>
 #if PY_MINOR_VERSION >= 14
 #include <internal/pycore_interpframe.h>
@@ -24,6 +25,15 @@ bool af_is_monitored(const PyThreadState *thread)
 #else
     (void)thread;
     return false;
+#endif
+}
+
+bool af_is_signalled(PyThreadState *thread)
+{
+#if PY_MINOR_VERSION <= 12
+    return _Py_atomic_load_relaxed(&thread->interp->runtime->ceval.signals_pending);
+#else
+    return _Py_eval_breaker_bit_is_set(thread, _PY_SIGNALS_PENDING_BIT);
 #endif
 }
 

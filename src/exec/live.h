@@ -27,6 +27,9 @@ static inline int *af_frames_left(PyThreadState *thread)
 /* Whether a debugger, a coverage tool or a profiler has its place in sys.monitoring. */
 bool af_is_monitored(const PyThreadState *thread);
 
+/* Whether a signal has come whose handler has yet to run. */
+bool af_is_signalled(PyThreadState *thread);
+
 AfLiveFrame *af_frame_below(AfLiveFrame *frame);
 
 /* False for one that is being set up, and for CPython's own. Of these, ask for nothing else. */

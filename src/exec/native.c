@@ -177,7 +177,8 @@ static Py_NO_INLINE AfRun *new_run(const AfVersion *version)
 }
 
 /* Returns whether the run is as good as new afterwards. */
-static bool run_code(AfRun *run, const AfCaller *caller, AfProfile *profile, AfOutcome *outcome)
+static bool run_code(AfRun *run, AfVersion *version, const AfCaller *caller, AfProfile *profile,
+                     AfOutcome *outcome)
 {
     AfCall *call = &run->call;
     const AfPlan *plan = run->plan;
@@ -186,11 +187,12 @@ static bool run_code(AfRun *run, const AfCaller *caller, AfProfile *profile, AfO
     call->outputs[0] = 0;
     call->budget = AF_POLL_BUDGET;
     call->stack_limit = caller->stack_limit;
-    if (run->version->stress)
-        af_leave_at_check(run->version->stress + run->version->runs);
+    if (version->stress)
+        af_leave_at_check(version->stress + version->runs);
     for (uint32_t i = 0; i < plan->bindings.n; i++)
         Py_XINCREF(run->bound[i]);
-    outcome->site = &plan->sites.at[run->version->code(call)];
+    outcome->site =
+        &plan->sites.at[version->uses_gpu ? af_run_with_gpu(run, &version->kernels) : version->code(call)];
     if (call->queue)
         af_end_queue(call);
     if (run->unlocked)
@@ -234,7 +236,7 @@ bool af_try_version(AfVersion *version, const AfCaller *caller, PyObject *const 
     version->idle = NULL;
     bool holds = af_unbox_inputs(plan, args, (AfUnboxer){run->inputs, run->owners}, run->bound);
     run->call.ignored = errors.ignored;
-    if ((holds && version->code && !errors.underflow && !run_code(run, caller, profile, outcome)) ||
+    if ((holds && version->code && !errors.underflow && !run_code(run, version, caller, profile, outcome)) ||
         version->idle)
         PyMem_Free(run);
     else

@@ -46,6 +46,11 @@ bool af_bindings_hold(AfRun *run, bool variables_only);
 
 void af_take_over(AfCall *call, PyObject *const *objects, int64_t n);
 
+/* --- gpu.c --- */
+
+/* Calls the code, and ends the services. A failure of the device becomes the run's late error. */
+int64_t af_run_with_gpu(AfRun *run, struct AfLoadedKernels **kernels);
+
 /* --- writeback.c --- */
 
 /* Takes what af_pack_held makes. Returns false if native code has to leave, perhaps with an exception. */

@@ -69,7 +69,7 @@ static bool poll_host(AfCall *call)
     if (!run->last_look)
         run->last_look = now;
     bool looks = now - run->last_look > (needs_gil ? YIELD_EVERY : LOOK_EVERY);
-    if (looks)
+    if (looks && !call->device)
         af_flush(call);
     uint64_t *held = call->outputs; /* as the poll has left them, or 0 */
     bool must_leave = run->late_error[0] || (looks && *held && !af_write_back_words(run, held));
@@ -80,7 +80,11 @@ static bool poll_host(AfCall *call)
         unlock(call);
         af_end_services(run);
         run->last_look = now;
-        if (!handle_signals(run->version) || !af_bindings_hold(run, false))
+        /* Arrays are worth fetching from a GPU only for a handler that is about to run. */
+        bool is_signalled = !call->device || af_is_signalled(PyThreadState_Get());
+        if (call->device && is_signalled)
+            af_flush(call);
+        if ((is_signalled && !handle_signals(run->version)) || !af_bindings_hold(run, false))
             return true;
     }
     if (!needs_gil && (looks || now - run->last_look > UNLOCK_AFTER))

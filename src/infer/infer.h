@@ -131,7 +131,7 @@ typedef struct {
     uint64_t namespaces; /* the bits of the bindings' dicts, which tell quickly that a dict is none */
     bool needs_gil;
     bool has_notes; /* or anything else that depends on np.errstate */
-    bool has_kernels, is_specialised;
+    bool has_kernels, has_products, is_specialised;
     bool has_work; /* a loop, a recursion or an array statement */
 
     /* Of standalone code. */
@@ -171,7 +171,7 @@ typedef struct {
     uint64_t iterators;    /* the set of those that are tuples with the items of an iterator */
     bool exact;            /* stop at the very operation that has a floating-point error */
     bool specialises;      /* on the extents that are short, as the code is hot */
-    bool has_fastmath;
+    bool has_fastmath, is_for_gpu;
     bool is_strict;                 /* decline what would run Python code */
     const AfStandalone *standalone; /* or NULL */
     const AfProfile *profile;

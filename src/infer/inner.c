@@ -12,6 +12,7 @@ typedef struct {
     uint32_t rank, noperands, ndims;
     AfNode *dims[MOST_CORE_AXES];
     AfArray operands[MOST_OPERANDS];
+    int64_t product;
 } Call;
 
 static bool needs_symbols(const AfInfer *in)
@@ -39,6 +40,7 @@ static AfNode *emit_call(AfInfer *in, const Call *call)
                       call->data,
                       call->cost,
                       af_cast(b, call->divisible, AF_I64),
+                      af_i64(b, call->product),
                       af_i64(b, call->rank),
                       af_i64(b, call->noperands),
                       af_i64(b, call->ndims),
@@ -112,6 +114,11 @@ AfValue af_inner_loop(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     for (uint32_t i = 0; i < call.ndims; i++)
         volume = af_size_product(b, volume, call.dims[i]);
     bool is_product = !strcmp(ufunc->name, "matmul");
+    AfType element = call.operands->type.element;
+    if (is_product && element >= AF_F32 && element <= AF_C128) {
+        call.product = AF_PRODUCT_F32 + element - AF_F32;
+        in->plan->has_products = true;
+    }
     call.cost = !call.ndims ? af_i64(b, ELEMENT_COST)
                             : af_op2k(b, AF_ADD, af_op2k(b, AF_SHR, volume, is_product ? 3 : 0), 200);
     /* Large products have threads of their own, and LAPACK's wrappers may want the GIL. */

@@ -66,6 +66,7 @@ struct AfModule {
     uint32_t nnodes, ngraphs;
     AfMap constants;
     bool may_reorder; /* sums of floats that are written as loops */
+    bool is_for_gpu;
     AF_VECTOR(AfRemark) remarks;
 };
 

@@ -106,15 +106,16 @@ static void lower_plain(AfBuilder *b, const AfNode *map, AfNest *nest, bool is_r
 {
     if (lower_inline(b, nest))
         return;
-    if (is_left_to_runtime(nest, is_repeated)) {
+    if (!nest->is_on_grid && is_left_to_runtime(nest, is_repeated)) {
         AfNode *target = af_stream_view(b, nest, nest->streams);
         af_emit(b, AF_COPY, AF_VOID, AF_NODES(target, af_stream_view(b, nest, nest->streams + 1)));
         return;
     }
     uint32_t last = nest->rank - 1;
     bool is_dense = af_equals(nest->streams->strides[last], af_types[nest->streams->type].bytes);
-    AfNode *is_vast =
-        is_dense && nest->extents[last]->kind != AF_CONST ? is_vast_result(b, map, nest) : af_bool(b, false);
+    AfNode *is_vast = is_dense && !nest->is_on_grid && nest->extents[last]->kind != AF_CONST
+                          ? is_vast_result(b, map, nest)
+                          : af_bool(b, false);
     AfTile tile = af_open_tile(b, nest, af_every_axis(nest), NULL);
     af_coalesce(b, &tile, last);
     if (af_equals(is_vast, false)) {
@@ -126,9 +127,22 @@ static void lower_plain(AfBuilder *b, const AfNode *map, AfNest *nest, bool is_r
     af_close_tile(b, &tile, AF_VOID);
 }
 
+static void choose_processor(AfBuilder *b, AfNest *nest)
+{
+    AfContext *cx = b->module->cx;
+    const char *reason = af_reason_to_stay(nest);
+    nest->is_on_grid = !reason;
+    if (reason)
+        AF_PUSH(cx, b->module->remarks, (AfRemark){b->loc, af_format(cx, "copied to the CPU: %s", reason)});
+    else
+        nest->site = af_i64(b, AF_SITE_NONE);
+}
+
 static void lower_map(AfBuilder *b, const AfNode *map, bool is_repeated)
 {
     AfNest nest = af_nest_of(b, map);
+    if (b->module->is_for_gpu)
+        choose_processor(b, &nest);
     switch (nest.kind) {
     case AF_FOLD: af_lower_fold(b, &nest); break;
     case AF_SCAN: af_lower_scan(b, &nest); break;

@@ -26,6 +26,7 @@ typedef struct {
     AfPrim combine;
     AfNode *site;
     bool is_rare; /* so it had better be short than fast */
+    bool is_on_grid;
 } AfNest;
 
 AfNest af_nest_of(AfBuilder *b, const AfNode *map);
@@ -83,6 +84,15 @@ void af_store_element(AfBuilder *b, const AfTile *tile, AfNode *value);
 /* A kernel with much to compute has time to ask for what it will need. */
 void af_prefetch_if_busy(AfBuilder *b, const AfTile *point);
 AfVisit af_fill_element; /* stores the first result */
+
+/* --- grid.c --- */
+
+/* Returns NULL if a nest can run on a GPU, and else what it has that cannot. */
+const char *af_reason_to_stay(const AfNest *nest);
+
+/* Drops from a tile and its loops what a GPU has no use for: it gives no warnings, and needs no prefetches.
+ */
+void af_strip_for_grid(const AfGraph *tile);
 
 /* --- search.c --- */
 

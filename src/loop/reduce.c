@@ -4,6 +4,7 @@
  * the blocks' sums with their rounding errors, which is more accurate than NumPy's pairwise order. If the
  * innermost axis is kept, rows are added to the target one after another, exactly as NumPy adds them.
  * Neither order depends on the number of threads. */
+#include "cuda/gpu.h"
 #include "loop/nest.h"
 
 enum {
@@ -85,7 +86,7 @@ static AfNode *value_of(AfBuilder *b, const AfNest *nest, const Total *total, ui
 static uint32_t rows_abreast(const AfNest *nest)
 {
     int64_t cost = af_body_cost(nest->body);
-    if (cost > LIGHT || nest->is_rare || af_is_complex(type_of(nest)))
+    if (cost > LIGHT || nest->is_rare || nest->is_on_grid || af_is_complex(type_of(nest)))
         return 1;
     return cost <= 1 && nest->combine == AF_FMA ? MOST_ABREAST : AF_ROWS_ABREAST;
 }
@@ -327,29 +328,54 @@ static void reduce_abreast(AfBuilder *b, const AfTile *tile, void *Py_UNUSED(dat
     af_close_loop(b, &loop);
 }
 
+static AfStream new_totals(AfBuilder *b, AfType type, AfNode *count, bool is_zeroed)
+{
+    AfNode *bytes = af_op2k(b, AF_MUL, count, af_types[type].bytes);
+    AfNode *owner =
+        af_emit(b, AF_ALLOCATE, AF_REF,
+                AF_NODES(bytes, af_bool(b, is_zeroed), af_i64(b, 0), af_i64(b, AF_SITE_NO_MEMORY)));
+    AfView all = {AF_VIEW, owner, af_emit(b, AF_DATA, AF_PTR, 1, &owner), af_i64(b, af_types[type].bytes), 1,
+                  {count}, {0}};
+    all.strides[0] = all.item_bytes;
+    return (AfStream){owner, all.data, type, .table = af_emit_view(b, &all)};
+}
+
+/* Room for a result from each tile. A GPU cannot reach the stack. */
+static AfNode *make_partials(AfBuilder *b, AfNest *nest)
+{
+    AfStream *target = nest->streams;
+    if (!nest->is_on_grid) {
+        target->owner = af_integer(b->module, AF_REF, 0);
+        return af_emit(b, AF_SCRATCH, AF_PTR,
+                       AF_NODES(af_i64(b, (int64_t)af_types[target->type].bytes * AF_MAX_TILES)));
+    }
+    AfStream partials = new_totals(b, target->type, af_i64(b, AF_MAX_GRID_TILES), false);
+    target->owner = partials.owner;
+    target->table = partials.table;
+    return partials.data;
+}
+
 /* With no axis kept, each tile leaves a partial result. If there are several, they are reduced in their turn.
  */
 static void reduce_to_scalar(AfBuilder *b, AfNest *nest)
 {
     AfStream target = nest->streams[0];
-    AfNode *bytes = af_i64(b, af_types[target.type].bytes), *nobody = af_integer(b->module, AF_REF, 0);
-    AfNode *partials = af_emit(b, AF_SCRATCH, AF_PTR, AF_NODES(af_op2k(b, AF_MUL, bytes, AF_MAX_TILES)));
-    AfNode *finder = af_prepare_search(b, nest);
-    nest->streams[0].owner = nobody;
+    AfNode *bytes = af_i64(b, af_types[target.type].bytes), *partials = make_partials(b, nest);
+    AfNode *owner = nest->streams->owner, *finder = af_prepare_search(b, nest);
     AfTile tile = af_open_tile(b, nest, is_float_product(nest) ? 0 : af_every_axis(nest), NULL);
     af_coalesce(b, &tile, nest->rank - 1);
     Total own = finder ? (Total){1, 1, {af_search_tile(b, &tile, finder)}}
                        : reduce_in_lanes(b, (Points){1, {tile}}, 0);
     AfNode *partial = value_of(b, nest, &own, 0);
-    af_emit(b, AF_STORE, AF_VOID, AF_NODES(nobody, af_offset(b, partials, tile.number, bytes), partial));
+    af_emit(b, AF_STORE, AF_VOID, AF_NODES(owner, af_offset(b, partials, tile.number, bytes), partial));
     AfNode *count = af_close_tile(b, &tile, AF_I64);
 
     Total total = empty_total(b, nest, 1, is_float_sum(nest)), one = empty_total(b, nest, 1, false);
-    partial = af_emit(b, AF_LOAD, target.type, AF_NODES(nobody, partials));
+    partial = af_emit(b, AF_LOAD, target.type, AF_NODES(owner, partials));
     for (uint32_t i = 0; i < one.parts; i++)
         total.at[i] = af_op1(b, i ? AF_IMAG : AF_REAL, partial);
     AfLoop loop = af_open_loop(b, AF_FOR, af_i64(b, 1), count, total.n, total.at);
-    partial = af_emit(b, AF_LOAD, target.type, AF_NODES(nobody, af_offset(b, partials, loop.index, bytes)));
+    partial = af_emit(b, AF_LOAD, target.type, AF_NODES(owner, af_offset(b, partials, loop.index, bytes)));
     for (uint32_t i = 0; i < one.parts; i++)
         one.at[i] = af_op1(b, i ? AF_IMAG : AF_REAL, partial);
     if (is_float_sum(nest))
@@ -357,11 +383,22 @@ static void reduce_to_scalar(AfBuilder *b, AfNest *nest)
     else
         absorb(b, nest, total.at, partial);
     af_close_loop(b, &loop);
+    if (nest->is_on_grid)
+        af_emit(b, AF_RELEASE, AF_VOID, 1, &owner);
     settle(b, &total);
     af_emit(b, AF_STORE, AF_VOID, AF_NODES(target.owner, target.data, value_of(b, nest, &total, 0)));
 }
 
 static void reduce_nest(AfBuilder *b, AfNest *nest);
+
+/* Enough to keep a GPU's threads busy, however few the columns. */
+static AfNode *count_parts_on_grid(AfBuilder *b, const AfNest *nest)
+{
+    enum { THREADS = 1 << 18, LEAST_ROWS = 32, MOST_PARTS = 512 };
+    AfNode *parts = af_op2(b, AF_MIN, af_op2(b, AF_FLOORDIV, af_i64(b, THREADS), nest->extents[1]),
+                           af_op2k(b, AF_FLOORDIV, nest->extents[0], LEAST_ROWS));
+    return af_op2k(b, AF_MAX, af_op2k(b, AF_MIN, parts, MOST_PARTS), 1);
+}
 
 static AfNode *count_parts(AfBuilder *b, const AfNest *nest)
 {
@@ -381,29 +418,28 @@ static AfNode *count_parts(AfBuilder *b, const AfNest *nest)
 static void reduce_in_parts(AfBuilder *b, AfNest *nest)
 {
     AfType type = type_of(nest);
-    AfNode *parts = count_parts(b, nest), *item = af_i64(b, af_types[type].bytes), *zero = af_i64(b, 0);
-    AfNode *row = af_op2(b, AF_MUL, nest->extents[1], item);
-    AfNode *owner = af_emit(
-        b, AF_ALLOCATE, AF_REF,
-        AF_NODES(af_op2(b, AF_MUL, row, parts), af_bool(b, true), zero, af_i64(b, AF_SITE_NO_MEMORY)));
-    AfStream totals = {owner, af_emit(b, AF_DATA, AF_PTR, 1, &owner), type, {row, item}, NULL};
+    AfNode *parts = (nest->is_on_grid ? count_parts_on_grid : count_parts)(b, nest);
+    AfNode *item = af_i64(b, af_types[type].bytes), *row = af_op2(b, AF_MUL, nest->extents[1], item);
+    /* The queue comes back to a part for each strip, so there the totals start at zero. */
+    AfStream totals = new_totals(b, type, af_op2(b, AF_MUL, nest->extents[1], parts), !nest->is_on_grid);
+    AfStream rows = {totals.owner, totals.data, type, {row, item}, NULL};
     AfBuilder body = af_nest(b, "element");
     af_emit(&body, AF_RETURN, AF_VOID, AF_NODES(af_add_param(body.graph, type, b->loc)));
     AfNest last = *nest;
     last.extents[0] = parts;
-    last.streams = (AfStream[]){nest->streams[0], totals};
+    last.streams = (AfStream[]){nest->streams[0], rows};
     last.nstreams = 2;
     last.body = body.graph;
 
-    totals.table = af_stream_view(b, &last, &totals);
-    totals.strides[0] = zero;
+    totals.strides[0] = af_i64(b, 0);
+    totals.strides[1] = item;
     nest->streams[0] = totals;
-    AfTile tile = af_open_tile(b, nest, 1, parts);
+    AfTile tile = af_open_tile(b, nest, nest->is_on_grid ? af_every_axis(nest) : 1, parts);
     tile.addresses[0] = af_offset(b, tile.addresses[0], tile.number, row);
-    add_all_rows(b, (Points){1, {tile}}, 0, af_bool(b, false), af_bool(b, false));
+    add_all_rows(b, (Points){1, {tile}}, 0, af_bool(b, nest->is_on_grid), af_bool(b, false));
     af_close_tile(b, &tile, AF_VOID);
     reduce_nest(b, &last);
-    af_emit(b, AF_RELEASE, AF_VOID, 1, &owner);
+    af_emit(b, AF_RELEASE, AF_VOID, 1, &totals.owner);
 }
 
 /* The reduced axes go inside the kept ones, but for a kept one that is innermost. */
@@ -449,7 +485,7 @@ void af_lower_fold(AfBuilder *b, AfNest *nest)
         return;
     }
     bool is_tall = nest->rank == 2 && nest->ordered == 1 && nest->extents[0]->kind != AF_CONST;
-    if (is_tall && nest->combine == AF_FMA) {
+    if (is_tall && (nest->combine == AF_FMA || (nest->is_on_grid && !is_float_product(nest)))) {
         reduce_in_parts(b, nest);
         return;
     }

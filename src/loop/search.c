@@ -6,7 +6,7 @@
 static bool is_search(const AfNest *nest)
 {
     const AfNode *x = nest->body->last->in[0];
-    if (af_notes_in(nest->body) || (nest->extents[nest->rank - 1]->kind == AF_CONST))
+    if (nest->is_on_grid || af_notes_in(nest->body) || (nest->extents[nest->rank - 1]->kind == AF_CONST))
         return false;
     if (x->type == AF_BOOL)
         return nest->combine == AF_OR || nest->combine == AF_AND;

@@ -59,7 +59,11 @@ static void use_stream(AfBuilder *b, AfTile *tile, const AfNest *nest, uint32_t 
     const AfStream *s = &nest->streams[i];
     if (s->owner->kind == AF_CONST)
         return;
-    add_use(b, tile, role & AF_TABLE ? s->table : af_stream_view(&tile->outer, nest, s), role);
+    /* A reduction of nothing still fills its target. */
+    AfNest box = *nest;
+    for (uint32_t axis = 0; !i && nest->kind == AF_FOLD && axis < nest->rank; axis++)
+        box.extents[axis] = af_is_ordered(nest, axis) ? af_i64(b, 1) : nest->extents[axis];
+    add_use(b, tile, role & AF_TABLE ? s->table : af_stream_view(&tile->outer, &box, s), role);
     if (!(role & AF_MOVABLE))
         return;
     AfStream *seen = &tile->nest->streams[i];
@@ -122,8 +126,10 @@ AfTile af_open_tile(AfBuilder *b, const AfNest *nest, uint32_t divisible, AfNode
 AfNode *af_close_tile(AfBuilder *b, AfTile *tile, AfType type)
 {
     af_emit(b, AF_RETURN, AF_VOID, 0, NULL);
+    if (tile->nest->is_on_grid)
+        af_strip_for_grid(b->graph);
     *b = tile->outer;
-    return af_emit(b, AF_TILES, type, tile->operands.n, tile->operands.at);
+    return af_emit(b, tile->nest->is_on_grid ? AF_GRID : AF_TILES, type, tile->operands.n, tile->operands.at);
 }
 
 void af_coalesce(AfBuilder *b, const AfTile *tile, uint32_t inner)

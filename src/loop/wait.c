@@ -1,5 +1,6 @@
 /* wait.c - makes code wait for the launches in the queue, wherever it could tell that they have not run.
- * A loop with no launch of its own waits once, in front. */
+ * A loop with no launch of its own waits once, in front. With a GPU, the same marks bring arrays back from
+ * it. */
 #include "ir/flow.h"
 #include "loop/loop.h"
 #include "loop/maps.h"
@@ -18,6 +19,8 @@ static bool may_wait(const AfNode *n)
         AF_EACH_NODE (inner, n->in[0]->callee)
             if (may_wait(inner))
                 return true;
+    if (n->graph->module->is_for_gpu)
+        return n->prim == AF_GRID || n->prim == AF_INNER_LOOP || n->prim == AF_ALLOCATE;
     return n->prim == AF_COPY || (n->prim == AF_TILES && n->type == AF_VOID);
 }
 
@@ -28,9 +31,9 @@ static bool needs_all(const Waiter *w, const AfNode *n)
     case AF_CALL:
     case AF_FOREIGN:
     case AF_BLOCKING:
-    case AF_NOTED:
     case AF_PUT:
     case AF_RETURN: return true;
+    case AF_NOTED: return !w->module->is_for_gpu;
     case AF_RELEASE: return w->adopts || n->in[0]->type == AF_HANDLE;
     case AF_LOAD: return n->in[0]->type == AF_HANDLE && n->type == AF_U8;
     case AF_STORE: return n->in[0]->type == AF_HANDLE;
@@ -43,7 +46,9 @@ static bool enters_quiet_loop(const Waiter *w, const AfGraph *g)
     AfGraph *next[2];
     for (uint32_t i = 0, n = af_successors(g, next); i < n; i++) {
         const AfGraph *loop = w->flow.of[next[i]->id].loop;
-        if (loop && !w->launches[loop->id] && !af_in_loop(&w->flow, g, loop))
+        /* Between kernels on a GPU, it is not worth copying every array there and back. */
+        if (loop && !w->launches[loop->id] && !af_in_loop(&w->flow, g, loop) &&
+            !(w->module->is_for_gpu && w->flow.of[loop->id].outer))
             return true;
     }
     return false;
@@ -66,7 +71,9 @@ static bool walk(const Waiter *w, AfGraph *g, bool is_pending, AfBuilder *b)
         if (b && is_pending && flushes)
             af_emit(b, AF_FLUSH, AF_VOID, 0, NULL);
         else if (b && is_pending && touches)
-            af_emit(b, AF_TOUCH, AF_VOID, AF_NODES(n->in[1], af_i64(b, n->prim == AF_STORE)));
+            af_emit(b, AF_TOUCH, AF_VOID,
+                    AF_NODES(n->in[1], af_i64(b, af_types[(n->prim == AF_STORE ? n->in[2] : n)->type].bytes),
+                             af_i64(b, n->prim == AF_STORE)));
         if (n->prim == AF_FOR)
             walk(w, n->in[0]->callee, is_pending, b);
         is_pending = (is_pending && !flushes) || may_wait(n);
