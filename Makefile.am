@@ -123,6 +123,7 @@ libinfer_a_SOURCES = \
 	src/infer/constructors.c \
 	src/infer/containers.c \
 	src/infer/elements.c \
+	src/infer/errors.def \
 	src/infer/exits.c \
 	src/infer/foreign.c \
 	src/infer/forms.c \

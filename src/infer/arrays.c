@@ -87,10 +87,10 @@ AfNode *af_is_dense(AfInfer *in, const AfArray *a)
 uint32_t af_axis_argument(AfInfer *in, AfValue axis, uint32_t rank)
 {
     if (af_form(in, axis) == AF_FORM_BOOL)
-        af_raises(in, "a bool as an axis");
+        af_raises(in, AF_TYPE_ERROR, "a bool as an axis");
     int64_t k = af_known(in, af_as_index(in, axis), "an axis");
     if (k < -(int64_t)rank || k >= rank)
-        af_raises(in, "an axis out of range");
+        af_raises(in, AF_AXIS_ERROR, "an axis out of range");
     return (uint32_t)(k < 0 ? k + rank : k);
 }
 
@@ -99,7 +99,7 @@ AfShape af_shape_argument(AfInfer *in, AfValue shape)
     AfValue *extents = af_is_sequence(shape) ? af_items(in, shape) : &shape;
     AfArray a = {0};
     for (uint32_t i = 0; i < (af_is_sequence(shape) ? shape.type->nitems : 1); i++) {
-        af_check_not(in, af_has_form(in, extents[i], AF_FORM_BOOL), AF_EXIT_RAISES, "a bool as an extent");
+        af_check_not(in, af_has_form(in, extents[i], AF_FORM_BOOL), AF_TYPE_ERROR, "a bool as an extent");
         af_add_axis(in, &a, af_if_short(in, af_as_index(in, extents[i])), NULL);
     }
     return a.shape;
@@ -114,7 +114,8 @@ static AfArray allocate(AfInfer *in, AfType element, const AfShape *shape, AfOrd
     AfNode *bytes = item_bytes(in, &a);
     for (uint32_t i = 0; i < shape->rank; i++)
         bytes = af_size_product(b, bytes, shape->extents[i]);
-    AfNode *checkpoint = af_checkpoint(in), *site = af_site(in, AF_EXIT_RAISES, "an array that is too large");
+    AfNode *checkpoint = af_checkpoint(in),
+           *site = af_site(in, AF_MEMORY_ERROR, "an array that is too large");
     a.owner = af_emit(b, AF_ALLOCATE, AF_REF, AF_NODES(bytes, af_bool(b, zeroed), checkpoint, site));
     AfNode *operands[1 + AF_MAX_RANK] = {a.owner};
     for (uint32_t i = 0; i < shape->rank; i++)

@@ -15,8 +15,8 @@ static AfValue index_of(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
     AfNode *x = af_number_in(in, args[0]);
     if (!af_is_integer(x->type) && af_form(in, args[0]) != AF_FORM_BOOL)
-        af_raises(in, "an index that is not an integer");
-    af_check(in, af_fits(&in->b, x, AF_I64), AF_EXIT_PYTHON, "an int of more than 64 bits");
+        af_raises(in, AF_TYPE_ERROR, "an index that is not an integer");
+    af_check(in, af_fits(&in->b, x, AF_I64), AF_BIG_INT, "an int of more than 64 bits");
     return af_int(in, af_cast(&in->b, x, AF_I64));
 }
 
@@ -31,7 +31,7 @@ static AfNode *real_in(AfInfer *in, AfValue v)
     if (af_is_complex(x->type) && in->request->standalone && af_form(in, v) != AF_FORM_COMPLEX)
         return af_op1(&in->b, AF_REAL, x); /* NumPy only warns */
     if (af_is_complex(x->type))
-        af_raises(in, "a complex number where a real one is expected");
+        af_raises(in, AF_TYPE_ERROR, "a complex number where a real one is expected");
     return x;
 }
 
@@ -104,7 +104,7 @@ static AfValue magnitude(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     AfNode *x = af_number_in(in, args[0]);
     if (!af_is_inexact(x->type)) {
         x = af_cast(b, x, AF_I64);
-        af_check(in, af_op2k(b, AF_NE, x, INT64_MIN), AF_EXIT_PYTHON, "an int of more than 64 bits");
+        af_check(in, af_op2k(b, AF_NE, x, INT64_MIN), AF_BIG_INT, "an int of more than 64 bits");
         return af_int(in, af_op1(b, AF_ABS, x));
     }
     AfNode *size = af_compute(&(AfElement){.in = in}, AF_U_ABSOLUTE, x, x), *re = af_op1(b, AF_REAL, x);
@@ -148,7 +148,7 @@ AfValue af_extreme(AfInfer *in, int beats, const AfValue *args)
 {
     AfValue all = args[0].type->nitems == 1 ? af_unpack(in, af_items(in, args[0])[0], -1) : args[0];
     if (!all.type->nitems)
-        af_raises(in, "min() or max() of nothing");
+        af_raises(in, AF_VALUE_ERROR, "min() or max() of nothing");
     AfValue *items = af_items(in, all), best = items[0];
     for (uint32_t i = 1; i < all.type->nitems; i++)
         best = af_merge(in, af_truth(in, af_operate(in, beats, items[i], best)), items[i], best);
@@ -218,16 +218,16 @@ static AfNode *math_function(AfInfer *in, AfPrim prim, AfNode *x, AfNode *y)
     bool is_total = prim == AF_ABS || prim == AF_COPYSIGN || prim == AF_ATAN || prim == AF_ATAN2 ||
                     prim == AF_TANH || prim == AF_ERF || prim == AF_ERFC || prim == AF_HYPOT;
     if (prim == AF_POW)
-        af_tell_apart(in, af_is_pole(b, x, y), AF_DOMAIN_ERROR);
+        af_tell_apart(in, af_is_pole(b, x, y), AF_DOMAIN_ERROR, "math domain error");
     else if (prim == AF_ATANH || prim == AF_LOG1P)
         af_tell_apart(in, af_op2(b, AF_AND, af_op1(b, AF_ISINF, result), af_op1(b, AF_ISFINITE, x)),
-                      AF_DOMAIN_ERROR);
+                      AF_DOMAIN_ERROR, "math domain error");
     if (prim == AF_SQRT)
-        af_check_not(in, af_op2k(b, AF_LT, x, 0), AF_EXIT_RAISES, "a negative square root");
+        af_check_not(in, af_op2k(b, AF_LT, x, 0), AF_DOMAIN_ERROR, "a negative square root");
     else if (prim == AF_LOG || prim == AF_LOG2 || prim == AF_LOG10)
-        af_check_not(in, af_op2k(b, AF_LE, x, 0), AF_EXIT_RAISES, "a logarithm of what is not positive");
+        af_check_not(in, af_op2k(b, AF_LE, x, 0), AF_DOMAIN_ERROR, "a logarithm of what is not positive");
     else if (prim == AF_SIN || prim == AF_COS)
-        af_check_not(in, af_op1(b, AF_ISINF, x), AF_EXIT_RAISES, "an infinite angle");
+        af_check_not(in, af_op1(b, AF_ISINF, x), AF_DOMAIN_ERROR, "an infinite angle");
     else if (!is_total)
         af_check_result(in, result, x, y);
     return result;
@@ -276,10 +276,10 @@ AfValue af_math_integer(AfInfer *in, int prim, const AfValue *args)
     AfBuilder *b = &in->b;
     AfNode *x = af_as_index(in, args[0]);
     if (prim == AF_ISQRT) {
-        af_check_not(in, af_op2k(b, AF_LT, x, 0), AF_EXIT_RAISES, "a negative square root");
+        af_check_not(in, af_op2k(b, AF_LT, x, 0), AF_VALUE_ERROR, "a negative square root");
         return af_int(in, af_op1(b, prim, x));
     }
     AfNode *divisor = af_op2(b, prim, x, af_as_index(in, args[1]));
-    af_check_not(in, af_op2k(b, AF_LT, divisor, 0), AF_EXIT_PYTHON, "an int of more than 64 bits");
+    af_check_not(in, af_op2k(b, AF_LT, divisor, 0), AF_BIG_INT, "an int of more than 64 bits");
     return af_int(in, divisor);
 }

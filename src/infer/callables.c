@@ -138,7 +138,7 @@ AfValue af_call_value(AfInfer *in, AfValue callee, AfArguments args)
         if (af_text_of(parts[1]))
             return af_call_method(in, parts[0], af_text_of(parts[1]), args);
         return call_constant(in, parts[1], af_with_self(in, parts[0], args));
-    default: af_raises(in, "a call of what cannot be called");
+    default: af_raises(in, AF_TYPE_ERROR, "a call of what cannot be called");
     }
 }
 

@@ -41,7 +41,7 @@ static AfValue bind_keywords(AfInfer *in, PyCodeObject *code, AfArguments args, 
         while (i < count && PyUnicode_Compare(af_local_name(code, (uint32_t)i), pair[0].type->object))
             i++;
         if (i == count ? !(code->co_flags & CO_VARKEYWORDS) : params[i].type != NULL)
-            af_raises(in, "a call with a wrong keyword");
+            af_raises(in, AF_TYPE_ERROR, "a call with a wrong keyword");
         if (i == count)
             rest = af_concatenate(in, AF_SORT_KEYWORDS, rest, af_compound(in, AF_SORT_KEYWORDS, 2, pair));
         else
@@ -59,7 +59,7 @@ static AfValue positional_defaults(AfInfer *in, Callee callee)
     AfNode *object = callee.value.leaves[0],
            *slot = af_address_in(in, object, offsetof(PyFunctionObject, func_defaults));
     AfNode *defaults =
-        af_attempt(in, AF_PEEK, AF_HANDLE, af_site(in, AF_EXIT_RAISES, "a call with too few arguments"),
+        af_attempt(in, AF_PEEK, AF_HANDLE, af_site(in, AF_TYPE_ERROR, "a call with too few arguments"),
                    AF_NODES(object, slot));
     return af_take(in, defaults, af_expected(in, callee.value.type->hint, AF_PART_ITEM), 4);
 }
@@ -77,7 +77,7 @@ static AfValue default_of(AfInfer *in, Callee callee, int i)
     if (!by_name)
         found = at < 0 ? af_absent(in) : af_items(in, found)[at];
     if (af_is_unbound(found))
-        af_raises(in, "a call with too few arguments");
+        af_raises(in, AF_TYPE_ERROR, "a call with too few arguments");
     return found;
 }
 
@@ -91,7 +91,7 @@ static AfValue *bind(AfInfer *in, Callee callee, AfArguments args)
     for (uint32_t i = 0; i < positional; i++)
         params[i] = args.at[i];
     if (args.n > positional && !takes_rest)
-        af_raises(in, "a call with too many arguments");
+        af_raises(in, AF_TYPE_ERROR, "a call with too many arguments");
     params[count] = af_compound(in, AF_SORT_TUPLE, args.n - positional, args.at + positional);
     params[count + takes_rest] = bind_keywords(in, code, args, params);
     for (int i = 0; i < count; i++)
@@ -354,7 +354,7 @@ void af_return(AfInfer *in, AfValue result)
 {
     const AfFrame *frame = in->path.frame;
     if (!af_is_none(frame->instead) && !af_is_none(result))
-        af_raises(in, "an __init__ that returns something");
+        af_raises(in, AF_TYPE_ERROR, "an __init__ that returns something");
     if (!af_is_none(frame->instead))
         result = frame->instead;
     if (frame->caller) {

@@ -39,7 +39,7 @@ AfNode *af_cast_element(const AfElement *e, AfNode *x, AfType to)
 {
     AfBuilder *b = &e->in->b;
     if (af_is_complex(x->type) && !af_is_complex(to) && to != AF_BOOL)
-        af_raises(e->in, "a complex number that becomes a real one");
+        af_raises(e->in, AF_TYPE_ERROR, "a complex number that becomes a real one");
     if (af_is_float(x->type) && af_is_integer(to))
         return float_to_integer(e, x, to);
     if (to == AF_F16 && !af_type_fits(x->type, to))
@@ -61,7 +61,7 @@ static AfValue as_element(AfInfer *in, int datum, const AfValue *args)
     if (af_is_integer(to) && !af_is_complex(x->type) && !wraps) {
         if (af_is_float(x->type))
             x = af_truncate(in, x);
-        af_check(in, af_fits(b, x, to), AF_EXIT_RAISES, "an integer that is out of range for its dtype");
+        af_check(in, af_fits(b, x, to), AF_OVERFLOW_ERROR, "an integer that is out of range for its dtype");
     } else if (form == AF_FORM_INT && af_is_inexact(to)) {
         x = af_cast(b, x, AF_F64);
     }
@@ -132,7 +132,7 @@ AfValue af_item(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     AfValue v = args[0];
     if (af_is_sort(v, AF_SORT_ARRAY)) {
         AfArray a = af_array(in, v);
-        af_check(in, af_op2k(&in->b, AF_EQ, af_size(in, &a.shape), 1), AF_EXIT_RAISES,
+        af_check(in, af_op2k(&in->b, AF_EQ, af_size(in, &a.shape), 1), AF_VALUE_ERROR,
                  "item() of several elements");
         v = af_load(in, &a);
     }

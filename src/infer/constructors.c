@@ -19,7 +19,7 @@ AfShape af_new_shape(AfInfer *in, AfValue argument)
 {
     AfShape shape = af_shape_argument(in, argument);
     for (uint32_t i = 0; i < shape.rank; i++) {
-        af_check_not(in, af_op2k(&in->b, AF_LT, shape.extents[i], 0), AF_EXIT_RAISES, "a negative extent");
+        af_check_not(in, af_op2k(&in->b, AF_LT, shape.extents[i], 0), AF_VALUE_ERROR, "a negative extent");
         shape.extents[i] = af_op1(&in->b, AF_NATURAL, shape.extents[i]);
     }
     return shape;
@@ -154,7 +154,7 @@ static AfNode *float_range_length(AfInfer *in, AfNode *const bounds[3])
 /* NumPy subtracts ints exactly, but divides in floats. */
 static void check_fits_double(AfInfer *in, AfNode *integer)
 {
-    af_check(in, af_fits_double(&in->b, integer), AF_EXIT_PYTHON, "arange() with ints above 2**53");
+    af_check(in, af_fits_double(&in->b, integer), AF_BIG_INT, "arange() with ints above 2**53");
 }
 
 /* (start, stop, step, dtype) */
@@ -184,7 +184,7 @@ AfValue af_arange(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     }
     if (!is_float)
         check_fits_double(in, af_op2(b, AF_SUB, bounds[1], bounds[0]));
-    af_check(in, af_cast(b, bounds[2], AF_BOOL), AF_EXIT_RAISES, "a step of zero");
+    af_check(in, af_cast(b, bounds[2], AF_BOOL), AF_ZERO_DIVISION_ERROR, "a step of zero");
     AfShape shape = {.rank = 1};
     shape.extents[0] =
         is_float ? float_range_length(in, bounds) : af_range_length(in, bounds[0], bounds[1], bounds[2]);

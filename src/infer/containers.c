@@ -122,7 +122,7 @@ static AfValue look_up(AfInfer *in, AfValue dict, AfValue key, const AfValue *ot
     const AfPyType *expected = af_expected(in, dict.type->hint, AF_PART_ITEM);
     Starred k = starred(in, key);
     AfNode *missing = otherwise ? af_handle_of(in, *otherwise) : af_integer(in->b.module, AF_HANDLE, 0);
-    AfNode *site = af_site(in, AF_EXIT_RAISES, "a key that is missing");
+    AfNode *site = af_site(in, AF_KEY_ERROR, "a key that is missing");
     if (otherwise && (expected || !af_is_none(*otherwise)))
         expected = af_blend(in, expected, af_expect_boxed(in, otherwise->type));
     return af_pending(

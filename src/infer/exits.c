@@ -17,9 +17,9 @@ void af_decline(AfInfer *in, const char *format, ...)
     af_fail(in->cx, in->b.loc, "%s", why);
 }
 
-void af_raises(AfInfer *in, const char *why)
+void af_raises(AfInfer *in, AfSiteKind error, const char *why)
 {
-    in->failure = AF_EXIT_RAISES;
+    in->failure = error;
     af_decline(in, "%s", why);
 }
 
@@ -65,9 +65,22 @@ static const AfFrameRecipe *describe_frame(AfContext *cx, const AfFrame *frame, 
     return recipe;
 }
 
+/* NULL for a kind that is no row of errors.def. */
+static const AfError *error_of(AfSiteKind kind)
+{
+    static const AfError errors[] = {
+#define ERROR(name, ...) [name] = {__VA_ARGS__},
+#include "infer/errors.def"
+#undef ERROR
+    };
+    return errors[kind].class ? &errors[kind] : NULL;
+}
+
 AfNode *af_new_site(AfInfer *in, AfSite site)
 {
     AfPlan *plan = in->plan;
+    site.error = error_of(site.kind);
+    site.kind = site.error ? site.error->exit : site.kind;
     site.node = site.node && !in->path.frame->scope->overload ? site.node : af_user_frame(in)->next;
     site.frame = describe_frame(&plan->cx, af_user_frame(in), false);
     site.why = af_format(&plan->cx, "%s", site.why);
@@ -86,7 +99,8 @@ AfNode *af_site(AfInfer *in, AfSiteKind kind, const char *why)
     uint64_t key = af_hash(af_hash((uintptr_t)frame->scope, place), kind);
     for (AfEntry *e = af_map_find(&in->sites, key); e; e = e->older) {
         const AfSite *site = &in->plan->sites.at[((AfNode *)e->value)->integer];
-        if (site->kind == kind && !strcmp(site->why, why) && !in->raise)
+        bool is_alike = site->error ? site->error == error_of(kind) : site->kind == kind;
+        if (is_alike && !strcmp(site->why, why) && !in->raise)
             return e->value;
     }
     AfNode *number = af_new_site(in, (AfSite){kind, .why = why, .part = AF_SEEN_RESULT});
@@ -148,10 +162,10 @@ void af_check_not(AfInfer *in, AfNode *condition, AfSiteKind kind, const char *w
     af_check(in, af_op1(&in->b, AF_NOT, condition), kind, why);
 }
 
-void af_tell_apart(AfInfer *in, AfNode *fails, const char *why)
+void af_tell_apart(AfInfer *in, AfNode *fails, AfSiteKind error, const char *why)
 {
     if (in->request->standalone)
-        af_check_not(in, fails, AF_EXIT_RAISES, why);
+        af_check_not(in, fails, error, why);
 }
 
 static void end_path(AfInfer *in, AfNode *checkpoint, AfSiteKind kind, const char *why)
@@ -218,7 +232,7 @@ void af_stop_at_faults(AfInfer *in)
 {
     if (in->path.has_faults) {
         in->raise = in->fault;
-        af_check_not(in, noted_at(in, AF_SITE_FAULT), AF_EXIT_RAISES, "an index out of range");
+        af_check_not(in, noted_at(in, AF_SITE_FAULT), AF_INDEX_ERROR, "an index out of range");
         in->raise = NULL;
     }
     in->path.has_faults = false;

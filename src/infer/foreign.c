@@ -164,7 +164,7 @@ static AfNode *width(AfInfer *in, AfNode *x)
     AfBuilder *b = &in->b;
     AfNode *is_positive =
         af_op2(b, AF_LT, af_number(b, AF_F64, 0), af_op2(b, AF_COPYSIGN, af_number(b, AF_F64, 1), x));
-    af_check(in, af_op2(b, AF_AND, is_positive, af_op1(b, AF_ISFINITE, x)), AF_EXIT_RAISES,
+    af_check(in, af_op2(b, AF_AND, is_positive, af_op1(b, AF_ISFINITE, x)), AF_VALUE_ERROR,
              "a width that is negative");
     return x;
 }
@@ -175,7 +175,7 @@ static AfValue draw_integer(Stream s, AfArguments args)
     AfBuilder *b = &in->b;
     AfNode *low = args.n == 3 ? af_as_index(in, args.at[1]) : af_i64(b, 0),
            *high = af_as_index(in, args.at[args.n - 1]);
-    af_check(in, af_op2(b, AF_LT, low, high), AF_EXIT_RAISES, "an empty range");
+    af_check(in, af_op2(b, AF_LT, low, high), AF_VALUE_ERROR, "an empty range");
     AfNode *out = af_emit(b, AF_SCRATCH, AF_PTR, AF_NODES(af_i64(b, 8))),
            *span = af_op2k(b, AF_SUB, af_op2(b, AF_SUB, high, low), 1);
     draw(s, distribution(in, "random_bounded_uint64_fill"), AF_VOID,

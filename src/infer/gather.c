@@ -131,7 +131,7 @@ static void check_indices(AfInfer *in, const Table *t)
     AfNode *is_valid;
     distance(in, &k, t, &is_valid);
     af_close_kernel(in, &k, fold, 1, &is_valid);
-    af_check(in, af_load(in, &verdict).leaves[0], AF_EXIT_RAISES, "an index out of range");
+    af_check(in, af_load(in, &verdict).leaves[0], AF_INDEX_ERROR, "an index out of range");
 }
 
 void af_scatter(AfInfer *in, AfSelection *s, AfValue value, AfPrim combine)

@@ -53,7 +53,7 @@ AfNode *af_attempt(AfInfer *in, AfPrim prim, AfType type, AfNode *site, uint32_t
 
 AfNode *af_memory_site(AfInfer *in)
 {
-    return af_site(in, AF_EXIT_RAISES, "no memory");
+    return af_site(in, AF_MEMORY_ERROR, "no memory");
 }
 
 /* --- Boxing --- */
@@ -93,7 +93,7 @@ static AfNode *box_words(AfInfer *in, AfValue v)
 {
     if (v.type->has_instances)
         v = af_settle_items(in, v);
-    AfNode *site = af_new_site(in, (AfSite){AF_EXIT_RAISES, .why = "no memory", .type = v.type});
+    AfNode *site = af_new_site(in, (AfSite){AF_MEMORY_ERROR, .why = "no memory", .type = v.type});
     return af_attempt(in, AF_BOX, AF_HANDLE, site,
                       AF_NODES(af_emit(&in->b, AF_PACK, AF_BUNDLE, v.type->nleaves, v.leaves)));
 }

@@ -5,7 +5,7 @@ AfNode *af_wrap_index(AfInfer *in, AfValue index, AfNode *length)
 {
     AfNode *i = af_as_index(in, index), *checkpoint = af_checkpoint(in);
     return af_emit(&in->b, AF_INDEX, AF_I64,
-                   AF_NODES(i, length, checkpoint, af_site(in, AF_EXIT_RAISES, "an index out of range")));
+                   AF_NODES(i, length, checkpoint, af_site(in, AF_INDEX_ERROR, "an index out of range")));
 }
 
 /* A bound of a slice, or NULL for None. */
@@ -70,7 +70,7 @@ AfSpan af_span(AfInfer *in, AfValue slice, AfNode *length)
         return width ? (AfSpan){start, width, af_i64(b, 1)} : unit_span(b, bounds[0], bounds[1], length);
     }
 
-    af_check(in, af_op2k(b, AF_NE, step, 0), AF_EXIT_RAISES, "a step of zero");
+    af_check(in, af_op2k(b, AF_NE, step, 0), AF_VALUE_ERROR, "a step of zero");
     AfNode *falls = af_op2k(b, AF_LT, step, 0), *low = af_select(b, falls, af_i64(b, -1), af_i64(b, 0));
     AfNode *high = af_op2(b, AF_ADD, length, low);
     for (int i = 0; i < 2; i++) {
@@ -125,7 +125,7 @@ static AfValue as_key(AfInfer *in, AfValue key)
         return af_array_from(in, true, (AfValue[]){key, af_constant(in, af_dtype_of(AF_I64))});
     key = af_as_numeric(in, key);
     if (af_is_sort(key, AF_SORT_ARRAY) && af_is_inexact(key.type->element))
-        af_raises(in, "an index that is not an integer");
+        af_raises(in, AF_INDEX_ERROR, "an index that is not an integer");
     if (af_is_sort(key, AF_SORT_ARRAY) && !key.type->rank)
         af_decline(in, "indexing with an array of no axes");
     return key;
@@ -153,7 +153,7 @@ AfSelection af_select_part(AfInfer *in, AfValue array, AfValue key)
         named += axes_named_by(in, keys[i]);
     }
     if (named > whole.shape.rank || ellipses > 1)
-        af_raises(in, "too many indices");
+        af_raises(in, AF_INDEX_ERROR, "too many indices");
 
     s.rest.shape.rank = 0;
     for (uint32_t i = 0; i <= n; i++) {
@@ -206,7 +206,7 @@ static bool is_same_view(AfValue x, AfValue y)
 void af_set_in_array(AfInfer *in, AfValue array, AfValue key, AfValue value)
 {
     if (!array.type->writable)
-        af_raises(in, "a write to a read-only array");
+        af_raises(in, AF_VALUE_ERROR, "a write to a read-only array");
     AfSelection s = af_select_part(in, array, key);
     AfArray part = s.rest;
     if (s.n) {

@@ -20,7 +20,15 @@ typedef enum {
     AF_EXIT_ERROR,   /* the host has an exception set, or memory ran out */
     AF_NOTES,        /* no exit: floating-point errors that become warnings, unless an exit replays them */
     AF_MERGED_NOTES, /* those of a scalar loop, which pile up over its iterations */
+#define ERROR(name, ...) name, /* these become one of the above, and the site's `error` */
+#include "infer/errors.def"
+#undef ERROR
 } AfSiteKind;
+
+typedef struct {
+    AfSiteKind exit;
+    const char *module, *class, *text;
+} AfError;
 
 enum { AF_DEEPEST_INLINING = 32, AF_MOST_HELD = 256 };
 
@@ -96,6 +104,7 @@ typedef struct {
     bool is_loud;
     AfBinding binding;
 
+    const AfError *error; /* or NULL */
     const AfRaise *raise;
 } AfSite;
 

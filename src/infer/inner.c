@@ -119,14 +119,14 @@ AfValue af_inner_loop(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
                                 : af_bool(b, !call.ndims && af_is_unbound(args[3]));
     AfNode *errors = emit_call(in, &call);
     if (needs_symbols(in))
-        af_check_not(in, af_cast(b, af_op2k(b, AF_AND, errors, AF_NOTE_FAULT), AF_BOOL), AF_EXIT_RAISES,
+        af_check_not(in, af_cast(b, af_op2k(b, AF_AND, errors, AF_NOTE_FAULT), AF_BOOL), AF_MEMORY_ERROR,
                      "no memory");
     if (af_text_of(args[2]))
         af_guard(
             in, AF_NOTE,
             AF_NODES(af_cast(b, errors, AF_BOOL), af_notes_site(in, af_text_of(args[2]), false), errors));
     else
-        af_check_not(in, af_cast(b, af_op2k(b, AF_AND, errors, AF_NOTE_INVALID), AF_BOOL), AF_EXIT_RAISES,
+        af_check_not(in, af_cast(b, af_op2k(b, AF_AND, errors, AF_NOTE_INVALID), AF_BOOL), AF_LINALG_ERROR,
                      "a failure in LAPACK");
     return af_none(in);
 }
@@ -162,6 +162,6 @@ AfValue af_sort_rows(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     call.dims[0] = rows.shape.extents[call.rank];
     call.cost = af_size_product(b, call.dims[0], af_i64(b, COST_OF_ELEMENT));
     af_check_not(in, af_cast(b, af_op2k(b, AF_AND, emit_call(in, &call), AF_NOTE_DIVIDE), AF_BOOL),
-                 AF_EXIT_RAISES, "no memory");
+                 AF_MEMORY_ERROR, "no memory");
     return af_none(in);
 }

@@ -242,7 +242,7 @@ void af_fill_attribute(AfInfer *in, AfValue self, PyTypeObject *class, PyObject 
         reserve_place(in, class, name);
     int64_t place = offset ? -1 - offset : af_shared_keys(class) ? af_place_of(class, name) : -1;
     AfNode *stored = af_handle_of(in, value),
-           *site = af_site(in, AF_EXIT_RAISES, "an attribute that cannot be set");
+           *site = af_site(in, AF_ATTRIBUTE_ERROR, "an attribute that cannot be set");
     af_will_write(in, self.leaves[0]);
     af_attempt(in, AF_SET_ATTRIBUTE, AF_I64, site,
                AF_NODES(self.leaves[0], af_constant_handle(in, name), af_i64(&in->b, place), stored));
@@ -276,7 +276,7 @@ AfValue af_store_attribute(AfInfer *in, AfValue self, PyObject *name, AfValue va
     value = af_settle_state(in, value);
     if (in->request->standalone) {
         if (!offset && !class->tp_dictoffset && !PyType_HasFeature(class, Py_TPFLAGS_MANAGED_DICT))
-            af_raises(in, "an attribute that cannot be set");
+            af_raises(in, AF_ATTRIBUTE_ERROR, "an attribute that cannot be set");
         if (!af_is_sort(self, AF_SORT_INSTANCE) || !af_set_virtual_attribute(in, self, name, value))
             af_write_field(in, af_make_real(in, self), name, value);
         return af_none(in);

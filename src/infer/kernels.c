@@ -19,7 +19,7 @@ static AfNode *meet(AfInfer *in, AfShape *shape, AfNode *ours, AfNode *theirs, b
     }
     AfNode *gives_way = ours_is_fixed ? af_bool(b, false) : af_op2k(b, AF_EQ, ours, 1);
     agree = af_op2(b, AF_OR, agree, af_op2k(b, AF_EQ, theirs, 1));
-    af_check(in, af_op2(b, AF_OR, agree, gives_way), AF_EXIT_RAISES, "shapes that do not broadcast");
+    af_check(in, af_op2(b, AF_OR, agree, gives_way), AF_VALUE_ERROR, "shapes that do not broadcast");
     shape->stretches = true;
     return af_select(b, gives_way, theirs, ours);
 }
@@ -28,7 +28,7 @@ static AfShape meet_all(AfInfer *in, AfShape shape, uint32_t n, const AfValue *o
 {
     for (uint32_t i = 0; i < n; i++) {
         if (operands[i].type->rank > shape.rank)
-            af_raises(in, "shapes that do not broadcast");
+            af_raises(in, AF_VALUE_ERROR, "shapes that do not broadcast");
         if (!operands[i].type->rank)
             continue;
         AfShape theirs = af_array(in, operands[i]).shape;
@@ -57,7 +57,7 @@ AfShape af_broadcast_to(AfInfer *in, AfValue target, uint32_t n, const AfValue *
 {
     AfArray a = af_array(in, target);
     if (!a.type.writable)
-        af_raises(in, "a write to a read-only array");
+        af_raises(in, AF_VALUE_ERROR, "a write to a read-only array");
     return af_broadcast_into(in, a.shape, n, operands);
 }
 
@@ -122,7 +122,7 @@ void af_close_kernel(AfInfer *in, AfKernel *k, AfNode *target, uint32_t n, AfNod
 void af_will_change_array(AfInfer *in, const AfArray *a)
 {
     if (!a->type.writable)
-        af_raises(in, "a write to a read-only array");
+        af_raises(in, AF_VALUE_ERROR, "a write to a read-only array");
     if (a->type.is_private || af_is_unseen(in, a->owner))
         return;
     af_stop_at_faults(in);
@@ -166,7 +166,7 @@ static AfValue trim_source(AfInfer *in, AfValue source, uint32_t rank)
 {
     while (source.type->rank > rank) {
         AfNode *is_single = af_op2k(&in->b, AF_EQ, af_length(in, source), 1);
-        af_check(in, is_single, AF_EXIT_RAISES, "shapes that do not broadcast");
+        af_check(in, is_single, AF_VALUE_ERROR, "shapes that do not broadcast");
         source = af_row(in, source, af_i64(&in->b, 0));
     }
     return source;
@@ -177,7 +177,7 @@ AfValue af_assigned_value(AfInfer *in, AfValue source, AfType to, uint32_t rank)
     if (af_is_sequence(source)) {
         source = af_array_from(in, true, (AfValue[]){source, af_constant(in, af_dtype_of(to))});
         if (source.type->rank > rank)
-            af_raises(in, "a sequence with more axes than its target");
+            af_raises(in, AF_VALUE_ERROR, "a sequence with more axes than its target");
     }
     return trim_source(in, source, rank);
 }

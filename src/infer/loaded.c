@@ -53,9 +53,9 @@ static AfNode *as_argument(AfInfer *in, AfValue v, AfType type)
         return af_cast(b, af_as_double(in, v), type);
     AfNode *x = af_number_in(in, v);
     if (af_is_inexact(x->type))
-        af_raises(in, "a float where an int is expected");
+        af_raises(in, AF_TYPE_ERROR, "a float where an int is expected");
     if (type != AF_BOOL && x->type != AF_BOOL)
-        af_check(in, af_fits(b, x, type), AF_EXIT_RAISES, "an integer that is out of range for its dtype");
+        af_check(in, af_fits(b, x, type), AF_OVERFLOW_ERROR, "an integer that is out of range for its dtype");
     return af_cast(b, af_cast(b, x, type), AF_I64);
 }
 

@@ -5,7 +5,7 @@ void af_check_mask(AfInfer *in, const AfArray *a, uint32_t axis, AfValue mask)
 {
     AfShape shape = af_array(in, mask).shape;
     for (uint32_t i = 0; i < shape.rank; i++)
-        af_check(in, af_op2(&in->b, AF_EQ, shape.extents[i], a->shape.extents[axis + i]), AF_EXIT_RAISES,
+        af_check(in, af_op2(&in->b, AF_EQ, shape.extents[i], a->shape.extents[axis + i]), AF_INDEX_ERROR,
                  "a mask of another shape");
 }
 
@@ -125,7 +125,7 @@ bool af_assign_masked(AfInfer *in, const AfSelection *s, AfValue value)
     af_check_mask(in, &s->whole, s->arrays[0].axis, mask);
     bool is_whole = mask.type->rank == s->whole.shape.rank && !s->rest.shape.rank;
     if (is_whole && value.type->rank > 1)
-        af_raises(in, "values of several axes for a mask");
+        af_raises(in, AF_TYPE_ERROR, "values of several axes for a mask");
     if (af_is_sort(value, AF_SORT_SCALAR))
         overwrite(in, s, value);
     else if (is_whole && af_is_sort(value, AF_SORT_ARRAY) && value.type->rank && af_may_guess(in))

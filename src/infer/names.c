@@ -3,16 +3,25 @@
  * change. */
 #include "infer/heap/heap.h"
 
+/* A program's top-level names have become the locals of a function. */
+static AfSiteKind error_if_unbound(const AfInfer *in)
+{
+    const AfNode *n = in->path.frame->next;
+    bool is_local =
+        n->prim == AF_PY_BOUND && PyUnicode_CompareWithASCIIString(n->loc.code->co_name, "<module>");
+    return is_local ? AF_UNBOUND_ERROR : AF_NAME_ERROR;
+}
+
 AfValue af_check_bound(AfInfer *in, AfValue v)
 {
     if (af_is_unbound(v))
-        af_raises(in, "a name that has no value");
+        af_raises(in, error_if_unbound(in), "a name that has no value");
     if (af_is_object(v) && !v.type->is_certain && in->path.frame->next->prim == AF_PY_BOUND)
-        af_check_not(in, af_is_this(in, v.leaves[0], in->request->unbound), AF_EXIT_RAISES,
+        af_check_not(in, af_is_this(in, v.leaves[0], in->request->unbound), error_if_unbound(in),
                      "a name that has no value");
     if (!(v.type->forms >> AF_FORM_UNBOUND & 1))
         return v;
-    af_check_not(in, af_has_form(in, v, AF_FORM_UNBOUND), AF_EXIT_RAISES, "a name that has no value");
+    af_check_not(in, af_has_form(in, v, AF_FORM_UNBOUND), error_if_unbound(in), "a name that has no value");
     AfPyType type = *v.type;
     type.forms &= ~(1u << AF_FORM_UNBOUND);
     AfValue rest = {af_intern(&in->plan->types, type), v.leaves};
@@ -36,7 +45,7 @@ static AfNode *slot_of_cell(AfInfer *in, AfNode *cell)
 
 static AfValue read_cell(AfInfer *in, AfNode *cell, AfHint *hint)
 {
-    AfNode *site = af_site(in, AF_EXIT_RAISES, "a name that has no value");
+    AfNode *site = af_site(in, AF_NAME_ERROR, "a name that has no value");
     AfNode *object = af_attempt(in, AF_PEEK, AF_HANDLE, site, AF_NODES(cell, slot_of_cell(in, cell)));
     return af_pending(in, object, af_expected(in, hint, AF_PART_ITEM));
 }
@@ -63,7 +72,7 @@ AfValue af_read_name(AfInfer *in, AfBinding binding)
         return read_cell(in, af_constant_handle(in, binding.owner), hint_of(in, binding));
     af_constant(in, binding.owner);
     AfNode *site =
-        af_new_site(in, (AfSite){AF_EXIT_RAISES, .why = "a name that has no value", .binding = binding});
+        af_new_site(in, (AfSite){AF_NAME_ERROR, .why = "a name that has no value", .binding = binding});
     return af_pending(in, af_attempt(in, AF_READ_NAME, AF_HANDLE, site, 0, NULL),
                       af_expected(in, hint_of(in, binding), AF_PART_ITEM));
 }

@@ -36,8 +36,9 @@ AfNode *af_truncate(AfInfer *in, AfNode *real)
     real = real->type == AF_F16 ? af_cast(&in->b, real, AF_F32) : real;
     AfBuilder *b = &in->b;
     AfNode *fits = af_op2(b, AF_LT, af_op1(b, AF_ABS, real), af_number(b, real->type, 0x1p63));
-    af_tell_apart(in, af_op1(b, AF_ISNAN, real), "a NaN where an int is needed");
-    af_check(in, fits, AF_EXIT_PYTHON, "a float that is no 64-bit int");
+    af_tell_apart(in, af_op1(b, AF_ISNAN, real), AF_VALUE_ERROR, "a NaN where an int is needed");
+    af_tell_apart(in, af_op1(b, AF_ISINF, real), AF_OVERFLOW_ERROR, "an infinity where an int is needed");
+    af_check(in, fits, AF_BIG_INT, "a float that is no 64-bit int");
     return af_cast(b, real, AF_I64);
 }
 
@@ -49,8 +50,8 @@ void af_check_result(AfInfer *in, AfNode *result, AfNode *x, AfNode *y)
     AfNode *is_inherited = af_select(b, af_op1(b, AF_ISNAN, result), had_nan, had_inf);
     AfNode *is_fine = af_op2(b, AF_OR, af_op1(b, AF_ISFINITE, result), is_inherited);
     af_tell_apart(in, af_op2(b, AF_AND, af_op1(b, AF_ISNAN, result), af_op1(b, AF_NOT, had_nan)),
-                  AF_DOMAIN_ERROR);
-    af_check(in, is_fine, AF_EXIT_RAISES, "a result that is out of range");
+                  AF_DOMAIN_ERROR, "math domain error");
+    af_check(in, is_fine, AF_OVERFLOW_ERROR, "a result that is out of range");
 }
 
 AfNode *af_is_pole(AfBuilder *b, AfNode *base, AfNode *exponent)
@@ -61,12 +62,12 @@ AfNode *af_is_pole(AfBuilder *b, AfNode *base, AfNode *exponent)
 
 static void check_divisor(AfInfer *in, AfNode *y)
 {
-    af_check(in, af_cast(&in->b, y, AF_BOOL), AF_EXIT_RAISES, "a division by zero");
+    af_check(in, af_cast(&in->b, y, AF_BOOL), AF_ZERO_DIVISION_ERROR, "a division by zero");
 }
 
 static void check_overflow(AfInfer *in, AfNode *overflows)
 {
-    af_check_not(in, overflows, af_reducer_ahead(in) && af_may_guess(in) ? AF_EXIT_GUESS : AF_EXIT_PYTHON,
+    af_check_not(in, overflows, af_reducer_ahead(in) && af_may_guess(in) ? AF_EXIT_GUESS : AF_BIG_INT,
                  "an int of more than 64 bits");
 }
 
@@ -88,7 +89,7 @@ static AfValue float_operator(AfInfer *in, AfPrim prim, AfNode *x, AfNode *y)
     }
     AfNode *result = af_compute(&(AfElement){.in = in}, af_ufunc_of(prim), x, y);
     if (prim == AF_PY_POW) {
-        af_tell_apart(in, af_is_pole(b, x, y), "a division by zero");
+        af_tell_apart(in, af_is_pole(b, x, y), AF_ZERO_DIVISION_ERROR, "a division by zero");
         af_check_result(in, result, x, y);
     }
     return af_scalar(in, AF_FORM_FLOAT, result);
@@ -124,7 +125,7 @@ static AfNode *int_operator(AfInfer *in, AfPrim prim, AfNode *x, AfNode *y)
     }
     case AF_PY_SHL:
     case AF_PY_SHR:
-        af_check_not(in, af_op2k(b, AF_LT, y, 0), AF_EXIT_RAISES, "a negative shift");
+        af_check_not(in, af_op2k(b, AF_LT, y, 0), AF_VALUE_ERROR, "a negative shift");
         if (prim == AF_PY_SHL)
             check_overflow(in, af_op2(b, AF_NE, af_op2(b, AF_SHR, af_op2(b, AF_SHL, x, y), y), x));
         break;
@@ -145,7 +146,7 @@ static AfNode *complex_power(AfInfer *in, AfNode *z, AfNode *exponent)
     for (int64_t bits = exponent->integer; bits; bits >>= 1, z = af_compute(&e, AF_U_MULTIPLY, z, z))
         if (bits & 1)
             result = af_compute(&e, AF_U_MULTIPLY, result, z);
-    af_check_not(in, af_compute(&e, AF_U_ISINF, result, result), AF_EXIT_RAISES,
+    af_check_not(in, af_compute(&e, AF_U_ISINF, result, result), AF_OVERFLOW_ERROR,
                  "a result that is out of range");
     return result;
 }
@@ -169,7 +170,7 @@ static AfNode *complex_operator(AfInfer *in, AfPrim prim, AfNode *x, AfNode *y)
 {
     AfBuilder *b = &in->b;
     if (prim == AF_PY_FLOORDIV || prim == AF_PY_MOD)
-        af_raises(in, "a floor division of complex numbers");
+        af_raises(in, AF_TYPE_ERROR, "a floor division of complex numbers");
     if (prim == AF_PY_DIV)
         check_divisor(in, y);
     if (PY_VERSION_HEX >= 0x030e0000 && prim != AF_PY_POW && x->type != y->type &&
@@ -212,7 +213,7 @@ static AfNode *compare_numbers(AfInfer *in, AfPrim prim, AfNode *x, AfNode *y)
     if (x->type != AF_C128 && y->type != AF_C128)
         return x->type == y->type ? af_compare(b, prim, x, y) : compare_int_with_float(b, prim, x, y);
     if (prim != AF_PY_EQ && prim != AF_PY_NE)
-        af_raises(in, "an order of complex numbers");
+        af_raises(in, AF_TYPE_ERROR, "an order of complex numbers");
     AfNode *parts[2];
     for (int i = 0; i < 2; i++) {
         AfNode *part = af_op1(b, i ? AF_IMAG : AF_REAL, x);
@@ -250,7 +251,7 @@ AfValue af_python_operator(AfInfer *in, int datum, const AfValue *args)
         return af_scalar(in, AF_FORM_BOOL, int_operator(in, prim, x, y));
     if (x->type == AF_BOOL && prim == AF_PY_INVERT && PY_VERSION_HEX >= 0x030c0000 &&
         !in->request->standalone)
-        af_raises(in, "~ of a bool, which is deprecated");
+        af_raises(in, AF_EXIT_RAISES, "~ of a bool, which is deprecated");
     x = x->type == AF_BOOL ? af_cast(b, x, AF_I64) : x;
     y = y->type == AF_BOOL ? af_cast(b, y, AF_I64) : y;
 
@@ -260,7 +261,7 @@ AfValue af_python_operator(AfInfer *in, int datum, const AfValue *args)
         if (prim == AF_PY_DIV) {
             AfNode *x_fits = af_fits_double(b, x),
                    *both_fit = af_op2(b, AF_AND, x_fits, af_fits_double(b, y));
-            af_check(in, both_fit, AF_EXIT_PYTHON, "a true division of ints above 2**53");
+            af_check(in, both_fit, AF_BIG_INT, "a true division of ints above 2**53");
         } else if (prim == AF_PY_POW && in->request->standalone && y->kind != AF_CONST && looks_negative(y)) {
             return power_of_either_sign(in, x, y);
         } else if (prim != AF_PY_POW || y->kind != AF_CONST || y->integer >= 0) {
@@ -268,7 +269,7 @@ AfValue af_python_operator(AfInfer *in, int datum, const AfValue *args)
         }
     }
     if (is_bitwise)
-        af_raises(in, "a bitwise operation on what is not an int");
+        af_raises(in, AF_TYPE_ERROR, "a bitwise operation on what is not an int");
     if (x->type == AF_C128 || y->type == AF_C128)
         return af_scalar(in, AF_FORM_COMPLEX, complex_operator(in, prim, x, y));
     x = af_cast(b, x, AF_F64);

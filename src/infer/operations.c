@@ -90,7 +90,7 @@ static AfValue scalar_operator(AfInfer *in, int prim, const AfValue *args)
     AfForm left = af_form(in, args[0]), right = af_form(in, args[1]);
     if (left == AF_FORM_NONE || right == AF_FORM_NONE) {
         if (!is_equality(prim))
-            af_raises(in, "arithmetic on None");
+            af_raises(in, AF_TYPE_ERROR, "arithmetic on None");
         if (af_is_numpy_form(left) || af_is_numpy_form(right))
             af_decline(in, "a comparison of a NumPy scalar with None");
         return af_scalar(in, AF_FORM_BOOL, af_bool(&in->b, (left == right) == (prim == AF_PY_EQ)));
@@ -198,7 +198,7 @@ static AfValue merge_keywords(AfInfer *in, AfValue ours, AfValue theirs)
     for (uint32_t i = 0; i < ours.type->nitems; i += 2)
         for (uint32_t k = 0; k < theirs.type->nitems; k += 2)
             if (!PyUnicode_Compare(ours.type->items[i]->object, theirs.type->items[k]->object))
-                af_raises(in, "a keyword that is given twice");
+                af_raises(in, AF_TYPE_ERROR, "a keyword that is given twice");
     return af_concatenate(in, AF_SORT_KEYWORDS, ours, theirs);
 }
 

@@ -173,6 +173,9 @@ AfValue af_call_now(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     }
     if (!result)
         in->failure = AF_EXIT_RAISES;
+    if (!result && in->request->standalone)
+        in->raise =
+            af_new_raise(in, PyErr_Occurred(), "arguments that NumPy does not take", af_user_frame(in)->next);
     return af_literal(in, af_own(in->cx, result));
 }
 

@@ -15,7 +15,7 @@ static bool keepdims_argument(AfInfer *in, AfValue keepdims)
     AfNode *n = af_number_in(in, keepdims);
     int64_t k = af_is_inexact(n->type) ? INT64_MAX : af_known(in, n, "`keepdims`");
     if (k < INT_MIN || k > INT_MAX)
-        af_raises(in, "a `keepdims` that is no C int");
+        af_raises(in, AF_OVERFLOW_ERROR, "a `keepdims` that is no C int");
     return k;
 }
 
@@ -31,7 +31,7 @@ static Reduction read_arguments(AfInfer *in, AfValue array, AfValue axis, AfValu
     for (uint32_t i = 0; !af_is_absent(axis) && i < (is_tuple ? axis.type->nitems : 1); i++) {
         uint32_t bit = 1u << af_axis_argument(in, is_tuple ? af_items(in, axis)[i] : axis, shape.rank);
         if (r.axes & bit)
-            af_raises(in, "a repeated axis");
+            af_raises(in, AF_VALUE_ERROR, "a repeated axis");
         r.axes |= bit;
     }
     for (uint32_t i = 0; i < shape.rank; i++)
@@ -132,7 +132,7 @@ static AfValue deliver(AfInfer *in, AfValue result, AfValue out)
         af_decline(in, "an `out` of another type than the result");
     for (uint32_t i = 0; i < a.shape.rank; i++) {
         AfNode *agree = af_op2(&in->b, AF_EQ, a.shape.extents[i], af_array(in, result).shape.extents[i]);
-        af_check(in, agree, AF_EXIT_RAISES, "an `out` of the wrong shape");
+        af_check(in, agree, AF_VALUE_ERROR, "an `out` of the wrong shape");
     }
     af_assign(in, out, result);
     return out;
@@ -161,7 +161,7 @@ AfValue af_mean(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     if (!af_is_inexact(element))
         af_decline(in, "a mean in integers");
     if (!in->request->standalone) /* NumPy only warns */
-        af_check(in, af_cast(&in->b, r.count, AF_BOOL), AF_EXIT_RAISES, "the mean of nothing");
+        af_check(in, af_cast(&in->b, r.count, AF_BOOL), AF_VALUE_ERROR, "the mean of nothing");
     AfValue sum = reduce(in, &r, AF_ADD, element), count = af_scalar(in, AF_I64, r.count);
     if (af_is_sort(sum, AF_SORT_ARRAY))
         return deliver(in, af_operate(in, AF_PY_IDIV, sum, count), args[3]);
@@ -175,7 +175,7 @@ AfValue af_reduce_extreme(AfInfer *in, int prim, const AfValue *args)
     Reduction r = read_arguments(in, args[0], args[1], args[3]);
     AfType element = r.array.type->element;
     if (af_is_absent(args[4])) {
-        af_check(in, af_cast(&in->b, r.count, AF_BOOL), AF_EXIT_RAISES, "the least or greatest of nothing");
+        af_check(in, af_cast(&in->b, r.count, AF_BOOL), AF_VALUE_ERROR, "the least or greatest of nothing");
         return deliver(in, reduce(in, &r, prim, element), args[2]);
     }
     AfValue both[] = {af_scalar(in, element, af_as_element(in, args[4], element)),
@@ -213,7 +213,7 @@ AfValue af_ufunc_reduce(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     Reduction r = read_arguments(in, args[1], or_first_axis(in, args[2]), args[5]);
     AfType element = running_element(in, u, r.array, args[3]);
     if (u == AF_U_MAXIMUM || u == AF_U_MINIMUM)
-        af_check(in, af_cast(&in->b, r.count, AF_BOOL), AF_EXIT_RAISES, "the least or greatest of nothing");
+        af_check(in, af_cast(&in->b, r.count, AF_BOOL), AF_VALUE_ERROR, "the least or greatest of nothing");
     return deliver(in, reduce(in, &r, af_combiner_of(in, u, element), element), args[4]);
 }
 

@@ -79,7 +79,6 @@ AfNode *af_truncate(AfInfer *in, AfNode *real); /* to an i64 */
 /* Leaves if a float function made a NaN or an infinity of its own, as Python raises then. */
 void af_check_result(AfInfer *in, AfNode *result, AfNode *x, AfNode *y);
 AfNode *af_is_pole(AfBuilder *b, AfNode *base, AfNode *exponent); /* of a power */
-#define AF_DOMAIN_ERROR "math domain error"
 
 /* --- builtins.c --- */
 

@@ -15,7 +15,7 @@ AfNode *af_range_length(AfInfer *in, AfNode *start, AfNode *stop, AfNode *step)
     AfNode *rises = af_op2(b, AF_LT, af_i64(b, 0), step);
     AfNode *low = af_select(b, rises, start, stop), *high = af_select(b, rises, stop, start);
     AfNode *is_vast = af_op2(b, AF_SUB_OVERFLOWS, high, low);
-    af_check_not(in, is_vast, AF_EXIT_PYTHON, "a range that spans more than 2**63");
+    af_check_not(in, is_vast, AF_BIG_INT, "a range that spans more than 2**63");
     AfNode *span = af_op2k(b, AF_MAX, af_op2(b, AF_SUB, high, low), 0), *stride = af_op1(b, AF_ABS, step);
     if (af_equals(stride, 1))
         return span;
@@ -33,7 +33,7 @@ AfNode *af_length(AfInfer *in, AfValue sequence)
     case AF_SORT_LIST: return af_i64(b, sequence.type->nitems);
     case AF_SORT_ARRAY:
         if (!sequence.type->rank)
-            af_raises(in, "the length of a 0-d array");
+            af_raises(in, AF_TYPE_ERROR, "the length of a 0-d array");
         return af_array(in, sequence).shape.extents[0];
     case AF_SORT_RANGE: {
         AfNode *start = int_item(in, sequence, 0), *stop = int_item(in, sequence, 1);
@@ -63,7 +63,7 @@ static AfValue nth_of_items(AfInfer *in, AfValue sequence, AfNode *k)
     if (k->kind == AF_CONST && k->integer >= 0 && k->integer < sequence.type->nitems)
         return items[k->integer];
     if (!sequence.type->nitems || k->kind == AF_CONST)
-        af_raises(in, "an index out of range");
+        af_raises(in, AF_INDEX_ERROR, "an index out of range");
     const AfPyType *all = items[0].type;
     for (uint32_t i = 1; all && i < sequence.type->nitems; i++)
         all = af_join_types(in, (AfValue){all, AF_NEW(in->cx, AfNode *, all->nleaves)}, items[i]);
@@ -121,7 +121,7 @@ AfValue af_unpack(AfInfer *in, AfValue sequence, int64_t n)
         n = length->integer;
     if (n > LONGEST_UNPACKING)
         af_decline(in, "more than %d items at once", LONGEST_UNPACKING);
-    af_check(in, af_op2k(&in->b, AF_EQ, length, n), AF_EXIT_RAISES, "the wrong number of values to unpack");
+    af_check(in, af_op2k(&in->b, AF_EQ, length, n), AF_VALUE_ERROR, "the wrong number of values to unpack");
     AfValue items[LONGEST_UNPACKING];
     for (int64_t i = 0; i < n; i++)
         items[i] = af_nth(in, sequence, af_i64(&in->b, i));
@@ -196,7 +196,7 @@ AfValue af_len(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     if (af_is_sort(args[0], AF_SORT_KEYWORDS))
         return af_int(in, af_i64(&in->b, args[0].type->nitems / 2));
     if (args[0].type->sort > AF_SORT_LIST)
-        af_raises(in, "the length of an iterator");
+        af_raises(in, AF_TYPE_ERROR, "the length of an iterator");
     return af_int(in, (af_is_object(args[0]) ? af_object_size : af_length)(in, args[0]));
 }
 
@@ -207,7 +207,7 @@ AfValue af_range(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     AfNode *start = has_start ? af_as_index(in, args[0]) : af_i64(b, 0),
            *stop = af_as_index(in, args[has_start]);
     AfNode *step = af_is_unbound(args[2]) ? af_i64(b, 1) : af_as_index(in, args[2]);
-    af_check(in, af_op2k(b, AF_NE, step, 0), AF_EXIT_RAISES, "a step of zero");
+    af_check(in, af_op2k(b, AF_NE, step, 0), AF_VALUE_ERROR, "a step of zero");
     return af_compound(in, AF_SORT_RANGE, AF_VALUES(af_int(in, start), af_int(in, stop), af_int(in, step)));
 }
 
@@ -238,8 +238,7 @@ AfValue af_enumerate(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     AfBuilder *b = &in->b;
     AfNode *length = af_length(in, args[0]),
            *start = af_is_unbound(args[1]) ? af_i64(b, 0) : af_as_index(in, args[1]);
-    af_check_not(in, af_op2(b, AF_ADD_OVERFLOWS, length, start), AF_EXIT_PYTHON,
-                 "an int of more than 64 bits");
+    af_check_not(in, af_op2(b, AF_ADD_OVERFLOWS, length, start), AF_BIG_INT, "an int of more than 64 bits");
     return af_compound(in, AF_SORT_ENUMERATE, AF_VALUES(args[0], af_int(in, start)));
 }
 
@@ -253,7 +252,7 @@ AfValue af_zip(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     AfNode *length = af_length(in, zip);
     if (!af_is_unbound(args[1]) && af_known(in, af_truth(in, args[1]), "`strict`"))
         for (uint32_t i = 0; i < n; i++)
-            af_check(in, af_op2(&in->b, AF_EQ, af_length(in, items[i]), length), AF_EXIT_RAISES,
+            af_check(in, af_op2(&in->b, AF_EQ, af_length(in, items[i]), length), AF_VALUE_ERROR,
                      "unequal lengths");
     return zip;
 }

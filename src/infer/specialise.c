@@ -197,7 +197,7 @@ static void approach_raise(AfInfer *in, const AfNode *n)
         af_stop_at_faults(in);
         af_describe_raise(in, n->graph);
     }
-    af_raises(in, "a raise");
+    af_raises(in, AF_EXIT_RAISES, "a raise");
 }
 
 static void step(AfInfer *in)

@@ -179,7 +179,7 @@ static AfValue convert_number(AfInfer *in, AfValue v, const AfPyType *to)
         AfNode *fits = x->type != AF_I256
                            ? af_fits(b, x, to->element)
                            : af_op2(b, AF_EQ, af_cast(b, af_cast(b, x, to->element), AF_I256), x);
-        af_check(in, fits, AF_EXIT_RAISES, "an integer that is out of range for its dtype");
+        af_check(in, fits, AF_OVERFLOW_ERROR, "an integer that is out of range for its dtype");
     }
     return af_scalar(in, to->element, af_cast(b, x, to->element));
 }
@@ -294,36 +294,16 @@ void af_describe_raise(AfInfer *in, const AfGraph *g)
     in->raise = raise;
 }
 
-/* The first row with a part of the reason decides. */
 PyObject *af_exception_at(AfContext *cx, const AfSite *site)
 {
     if (site->raise)
         return site->raise->class;
-    const struct {
-        PyObject *class;
-        const char *parts[12];
-    } rows[] = {
-        {PyExc_RecursionError, {"recursion"}},
-        {PyExc_MemoryError, {"no memory", "array that is too large"}},
-        {PyExc_ZeroDivisionError, {"division by zero"}},
-        {PyExc_IndexError, {"an index", "too many indices", "a mask of"}},
-        {PyExc_KeyError, {"a key that is missing"}},
-        {PyExc_AttributeError, {"an attribute"}},
-        {PyExc_RuntimeError, {"changed size"}},
-        {PyExc_NameError, {"a name that has no value"}},
-        {PyExc_OverflowError,
-         {"more than 64 bits", "no 64-bit int", "above 2**", "more than 2**", "that is out of range",
-          "a long shift"}},
-        {PyExc_TypeError,
-         {"a bool as", "complex number", "a call with a", "a call with too", "cannot be called", "on None",
-          "what is not an int", "these types", "the length of", "given twice", "without a shape"}},
-    };
-    for (size_t i = 0; i < AF_COUNT(rows); i++)
-        for (const char *const *part = rows[i].parts; *part; part++)
-            if (strstr(site->why, *part))
-                return rows[i].class;
-    if (strstr(site->why, "LAPACK"))
-        return af_own(
-            cx, PyObject_GetAttrString(af_own(cx, PyImport_ImportModule("numpy.linalg")), "LinAlgError"));
-    return site->kind == AF_EXIT_RAISES ? PyExc_ValueError : PyExc_NotImplementedError;
+    if (site->error)
+        return af_own(cx, PyObject_GetAttrString(af_own(cx, PyImport_ImportModule(site->error->module)),
+                                                 site->error->class));
+    switch (site->kind) {
+    case AF_EXIT_DEPTH: return PyExc_RecursionError;
+    case AF_EXIT_ERROR: return PyExc_MemoryError;
+    default: return PyExc_NotImplementedError;
+    }
 }

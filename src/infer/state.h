@@ -215,7 +215,7 @@ void af_guard(AfInfer *in, AfPrim prim, uint32_t nin, AfNode *const operands[]);
 /* --- exits.c --- */
 
 _Noreturn void af_decline(AfInfer *in, const char *format, ...) AF_PRINTF(2, 3);
-_Noreturn void af_raises(AfInfer *in, const char *why);
+_Noreturn void af_raises(AfInfer *in, AfSiteKind error, const char *why);
 
 AfNode *af_site(AfInfer *in, AfSiteKind kind, const char *why);
 AfNode *af_new_site(AfInfer *in, AfSite site); /* which is completed from the current application */
@@ -227,7 +227,7 @@ void af_check_object(AfInfer *in, AfNode *condition, AfNode *culprit, const AfNo
 void af_check(AfInfer *in, AfNode *condition, AfSiteKind kind, const char *why);
 void af_check_not(AfInfer *in, AfNode *condition, AfSiteKind kind, const char *why);
 /* Standalone code has to know which exception a check stands for, so it tests for the rarer ones first. */
-void af_tell_apart(AfInfer *in, AfNode *fails, const char *why);
+void af_tell_apart(AfInfer *in, AfNode *fails, AfSiteKind error, const char *why);
 void af_leave(AfInfer *in, AfSiteKind kind, const char *why);
 void af_leave_with(AfInfer *in, AfValue result);
 

@@ -140,8 +140,11 @@ AfValue af_extend_text(AfInfer *in, AfValue x, AfValue y)
 AfValue af_ord(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
     AfNode *code = code_of(in, args[0]);
-    if (!code && af_is_object(args[0]) && af_is_text(in, args[0]))
+    if (!code && af_is_object(args[0]) && af_is_text(in, args[0])) {
+        af_check(in, af_op2k(&in->b, AF_EQ, af_length(in, args[0]), 1), AF_TYPE_ERROR,
+                 "ord() of what is not one character");
         code = af_items(in, af_unpack(in, args[0], 1))[0].leaves[0];
+    }
     if (!code)
         af_decline(in, "ord() of %s", af_describe(in, args[0]));
     return af_int(in, af_cast(&in->b, code, AF_I64));
@@ -151,7 +154,7 @@ AfValue af_chr(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
     AfBuilder *b = &in->b;
     AfNode *code = af_as_index(in, args[0]);
-    af_check(in, af_op2k(b, AF_LE, af_cast(b, code, AF_U64), 0x10ffff), AF_EXIT_RAISES,
+    af_check(in, af_op2k(b, AF_LE, af_cast(b, code, AF_U64), 0x10ffff), AF_VALUE_ERROR,
              "a code that is no character");
     return character(in, af_cast(b, code, AF_U32));
 }

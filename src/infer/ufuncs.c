@@ -61,7 +61,7 @@ static AfType resolve(AfInfer *in, AfUfunc u, const AfValue *operands, AfValue o
     PyObject *resolved = PyObject_VectorcallDict(method, &given, 1, keywords);
     if (!resolved) {
         PyErr_Clear();
-        af_raises(in, "a ufunc that does not take these types");
+        af_raises(in, AF_TYPE_ERROR, "a ufunc that does not take these types");
     }
     af_own(cx, resolved);
     for (uint32_t i = 0; i < n; i++)
@@ -93,7 +93,7 @@ static void check_exponent(AfInfer *in, AfValue exponent)
             absent = af_absent(in);
     if (af_is_sort(is_negative, AF_SORT_ARRAY))
         is_negative = af_reduce_truth(in, AF_OR, (AfValue[]){is_negative, absent, absent, absent});
-    af_check_not(in, af_truth(in, is_negative), AF_EXIT_RAISES, "a negative power of an integer");
+    af_check_not(in, af_truth(in, is_negative), AF_VALUE_ERROR, "a negative power of an integer");
 }
 
 /* The operand as the ufunc takes it, or NULL for an array, whose elements are converted in the kernel. */
@@ -296,8 +296,7 @@ AfValue af_where(AfInfer *in, int Py_UNUSED(datum), const AfValue *given)
     /* NumPy's versions differ in how they round a large int here. */
     for (int i = 1; i < 3; i++)
         if (af_is_inexact(type) && af_forms(args[i]) == 1u << AF_FORM_INT)
-            af_check(in, af_fits_double(&in->b, af_number_in(in, args[i])), AF_EXIT_PYTHON,
-                     "an int above 2**53");
+            af_check(in, af_fits_double(&in->b, af_number_in(in, args[i])), AF_BIG_INT, "an int above 2**53");
     AfNode *x[3];
     for (int i = 0; i < 3; i++)
         x[i] = scalar_operand(in, args[i], types[i]);

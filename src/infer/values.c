@@ -228,7 +228,7 @@ static AfNode *carry(AfInfer *in, AfNode *number, AfType carrier, AfNode *when)
         return number->kind == AF_CONST && !af_is_complex(carrier) ? af_cast(b, number, carrier) : NULL;
     if (!holds(in, carrier, number->type, number)) {
         AfNode *is_exact = af_op2(b, AF_OR, af_op1(b, AF_NOT, when), af_fits_double(b, number));
-        af_check(in, is_exact, AF_EXIT_PYTHON, "a variable holds both floats and ints above 2**53");
+        af_check(in, is_exact, AF_BIG_INT, "a variable holds both floats and ints above 2**53");
     }
     return af_convert(b, AF_EXACT, number, carrier);
 }
@@ -238,7 +238,7 @@ static AfNode **widen_into(AfInfer *in, AfValue v, const AfPyType *to, AfNode *w
     if (to->sort == AF_SORT_WIDE && v.type != to) {
         AfNode *x = v.leaves[0];
         if (when)
-            af_check_not(in, af_op2(&in->b, AF_AND, when, af_op2k(&in->b, AF_LT, x, 0)), AF_EXIT_PYTHON,
+            af_check_not(in, af_op2(&in->b, AF_AND, when, af_op2k(&in->b, AF_LT, x, 0)), AF_BIG_INT,
                          "a variable holds both negative ints and ones above 2**63");
         *out = when ? af_cast(&in->b, x, AF_U64) : NULL;
         return out + 1;

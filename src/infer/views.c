@@ -136,7 +136,7 @@ AfValue af_permute(AfInfer *in, AfValue array, const uint32_t *axes)
         reverses &= axes[i] == rank - 1 - i;
     }
     if (seen != ((uint64_t)1 << rank) - 1)
-        af_raises(in, "a repeated axis");
+        af_raises(in, AF_VALUE_ERROR, "a repeated axis");
     /* An array that is read-only may have strides of zero, which have no order to reverse. */
     if (!keeps && from.type.order != AF_ORDER_ANY)
         to.type.order = !reverses || !from.type.writable ? AF_ORDER_ANY
@@ -269,7 +269,7 @@ AfValue af_reshape(AfInfer *in, int is_spread, const AfValue *args)
     AfBuilder *b = &in->b;
     AfArray a = af_array(in, args[0]);
     if (is_spread && !args[1].type->nitems)
-        af_raises(in, "reshape() without a shape");
+        af_raises(in, AF_TYPE_ERROR, "reshape() without a shape");
     AfShape shape = af_shape_argument(in, unless_spread(in, is_spread, args[1]));
     AfNode *size = af_size(in, &a.shape), *known = af_i64(b, 1), **open = NULL;
     for (AfNode **extent = shape.extents; extent < shape.extents + shape.rank; extent++) {
@@ -281,11 +281,11 @@ AfValue af_reshape(AfInfer *in, int is_spread, const AfValue *args)
         }
     }
     if (open) {
-        af_check(in, af_cast(b, known, AF_BOOL), AF_EXIT_RAISES, "a shape of another size");
+        af_check(in, af_cast(b, known, AF_BOOL), AF_VALUE_ERROR, "a shape of another size");
         *open = af_op2(b, AF_FLOORDIV, size, known);
         known = af_op2(b, AF_MUL, known, *open);
     }
-    af_check(in, af_op2(b, AF_EQ, known, size), AF_EXIT_RAISES, "a shape of another size");
+    af_check(in, af_op2(b, AF_EQ, known, size), AF_VALUE_ERROR, "a shape of another size");
     if (only_adds_axes(in, &a, &shape))
         return af_view_of(in, &a);
     if (a.shape.rank > 1 || shape.rank < 1)

@@ -86,7 +86,7 @@ AfPrim af_reducer_ahead(const AfInfer *in)
 
 static void require(AfInfer *in, AfNode *condition)
 {
-    af_check(in, condition, AF_EXIT_PYTHON, "an int of more than 64 bits");
+    af_check(in, condition, AF_BIG_INT, "an int of more than 64 bits");
 }
 
 /* A shift by a variable count is expected to stay within a word. */
@@ -96,7 +96,7 @@ static Wide shift(AfInfer *in, AfPrim prim, Wide x, AfValue by)
     AfNode *count = af_as_index(in, by);
     bool is_known = count->kind == AF_CONST && count->integer >= 0 && count->integer <= MOST_BITS;
     if (!is_known)
-        af_check(in, af_op2k(b, AF_LE, af_cast(b, count, AF_U64), 64), AF_EXIT_PYTHON, "a long shift");
+        af_check(in, af_op2k(b, AF_LE, af_cast(b, count, AF_U64), 64), AF_BIG_INT, "a long shift");
     uint32_t most = is_known ? (uint32_t)count->integer : 64, least = is_known ? most : 0;
     uint32_t bits = prim == AF_SHL ? x.bits + most : x.bits - Py_MIN(x.bits, least);
     return (Wide){af_op2(b, prim, x.x, af_cast(b, count, AF_I256)), bits, x.is_natural};
@@ -191,6 +191,6 @@ AfValue af_narrow_int(AfInfer *in, AfValue v)
         af_decline(in, "an int of more than 64 bits");
     AfNode *wide = af_cast(b, v.leaves[0], AF_I256), *x = af_cast(b, wide, AF_I64);
     af_check(in, af_op2(b, AF_EQ, af_emit(b, AF_CAST, AF_I256, 1, &x), wide),
-             af_may_guess(in) ? AF_EXIT_GUESS : AF_EXIT_PYTHON, "an int of more than 64 bits");
+             af_may_guess(in) ? AF_EXIT_GUESS : AF_BIG_INT, "an int of more than 64 bits");
     return af_int(in, x);
 }

@@ -162,7 +162,7 @@ static AfNode *number_in(AfInfer *in, AfNode *object, AfForm form, AfType carrie
     if (af_is_complex(type))
         x = af_op2(b, AF_COMPLEX, x, af_load_from(in, object, AF_F64, offsetof(AfNumberObject, imag)));
     if (af_is_integer(type) && af_is_inexact(carrier))
-        af_check(in, af_op2(b, AF_OR, af_op1(b, AF_NOT, when), af_fits_double(b, x)), AF_EXIT_PYTHON,
+        af_check(in, af_op2(b, AF_OR, af_op1(b, AF_NOT, when), af_fits_double(b, x)), AF_BIG_INT,
                  "a container holds both floats and ints above 2**53");
     return af_cast(b, x, carrier);
 }
@@ -191,7 +191,7 @@ static AfValue take_wide(AfInfer *in, AfNode *object, const AfPyType *type)
     AfBuilder *b = &in->b;
     AfNode *bits = af_load_from(in, object, AF_I64, offsetof(AfNumberObject, whole));
     af_check_not(in, af_op2(b, AF_AND, has_word(in, object, AF_IS_INT), af_op2k(b, AF_LT, bits, 0)),
-                 AF_EXIT_PYTHON, "a container holds both negative ints and ones above 2**63");
+                 AF_BIG_INT, "a container holds both negative ints and ones above 2**63");
     return af_object_value(in, type, af_cast(b, bits, AF_U64));
 }
 

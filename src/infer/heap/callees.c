@@ -134,7 +134,7 @@ static bool call_with_star(AfInfer *in, const AfValue *x, AfValue *result)
     PyObject *function = x[0].type->object ? in->request->unwrap(x[0].type->object) : NULL;
     const PyCodeObject *code = function ? (PyCodeObject *)PyFunction_GET_CODE(function) : NULL;
     if (code && !(code->co_flags & CO_VARARGS) && !PyFunction_GET_DEFAULTS(function) && af_is_none(x[2])) {
-        af_check(in, af_op2k(&in->b, AF_EQ, af_length(in, x[1]), code->co_argcount), AF_EXIT_RAISES,
+        af_check(in, af_op2k(&in->b, AF_EQ, af_length(in, x[1]), code->co_argcount), AF_TYPE_ERROR,
                  "a call with too many or too few arguments");
         *result = af_call(in, x[0], af_unpack(in, x[1], code->co_argcount), x[2]);
         return true;

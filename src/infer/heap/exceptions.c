@@ -78,8 +78,11 @@ static AfValue error_at(AfInfer *in, const AfNode *failure)
     AfNode *site = failure->in[failure->nin - 1];
     if (failure->prim == AF_OPERATE || failure->prim == AF_LOOKUP)
         return error_of_runtime(in, site);
-    PyObject *class = af_exception_at(in->cx, &in->plan->sites.at[site->integer]);
-    PyObject *arguments = arguments_for(in, class);
+    const AfSite *its = &in->plan->sites.at[site->integer];
+    PyObject *class = af_exception_at(in->cx, its);
+    PyObject *arguments = its->error && its->error->text
+                              ? af_own(in->cx, Py_BuildValue("(s)", its->error->text))
+                              : arguments_for(in, class);
     AfValue fields[] = {name(in, " site"), af_int(in, site), name(in, "args"), af_literal(in, arguments)};
     return af_new_instance_on_heap(in, (PyTypeObject *)class, arguments == Py_None ? 2 : 4, fields);
 }

@@ -163,9 +163,10 @@ static void fail_if_mistaken(AfInfer *in, const AfNode *n, const AfValue *x, con
 {
     bool is_attribute = n->prim == AF_PY_GETATTR || n->prim == AF_PY_SETATTR;
     if (fails_on_none(n->prim) && af_is_none(x[0]))
-        af_raises(in, is_attribute ? "an attribute of None" : "an operation on None");
+        af_raises(in, is_attribute ? AF_ATTRIBUTE_ERROR : AF_TYPE_ERROR,
+                  is_attribute ? "an attribute of None" : "an operation on None");
     if (strstr(why, "None") || af_is_wrong_alternative(in)) {
-        in->failure = AF_EXIT_PYTHON;
+        in->failure = is_attribute ? AF_UNLIKELY_ATTRIBUTE : AF_UNLIKELY_TYPES;
         af_decline(in, is_attribute ? "an attribute of an object of another class"
                                     : "an operation on these types");
     }

@@ -53,7 +53,7 @@ static AfNode *size_behind_cursor(AfInfer *in, AfValue v)
     AfNode *container = item_of_record(in, v.leaves[0], 0), *size = load_size(in, container);
     AfNode *at_first =
         af_load_from(in, item_of_record(in, v.leaves[0], 1), AF_I64, offsetof(AfNumberObject, whole));
-    af_check(in, af_op2(&in->b, AF_EQ, size, at_first), AF_EXIT_RAISES,
+    af_check(in, af_op2(&in->b, AF_EQ, size, at_first), AF_RUNTIME_ERROR,
              "a container changed size during iteration");
     if (v.type->class != &PyListIter_Type)
         af_check(in,
@@ -167,14 +167,14 @@ AfValue af_read_field(AfInfer *in, AfValue self, PyObject *name, PyObject *other
 {
     static const char missing[] = "an attribute that is not set";
     if (!af_has_field(in, self.type->class, name))
-        af_raises(in, missing);
+        af_raises(in, AF_ATTRIBUTE_ERROR, missing);
     const AfPyType *shape = af_expected(in, af_add_field(in, self.type->class, name), AF_PART_ITEM);
     AfNode *slot = slot_of_field(in, self, name), *object = self.leaves[0];
     if (!otherwise) {
         AfNode *site = PyExceptionClass_Check((PyObject *)self.type->class) &&
                                !PyUnicode_CompareWithASCIIString(name, "args")
                            ? af_site(in, AF_EXIT_PYTHON, "the text of this error")
-                           : af_site(in, AF_EXIT_RAISES, missing);
+                           : af_site(in, AF_ATTRIBUTE_ERROR, missing);
         return af_take_from_heap(in, af_attempt(in, AF_PEEK, AF_HANDLE, site, AF_NODES(object, slot)), shape);
     }
     AfNode *own = af_emit(&in->b, AF_LOAD_IF, AF_HANDLE, AF_NODES(object, slot, af_bool(&in->b, true)));
@@ -226,7 +226,7 @@ static AfValue cell_for(AfInfer *in, AfBinding binding)
 static AfValue read_cell(AfInfer *in, AfValue cell)
 {
     AfNode *object =
-        af_attempt(in, AF_PEEK, AF_HANDLE, af_site(in, AF_EXIT_RAISES, "a name that has no value"),
+        af_attempt(in, AF_PEEK, AF_HANDLE, af_site(in, AF_NAME_ERROR, "a name that has no value"),
                    AF_NODES(cell.leaves[0], af_slot_of_record(in, cell.leaves[0], 0)));
     return af_take_from_heap(in, object, af_expected(in, cell.type->hint, AF_PART_ITEM));
 }
