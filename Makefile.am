@@ -62,7 +62,8 @@ libloops_a_SOURCES = \
 	runtime/objects/writer.c \
 	runtime/products.c \
 	runtime/program.c \
-	runtime/sorts.c
+	runtime/sorts.c \
+	runtime/sums.c
 
 libbase_a_SOURCES = \
 	src/base/context.c \

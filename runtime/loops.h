@@ -55,6 +55,18 @@ AF_LOOPS(AF_DECLARE_LOOP)
     int af_argsort_##name(void *data, intptr_t *indices, intptr_t n, void *unused);
 AF_SORTS(AF_DECLARE_SORTS)
 
+/* These take an array, the same in the dtype of the result, and totals that have been started and are spread
+ * over its shape. Their data is a sum of options. */
+AfInnerLoop af_sum_f32, af_sum_f64, af_sum_c64, af_sum_c128;
+
+enum {
+    AF_SUM_MULTIPLIES = 1,
+    AF_SUM_IS_CAST = 2, /* NumPy would convert the elements as it goes */
+    AF_SUM_BY_ROWS = 4, /* as from NumPy 2.3 on */
+    AF_SUM_AXIS = 8,    /* once for each */
+    AF_MOST_SUMMED_AXES = 8,
+};
+
 static inline bool af_has_loop(const char *symbol)
 {
 #define AF_IS_LOOP(name) || !strcmp(symbol, "af_loop_" #name)

@@ -51,7 +51,10 @@ def write(path, source):
 
 @pytest.mark.parametrize(
     "script",
-    [*(SCRIPTS / f"{name}.py" for name in ("containers", "classes", "arrays")), EXAMPLES / "nbody.py"],
+    [
+        *(SCRIPTS / f"{name}.py" for name in ("containers", "classes", "arrays", "digits")),
+        EXAMPLES / "nbody.py",
+    ],
     ids=lambda script: script.stem,
 )
 def test_output_is_pythons(script, tmp_path):
@@ -62,7 +65,9 @@ def test_the_default_output_needs_neither_python_nor_llvm(tmp_path):
     script = EXAMPLES / "monte_carlo.py"
     program = program_of(script, tmp_path, "--blas=")
     assert_same(script, program, 50)
-    assert not re.search("python|LLVM|blas", run("ldd", program, text=True).stdout.replace(str(tmp_path), ""))
+    assert not re.search(
+        "python|LLVM|blas|sleef", run("ldd", program, text=True).stdout.replace(str(tmp_path), "")
+    )
     with open("/dev/full", "w") as full:
         assert subprocess.run([program, "1"], stdout=full, stderr=subprocess.DEVNULL).returncode == 120
 

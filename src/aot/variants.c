@@ -140,6 +140,7 @@ static void add_units(AfDraft *d, PyObject *symbol, uint32_t number)
     AfUnit unit = af_new_unit(d->module, symbol);
     const char *name = unit.name + strlen(AF_UNIT_PREFIX);
     unit.is_standalone = true;
+    unit.is_program = d->options.program;
     unit.has_symbols = !d->options.in_process;
     add_symbols(product, &unit, d->plan);
     AF_EACH (cpu, product->cpus) {

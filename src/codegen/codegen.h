@@ -28,6 +28,7 @@ typedef struct {
 
     /* Of standalone code, whose addresses are then those of their symbols' names. */
     bool is_standalone, has_symbols;
+    bool is_program;    /* it has no SLEEF, and its loops get libm's very results */
     bool is_c_function; /* it takes and gives what its entry does, and has no AfCall */
     const char *cpu;    /* x86-64-v2, v3 or v4; NULL for this machine's */
 } AfUnit;

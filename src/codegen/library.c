@@ -114,7 +114,7 @@ static LlValue call_math(AfEmitter *e, Call call, const char *accuracy, bool men
 {
     Call sleef = call;
     uint32_t width = Py_MIN(e->f.lanes, e->target->vector_bytes / (uint32_t)af_types[call.type].bytes);
-    sleef.name = ll_lanes(call.args[0]) && af_is_float(call.type)
+    sleef.name = ll_lanes(call.args[0]) && af_is_float(call.type) && !e->unit->is_program
                      ? sleef_name(e, call.name, accuracy, call.type, width)
                      : NULL;
     call.name = af_format(e->cx, "%s%s%s", af_is_complex(call.type) ? "c" : "", call.name,
@@ -157,10 +157,20 @@ static LlValue try_quick_way(AfEmitter *e, const AfNode *n, Call call, LlValue *
     }
 }
 
+static bool is_in_users_loop(const AfNode *n)
+{
+    for (const AfGraph *g = n->graph; g->parent; g = g->parent)
+        AF_EACH_NODE (launch, g->parent)
+            if (launch->prim == AF_ATTEMPT && af_body(launch, 0) == g)
+                return true;
+    return false;
+}
+
 LlValue af_lower_math(AfEmitter *e, const AfNode *n, const char *name, const char *accuracy, bool mends)
 {
     Call call = call_of(e, n, name);
-    LlValue holds, quick = e->varies[n->id] ? try_quick_way(e, n, call, &holds) : NULL;
+    bool may_differ = e->varies[n->id] && !(e->unit->is_program && is_in_users_loop(n));
+    LlValue holds, quick = may_differ ? try_quick_way(e, n, call, &holds) : NULL;
     if (!quick)
         return call_math(e, call, accuracy, mends);
     LlRarely rarely = ll_open_rarely(e, ll_any(e, LLVMBuildNot(e->b, holds, "")));

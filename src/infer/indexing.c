@@ -124,7 +124,7 @@ static AfValue as_key(AfInfer *in, AfValue key)
     if (af_is_sequence(key) && !key.type->nitems)
         return af_array_from(in, true, (AfValue[]){key, af_constant(in, af_dtype_of(AF_I64))});
     key = af_as_numeric(in, key);
-    if (af_is_sort(key, AF_SORT_ARRAY) && af_is_inexact(key.type->element))
+    if (!af_has_choice(key.type) && af_is_inexact(key.type->element))
         af_raises(in, AF_INDEX_ERROR, "an index that is not an integer");
     if (af_is_sort(key, AF_SORT_ARRAY) && !key.type->rank)
         af_decline(in, "indexing with an array of no axes");

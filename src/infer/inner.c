@@ -2,6 +2,7 @@
  * They need neither the GIL nor the name of a library, and so work with any build of NumPy. */
 #include "infer/numpy_api.h"
 #include "infer/rules.h"
+#include "loops.h"
 
 enum { MOST_OPERANDS = 8, MOST_CORE_AXES = 8 };
 
@@ -164,4 +165,28 @@ AfValue af_sort_rows(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     af_check_not(in, af_cast(b, af_op2k(b, AF_AND, emit_call(in, &call), AF_NOTE_DIVIDE), AF_BOOL),
                  AF_MEMORY_ERROR, "no memory");
     return af_none(in);
+}
+
+void af_total_like_numpy(AfInfer *in, AfValue array, const AfArray *totals, AfPrim prim)
+{
+    enum { NUMPY_2_3 = 0x14 };
+    AfBuilder *b = &in->b;
+    AfType element = totals->type.element;
+    int64_t options = AF_SUM_AXIS * totals->shape.rank + (prim == AF_MUL ? AF_SUM_MULTIPLIES : 0) +
+                      (PyArray_RUNTIME_VERSION >= NUMPY_2_3 ? AF_SUM_BY_ROWS : 0);
+    AfValue converted = array;
+    if (array.type->element != element) {
+        converted =
+            af_astype(in, 0, (AfValue[]){array, af_constant(in, af_dtype_of(element)), af_absent(in)});
+        options += AF_SUM_IS_CAST;
+    }
+    Call call = {af_symbol(in, (AfSymbol){.name = af_format(in->cx, "af_sum_%s", af_types[element].name)}),
+                 af_i64(b, options),
+                 af_i64(b, 0),
+                 af_bool(b, false),
+                 .noperands = 3,
+                 .ndims = totals->shape.rank,
+                 .operands = {af_array(in, array), af_array(in, converted), *totals}};
+    memcpy(call.dims, totals->shape.extents, call.ndims * sizeof *call.dims);
+    emit_call(in, &call);
 }

@@ -1,5 +1,6 @@
 /* reductions.c - sum, prod, mean, min, max, any, all, contractions and running totals. Each is one map. */
 #include "infer/rules.h"
+#include "loops.h"
 
 typedef struct {
     AfValue array;
@@ -111,11 +112,33 @@ static AfValue read_scalar(AfInfer *in, const AfArray *target)
     return af_load(in, target);
 }
 
+/* A program prints what Python would, to the last digit. */
+static bool must_keep_order(const AfInfer *in, const Reduction *r, AfPrim prim, AfType element)
+{
+    return in->request->standalone && in->request->standalone->program &&
+           (prim == AF_ADD || prim == AF_MUL) && af_is_inexact(element) && r->axes &&
+           r->array.type->rank <= AF_MOST_SUMMED_AXES;
+}
+
+static AfValue reduce_in_order(AfInfer *in, const Reduction *r, AfPrim prim, AfValue result, AfArray *target)
+{
+    AfType element = target->type.element;
+    AfValue totals = result.type ? result : af_new_array(in, element, &(AfShape){0}, AF_ORDER_C, false);
+    af_assign(in, totals, af_scalar(in, element, af_number(&in->b, element, prim == AF_MUL)));
+    target->type = *totals.type;
+    target->owner = totals.leaves[AF_LEAF_OWNER];
+    target->data = totals.leaves[AF_LEAF_DATA];
+    af_total_like_numpy(in, r->array, target, prim);
+    return result.type ? result : read_scalar(in, target);
+}
+
 static AfValue reduce(AfInfer *in, const Reduction *r, AfPrim prim, AfType element)
 {
     AfArray target;
     prim = combiner_for(in, prim, element);
     AfValue result = make_target(in, r, af_array(in, r->array), element, &target);
+    if (must_keep_order(in, r, prim, element))
+        return reduce_in_order(in, r, prim, result, &target);
     AfNode *fold = combining_target(in, AF_FOLD, &target, prim, r->axes, "reduce");
     AfKernel k = af_open_kernel(in, &target.shape);
     AfNode *x = af_kernel_source(in, &k, r->array);

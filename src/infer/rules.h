@@ -254,6 +254,9 @@ AfValue af_set_shape(AfInfer *in, AfValue array, AfValue shape); /* moves on, an
 AfRule af_common_shape, af_is_contiguous, af_join_arrays, af_order_of, af_restride, af_result_for, af_search;
 AfRule af_inner_loop, af_sort_rows;
 
+/* Adds or multiplies an array into totals that are spread over its shape, in NumPy's own order. */
+void af_total_like_numpy(AfInfer *in, AfValue array, const AfArray *totals, AfPrim prim);
+
 /* --- views.c, constructors.c and reductions.c --- */
 
 AfValue af_tuple_of_ints(AfInfer *in, uint32_t n, AfNode *const *numbers);
