@@ -63,3 +63,17 @@ int64_t af_wide_mod(const uint64_t *words)
     /* The complement of x is -1 - x. */
     return (int64_t)(flip ? modulus - 1 - rest : rest);
 }
+
+/* The quotient gets more than 55 bits, and its last stands for the remainder, so that it rounds only once. */
+int64_t af_quotient(int64_t x, int64_t y)
+{
+    __extension__ typedef unsigned __int128 Wide;
+    uint64_t above = x < 0 ? -(uint64_t)x : (uint64_t)x, below = y < 0 ? -(uint64_t)y : (uint64_t)y;
+    int shift = 64 + __builtin_clzll(above | 1);
+    Wide scaled = (Wide)above << shift, whole = below ? scaled / below | (scaled % below != 0) : 0;
+    union {
+        double real;
+        int64_t bits;
+    } quotient = {ldexp((x < 0) == (y < 0) ? (double)whole : -(double)whole, -shift)};
+    return quotient.bits;
+}

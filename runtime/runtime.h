@@ -321,6 +321,7 @@ int64_t af_wide_mod(const uint64_t *words);
 /* The power modulo 2^64, and whether the true one is too large for that. The exponent counts as unsigned. */
 int64_t af_power(int64_t base, int64_t exponent);
 int64_t af_power_overflows(int64_t base, int64_t exponent);
+int64_t af_quotient(int64_t x, int64_t y); /* the bits of the nearest double */
 
 int64_t af_gcd(int64_t a, int64_t b); /* negative if it is 2^63 */
 int64_t af_isqrt(int64_t n);          /* 0 if n is negative */

@@ -39,7 +39,7 @@ def program_of(script, folder, *options):
 
 
 def assert_same(script, program, *arguments):
-    ours, theirs = run(program, *arguments), run(sys.executable, script, *arguments)
+    ours, theirs = run(program, *arguments), run(sys.executable, "-Wignore", script, *arguments)
     assert ours.stdout.splitlines(True) == theirs.stdout.splitlines(True), ours.stderr
     assert (ours.returncode, ours.stderr) == (theirs.returncode, theirs.stderr)
 
@@ -52,7 +52,7 @@ def write(path, source):
 @pytest.mark.parametrize(
     "script",
     [
-        *(SCRIPTS / f"{name}.py" for name in ("containers", "classes", "arrays", "digits")),
+        *(SCRIPTS / f"{name}.py" for name in ("containers", "classes", "arrays", "digits", "corners")),
         EXAMPLES / "nbody.py",
     ],
     ids=lambda script: script.stem,
@@ -202,6 +202,7 @@ def test_each_place_is_refused_with_a_cure(tmp_path):
         print(json.dumps([1]))
         print([Plain()])
         doubled = map(float, sys.argv)
+        sys.argv.extend(map(lambda word: word * len(sys.argv), 'ab'))
         """,
     )
     (tmp_path / "needy").write_text("the old program")
@@ -214,6 +215,7 @@ def test_each_place_is_refused_with_a_cure(tmp_path):
         ("10", "a call of dumps"),
         ("11", "showing an object of type Plain"),
         ("12", "a lazy map()"),
+        ("13", "a lazy map()"),
     ]
     assert {path.name for path in tmp_path.iterdir()} == {"needy", "needy.py"}
     assert (tmp_path / "needy").read_text() == "the old program"
@@ -228,10 +230,11 @@ def test_each_place_is_refused_with_a_cure(tmp_path):
             "a.py:2: in <module>: a definition or an import that reads",
         ),
         ("class A:\n    print(1)", "a", "a definition or an import that prints"),
+        ("import numpy\nclass A:\n    numpy.set_printoptions(3)", "a", "that changes NumPy's settings"),
         ("import not_a_module", "a", "No module named 'not_a_module'"),
         ("print(1)", "a.py", "would take the place of"),
     ],
-    ids=["arguments", "output", "import", "overwrite"],
+    ids=["arguments", "output", "settings", "import", "overwrite"],
 )
 def test_bad_scripts(source, output, complaint, tmp_path):
     built = build("--exe", write(tmp_path / "a.py", source), "-o", tmp_path / output)

@@ -48,6 +48,13 @@ void af_throw_text(AfHeap *h, const char *error, const char *summary)
     escape(h, error, summary);
 }
 
+void af_throw_verbatim(AfHeap *h, const char *error, const char *text)
+{
+    h->ncodes = 0;
+    af_put_utf8(h, text);
+    af_throw_text(h, error, text);
+}
+
 void af_unsupported(AfHeap *h, const char *what)
 {
     snprintf(h->message, sizeof h->message, "%s needs Python", what);

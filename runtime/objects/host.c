@@ -98,7 +98,7 @@ static bool share_constants(AfConstants *constants, AfHeap *h)
 const anfora_status *af_run_with_heap(const AfVariant *variant, AfCode *code, AfCall *call)
 {
     AfConstants *constants = variant->constants;
-    AfHeap heap = {.call = call, .is_program = constants->arguments};
+    AfHeap heap = {.call = call, .is_program = constants->arguments, .printing = AF_USUAL_PRINT_OPTIONS};
     const anfora_status *status = &no_memory;
     call->heap = &heap;
     if ((heap.is_program ? make_constants : share_constants)(constants, &heap)) {

@@ -32,6 +32,9 @@ _Noreturn void af_throw(AfHeap *h, const char *error, const char *format, ...)
 /* The text that the writer holds is the argument, to the letter of Python's. Libraries report the summary. */
 _Noreturn void af_throw_text(AfHeap *h, const char *error, const char *summary);
 
+/* The same for a text that never varies. */
+_Noreturn void af_throw_verbatim(AfHeap *h, const char *error, const char *text);
+
 /* Python would go on here, and this runtime cannot. */
 _Noreturn void af_unsupported(AfHeap *h, const char *what);
 

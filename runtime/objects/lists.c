@@ -20,7 +20,7 @@ AfSlice af_slice_of(AfHeap *h, AfObject *const bounds[3], int64_t size)
 {
     int64_t step = af_index_argument(h, bounds[2], 1), falls = step < 0;
     if (!step)
-        af_throw(h, "ValueError", "slice step cannot be zero");
+        af_throw_verbatim(h, "ValueError", "slice step cannot be zero");
     int64_t start = clamp(af_index_argument(h, bounds[0], falls ? INT64_MAX : 0), size, -falls, size - falls);
     int64_t stop =
         clamp(af_index_argument(h, bounds[1], falls ? INT64_MIN : INT64_MAX), size, -falls, size - falls);
@@ -213,8 +213,12 @@ AfObject *af_do_pop(AfTask t)
 {
     AfList *list = AF_AS(AfList, t.x[0]);
     int64_t at = clamp(af_index_argument(t.h, t.x[1], t.how), list->size, -1, list->size);
+    const char *if_empty = list->head.variety ? "pop from an empty deque" : "pop from empty list";
+    bool is_deletion = t.x[1] && !t.how;
+    if ((at < 0 || at == list->size) && is_deletion)
+        af_throw(t.h, "IndexError", "an index out of range");
     if (at < 0 || at == list->size)
-        af_throw(t.h, "IndexError", list->size ? "pop index out of range" : "pop from empty list");
+        af_throw_verbatim(t.h, "IndexError", list->size ? "pop index out of range" : if_empty);
     return take_out(t.h, list, at);
 }
 

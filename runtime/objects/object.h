@@ -154,11 +154,22 @@ typedef struct {
     /* What depends on the version of NumPy, for float16, float32 and float64 in turn: the powers of ten from
      * which a scalar and an array are shown with exponents. */
     int64_t scalar_limits[3], array_limits[3];
+    int64_t summary_has_shape; /* in its repr */
 } AfImageHeader;
 
 /* --- The heap --- */
 
 enum { AF_SIZE_CLASSES = 16, AF_MESSAGE_BYTES = 512 };
+
+/* As numpy.set_printoptions has them. */
+typedef struct {
+    int64_t precision, threshold, edge, line_width, suppresses;
+} AfPrintOptions;
+
+#define AF_USUAL_PRINT_OPTIONS \
+    { \
+        8, 1000, 3, 75, false \
+    }
 
 typedef struct AfHeap {
     AfCall *call;
@@ -175,6 +186,8 @@ typedef struct AfHeap {
     uint32_t *codes; /* text that is being put together */
     int64_t ncodes, room;
     const struct AfVisit *visits; /* the containers that are being shown or compared */
+
+    AfPrintOptions printing;
 
     void *escape; /* a jmp_buf, while an operation runs */
 

@@ -1,11 +1,11 @@
-/* show_array.c - arrays as NumPy shows them with its default options.
+/* show_array.c - arrays as NumPy shows them.
  * One walk over the elements that will be shown finds a style for them all, and the next writes them. */
 #include "objects/internal.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-enum { LINE_WIDTH = 75, MOST_ELEMENTS = 1000, EDGE = 3, PRECISION = 8, PREFIX = sizeof "array(" - 1 };
+enum { PREFIX = sizeof "array(" - 1 };
 
 /* Of the real or the imaginary parts. Integers have only the first width. */
 typedef struct {
@@ -34,8 +34,8 @@ static int64_t larger(int64_t a, int64_t b)
 /* The index after this one along an axis. */
 static int64_t next_shown(const Printer *p, int64_t axis, int64_t i)
 {
-    int64_t extent = p->array->axes[axis];
-    return p->is_summary && i + 1 == EDGE && extent > 2 * EDGE ? extent - EDGE : i + 1;
+    int64_t extent = p->array->axes[axis], edge = p->h->printing.edge;
+    return p->is_summary && i + 1 == edge && extent > 2 * edge ? extent - edge : i + 1;
 }
 
 static const char *step_along(const Printer *p, int64_t axis, const char *data, int64_t i)
@@ -65,15 +65,18 @@ static void find_range(Printer *p, Style *style, const AfObject *element, double
         return;
     style->most = fmax(style->most, fabs(x));
     style->least = style->least != 0 ? fmin(style->least, fabs(x)) : fabs(x);
+    bool has_small =
+        style->least < af_round_to(1e-4, bytes) || af_round_to(style->most / style->least, bytes) > 1000;
     style->has_exponent = style->most >= pow(10, (double)p->h->image->array_limits[bytes >> 2]) ||
-                          style->least < af_round_to(1e-4, bytes) ||
-                          af_round_to(style->most / style->least, bytes) > 1000;
+                          (has_small && !p->h->printing.suppresses);
 }
 
-static AfDigits significant_digits(double x, int bytes)
+static AfDigits significant_digits(const AfHeap *h, double x, int bytes)
 {
     AfDigits d = af_shortest_digits(x, bytes);
-    return d.n > PRECISION + 1 ? af_without_zeros(af_rounded_digits(x, PRECISION + 1)) : d;
+    return d.n - 1 > h->printing.precision
+               ? af_without_zeros(af_rounded_digits(x, (int)h->printing.precision + 1))
+               : d;
 }
 
 /* Writes an element without padding, and returns the place of its point, or of its end. */
@@ -87,14 +90,14 @@ static int64_t put_bare(AfHeap *h, const Style *style, const AfObject *element, 
         return h->ncodes;
     }
     af_put_utf8(h, signbit(x) ? "-" : "");
-    AfDigits d = (style->has_exponent ? significant_digits : af_shortest_digits)(x, bytes);
+    AfDigits d = style->has_exponent ? significant_digits(h, x, bytes) : af_shortest_digits(x, bytes);
     if (style->has_exponent) {
         d = d.n > style->after_point ? d : af_rounded_digits(x, (int)style->after_point + 1);
         af_put_scientific(h, d, true, style->exponent_width);
-    } else if (d.n - 1 - d.exponent <= PRECISION && d.exponent < d.n) {
+    } else if (d.n - 1 - d.exponent <= h->printing.precision && d.exponent < d.n) {
         af_put_positional(h, d);
     } else {
-        af_put_decimal(h, fabs(x), 'f', PRECISION, true);
+        af_put_decimal(h, fabs(x), 'f', h->printing.precision, true);
         while (h->codes[h->ncodes - 1] == '0')
             h->ncodes--;
     }
@@ -110,7 +113,7 @@ static void find_widths(Printer *p, Style *style, const AfObject *element, doubl
     if (!isfinite(x)) {
         style->longest_word = larger(style->longest_word, point - mark);
     } else if (style->has_exponent) {
-        AfDigits d = significant_digits(x, af_float_bytes(element));
+        AfDigits d = significant_digits(h, x, af_float_bytes(element));
         style->after_point = larger(style->after_point, d.n - 1);
         style->exponent_width = abs(d.exponent) > 99 ? 3 : style->exponent_width;
     } else {
@@ -196,21 +199,33 @@ static void put_elements(Printer *p)
     walk(p, 0, p->array->data, find_range);
     walk(p, 0, p->array->data, find_widths);
     if (p->array->rank)
-        put_block(p, 0, p->array->data, 1 + PREFIX * p->has_commas, LINE_WIDTH - p->has_commas);
+        put_block(p, 0, p->array->data, 1 + PREFIX * p->has_commas,
+                  p->h->printing.line_width - p->has_commas);
     else
         walk(p, 0, p->array->data, put_element);
 }
 
-static void put_dtype_argument(Printer *p, int64_t start)
+/* What a repr has to say beside the elements. */
+static void put_arguments(Printer *p, int64_t start, int64_t size)
 {
     AfHeap *h = p->h;
-    af_put_utf8(h, ", ");
-    int64_t word = h->ncodes, line = word;
-    af_put_utf8(h, "dtype=");
-    af_put_dtype(h, p->dtype);
+    bool has_shape = size ? p->is_summary && h->image->summary_has_shape : p->array->rank > 1;
+    bool is_usual = p->dtype == AF_DTYPE_CODE('f', 8) || p->dtype == AF_DTYPE_CODE('i', 8) ||
+                    p->dtype == AF_DTYPE_CODE('c', 16) || p->dtype == AF_DTYPE_CODE('b', 1);
+    int64_t word = h->ncodes + 2, line = h->ncodes;
+    if (has_shape) {
+        af_put_utf8(h, ", shape=(");
+        for (int64_t axis = 0; axis < p->array->rank; axis++)
+            af_put_printf(h, axis ? ", %lld" : "%lld", (long long)p->array->axes[axis]);
+        af_put_utf8(h, p->array->rank == 1 ? ",)" : ")");
+    }
+    if (!is_usual || !size) {
+        af_put_utf8(h, ", dtype=");
+        af_put_dtype(h, p->dtype);
+    }
     while (line > start && h->codes[line - 1] != '\n')
         line--;
-    if (h->ncodes - line >= LINE_WIDTH) {
+    if (h->ncodes > word && h->ncodes - line >= h->printing.line_width) {
         h->codes[word - 1] = '\n';
         af_insert_codes(h, word, ' ', PREFIX);
     }
@@ -221,20 +236,28 @@ void af_show_array(AfHeap *h, const AfArrayObject *array, AfManner manner)
     int64_t size = 1, start = h->ncodes;
     for (int64_t axis = 0; axis < array->rank; axis++)
         size *= array->axes[axis];
-    Printer p = {h, array, array->head.variety & 0xffff, size > MOST_ELEMENTS,
+    Printer p = {h, array, array->head.variety & 0xffff, size > h->printing.threshold,
                  .has_commas = manner != AF_AS_STR};
     if (!p.has_commas && !array->rank) {
         AfNumberObject x = af_read_element(p.dtype, array->data);
         af_show(h, &x.head, manner);
         return;
     }
-    if (p.has_commas && (p.is_summary || (!size && array->rank > 1)))
-        af_unsupported(h, "the repr of an array that does not show its shape");
     af_put_utf8(h, p.has_commas ? "array(" : "");
     size ? put_elements(&p) : af_put_utf8(h, "[]");
-    bool is_usual = p.dtype == AF_DTYPE_CODE('f', 8) || p.dtype == AF_DTYPE_CODE('i', 8) ||
-                    p.dtype == AF_DTYPE_CODE('c', 16) || p.dtype == AF_DTYPE_CODE('b', 1);
-    if (p.has_commas && (!is_usual || !size))
-        put_dtype_argument(&p, start);
+    if (p.has_commas)
+        put_arguments(&p, start, size);
     af_put_utf8(h, p.has_commas ? ")" : "");
+}
+
+/* (the fields of AfPrintOptions, each of which may be None) */
+AfObject *af_do_set_print_options(AfTask t)
+{
+    AfPrintOptions *o = &t.h->printing;
+    int64_t *fields[] = {&o->precision, &o->threshold, &o->edge, &o->line_width, &o->suppresses};
+    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
+        *fields[i] = af_index_argument(t.h, t.x[i], *fields[i]);
+    if (o->precision < 0 || o->edge < 1 || o->edge > INT32_MAX)
+        af_unsupported(t.h, "this print option");
+    return AF_NONE_OBJECT;
 }

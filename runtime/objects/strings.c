@@ -57,7 +57,7 @@ AfObject *af_do_find_part(AfTask t)
     AfCodes text = window(t);
     int64_t at = search_from(t.how, text, argument(t, 1));
     if (at < 0 && t.how & AF_OR_THROW)
-        af_throw(t.h, "ValueError", "substring not found");
+        af_throw_verbatim(t.h, "ValueError", "substring not found");
     return af_new_int(t.h, at < 0 ? -1 : at + (text.at - argument(t, 0).at));
 }
 
@@ -139,7 +139,7 @@ AfObject *af_do_remove_end(AfTask t)
 static int64_t distance_to(AfHeap *h, int side, AfCodes text, AfCodes separator)
 {
     if (!separator.n)
-        af_throw(h, "ValueError", "empty separator");
+        af_throw_verbatim(h, "ValueError", "empty separator");
     int64_t at = search_from(side, text, separator);
     return at < 0 || side == AF_LEFT ? at : text.n - at - separator.n;
 }

@@ -39,7 +39,7 @@ AHEAD_OF_TIME = {
 # Before those, in libraries and programs alike.
 OF_OBJECTS = {
     r"type (frozen)?set$": "use sorted() of it, as the order of a set is CPython's own",
-    r"^showing": "give its class a __repr__, or show its parts",
+    r"^showing": "give its class a __repr__ and use print or an f-string, or show its parts",
     r"^(comparing|ordering)|as a key$": "use a tuple of numbers and strings, or a dataclass",
     r"<genexpr>|^a lazy": "put list() around it, or use a list comprehension",
     r"generator function": "have it return a list",

@@ -240,6 +240,7 @@ AfImage af_write_image(AfDraft *d)
         header.scalar_limits[i] = PyLong_AsLong(PyTuple_GET_ITEM(limits, i));
         header.array_limits[i] = PyLong_AsLong(PyTuple_GET_ITEM(limits, 3 + i));
     }
+    header.summary_has_shape = PyLong_AsLong(PyTuple_GET_ITEM(limits, 6));
     memcpy(m.words.at, &header, sizeof header);
     return m.words;
 }

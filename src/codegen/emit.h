@@ -172,6 +172,7 @@ AfLowering af_lower_address, af_lower_arithmetic, af_lower_assumption, af_lower_
     af_lower_negation, af_lower_overflow, af_lower_pair, af_lower_part, af_lower_selection, af_lower_shift;
 LlValue af_lower_intrinsic(AfEmitter *e, const AfNode *n, const char *name);
 LlValue af_lower_math(AfEmitter *e, const AfNode *n, const char *name, const char *accuracy, bool mends);
+AfLowering af_lower_quotient;
 LlValue af_spill(AfEmitter *e, const AfNode *bundle);
 LlValue af_lower_runtime(AfEmitter *e, const AfNode *n, const char *name, bool passes_call);
 

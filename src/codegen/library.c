@@ -137,11 +137,43 @@ static LlValue complex_exponential(AfEmitter *e, LlValue z, LlValue *holds)
     return ll_pair(e, parts[0], parts[1]);
 }
 
+/* libm's error is below 0.515 ULP in this range, so it rounds as a product does unless that is near a tie. */
+static LlValue square_as_libm(AfEmitter *e, LlValue x, LlValue *holds)
+{
+    LlValue square = mul(e, x, x), lost = fused(e, x, x, minus(e, square));
+    LlValue is_clear =
+        LLVMBuildFCmp(e->b, LLVMRealOEQ, fused(e, lost, like(x, 0.5 / 0.485), square), square, "");
+    LlValue is_ordinary =
+        LLVMBuildOr(e->b, is_within(e, square, 1e-36, 1e36), compare(e, x, LLVMRealOEQ, 0), "");
+    *holds = LLVMBuildAnd(e->b, is_clear, is_ordinary, "");
+    return square;
+}
+
+static bool is_in_users_loop(const AfNode *n)
+{
+    for (const AfGraph *g = n->graph; g->parent; g = g->parent)
+        AF_EACH_NODE (launch, g->parent)
+            if (launch->prim == AF_ATTEMPT && af_body(launch, 0) == g)
+                return true;
+    return false;
+}
+
+/* A program has to give libm's result wherever Python would, on any processor. */
+static bool may_differ_from_libm(const AfEmitter *e, const AfNode *n)
+{
+    return !e->unit->is_program || !(n->prim == AF_HYPOT || af_is_complex(n->type) || is_in_users_loop(n));
+}
+
 /* Returns NULL if there is none. */
 static LlValue try_quick_way(AfEmitter *e, const AfNode *n, Call call, LlValue *holds)
 {
     LlValue x = call.args[0], y = call.args[1];
     if (e->target->vector_bytes < 32) /* which has no fused multiply-add */
+        return NULL;
+    if (e->unit->is_program && n->prim == AF_POW && n->type == AF_F64 && n->in[1]->kind == AF_CONST &&
+        n->in[1]->real == 2)
+        return square_as_libm(e, x, holds);
+    if (!e->varies[n->id] || !may_differ_from_libm(e, n))
         return NULL;
     if (n->type != AF_F32 && n->type != AF_F64)
         return n->prim == AF_EXP && n->type == AF_C128 ? complex_exponential(e, x, holds) : NULL;
@@ -157,24 +189,27 @@ static LlValue try_quick_way(AfEmitter *e, const AfNode *n, Call call, LlValue *
     }
 }
 
-static bool is_in_users_loop(const AfNode *n)
-{
-    for (const AfGraph *g = n->graph; g->parent; g = g->parent)
-        AF_EACH_NODE (launch, g->parent)
-            if (launch->prim == AF_ATTEMPT && af_body(launch, 0) == g)
-                return true;
-    return false;
-}
-
 LlValue af_lower_math(AfEmitter *e, const AfNode *n, const char *name, const char *accuracy, bool mends)
 {
     Call call = call_of(e, n, name);
-    bool may_differ = e->varies[n->id] && !(e->unit->is_program && is_in_users_loop(n));
-    LlValue holds, quick = may_differ ? try_quick_way(e, n, call, &holds) : NULL;
+    LlValue holds, quick = try_quick_way(e, n, call, &holds);
     if (!quick)
         return call_math(e, call, accuracy, mends);
     LlRarely rarely = ll_open_rarely(e, ll_any(e, LLVMBuildNot(e->b, holds, "")));
     return ll_rejoin(e, rarely, quick, ll_select(e, holds, quick, call_math(e, call, accuracy, mends)));
+}
+
+LlValue af_lower_quotient(AfEmitter *e, const AfNode *n)
+{
+    Call call = call_of(e, n, "af_quotient");
+    LlType type = ll_type(e, AF_F64, e->varies[n->id]);
+    LlValue x = LLVMBuildSIToFP(e->b, call.args[0], type, ""),
+            y = LLVMBuildSIToFP(e->b, call.args[1], type, "");
+    LlValue x_fits = is_within(e, x, 1 - 0x1p53, 0x1p53 - 1), quick = LLVMBuildFDiv(e->b, x, y, "");
+    LlValue both_fit = LLVMBuildAnd(e->b, x_fits, is_within(e, y, 1 - 0x1p53, 0x1p53 - 1), "");
+    LlRarely rarely = ll_open_rarely(e, ll_any(e, LLVMBuildNot(e->b, both_fit, "")));
+    call.type = AF_I64;
+    return ll_rejoin(e, rarely, quick, LLVMBuildBitCast(e->b, call_each_lane(e, call), type, ""));
 }
 
 /* A view reaches the runtime as an AfStrided, and a pack as its words. */

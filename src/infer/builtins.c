@@ -235,6 +235,8 @@ static AfNode *math_function(AfInfer *in, AfPrim prim, AfNode *x, AfNode *y)
 
 AfValue af_math(AfInfer *in, int prim, const AfValue *args)
 {
+    if (prim == AF_HYPOT && af_is_program(in))
+        af_decline(in, "CPython's own hypot");
     AfNode *x = af_as_double(in, args[0]), *y = af_prims[prim].operands == 1 ? x : af_as_double(in, args[1]);
     return af_scalar(in, AF_FORM_FLOAT, math_function(in, prim, x, y));
 }

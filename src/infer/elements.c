@@ -255,7 +255,8 @@ static AfNode *power(const AfElement *e, AfPrim prim, AfNode *x, AfNode *y)
     AfBuilder *b = &e->in->b;
     if (af_is_integer(x->type))
         return integer_power(b, x, y);
-    if (y == af_number(b, y->type, 2))
+    bool keeps_libm = af_is_program(e->in) && (!e->name || e->is_operator); /* whose square may be another */
+    if (y == af_number(b, y->type, 2) && !keeps_libm)
         return product(e, AF_MUL, x, x);
     need_real(e, x);
     AfNode *result = af_equals(y, 1) ? x : af_op2(b, prim, x, y);

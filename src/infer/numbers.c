@@ -261,6 +261,10 @@ AfValue af_python_operator(AfInfer *in, int datum, const AfValue *args)
         if (prim == AF_PY_DIV) {
             AfNode *x_fits = af_fits_double(b, x),
                    *both_fit = af_op2(b, AF_AND, x_fits, af_fits_double(b, y));
+            if (af_is_program(in) && !af_equals(both_fit, true)) {
+                check_divisor(in, y);
+                return af_scalar(in, AF_FORM_FLOAT, af_emit(b, AF_QUOTIENT, AF_F64, AF_NODES(x, y)));
+            }
             af_check(in, both_fit, AF_BIG_INT, "a true division of ints above 2**53");
         } else if (prim == AF_PY_POW && in->request->standalone && y->kind != AF_CONST && looks_negative(y)) {
             return power_of_either_sign(in, x, y);

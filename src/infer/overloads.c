@@ -179,6 +179,11 @@ AfValue af_call_now(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     return af_literal(in, af_own(in->cx, result));
 }
 
+AfValue af_gives_warnings(AfInfer *in, int Py_UNUSED(datum), const AfValue *Py_UNUSED(args))
+{
+    return af_scalar(in, AF_FORM_BOOL, af_bool(&in->b, !in->request->standalone));
+}
+
 AfValue af_is_known(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
 {
     return af_scalar(in, AF_FORM_BOOL, af_bool(&in->b, af_number_in(in, args[0])->kind == AF_CONST));

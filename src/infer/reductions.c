@@ -115,8 +115,7 @@ static AfValue read_scalar(AfInfer *in, const AfArray *target)
 /* A program prints what Python would, to the last digit. */
 static bool must_keep_order(const AfInfer *in, const Reduction *r, AfPrim prim, AfType element)
 {
-    return in->request->standalone && in->request->standalone->program &&
-           (prim == AF_ADD || prim == AF_MUL) && af_is_inexact(element) && r->axes &&
+    return af_is_program(in) && (prim == AF_ADD || prim == AF_MUL) && af_is_inexact(element) && r->axes &&
            r->array.type->rank <= AF_MOST_SUMMED_AXES;
 }
 

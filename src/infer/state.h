@@ -214,6 +214,11 @@ void af_guard(AfInfer *in, AfPrim prim, uint32_t nin, AfNode *const operands[]);
 
 /* --- exits.c --- */
 
+static inline bool af_is_program(const AfInfer *in)
+{
+    return in->request->standalone && in->request->standalone->program;
+}
+
 _Noreturn void af_decline(AfInfer *in, const char *format, ...) AF_PRINTF(2, 3);
 _Noreturn void af_raises(AfInfer *in, AfSiteKind error, const char *why);
 
@@ -382,7 +387,7 @@ bool af_fall_back_on_overload(AfInfer *in, AfValue callee, AfArguments args);
 
 void af_refuse_overload(AfInfer *in, const char *why);
 AfValue af_publish(AfInfer *in, AfValue result); /* with no private array */
-AfRule af_call_now, af_call_quietly, af_guess, af_is_known;
+AfRule af_call_now, af_call_quietly, af_gives_warnings, af_guess, af_is_known;
 
 /* --- operations.c --- */
 

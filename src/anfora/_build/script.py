@@ -27,24 +27,10 @@ COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 # What a constant may be computed with: these modules' members and these functions, and nothing else.
 PURE_MODULES = {"math", "cmath", "string", "typing", "collections.abc", "numpy.typing"}
-PURE_FUNCTIONS = {
-    *(
-        "abs",
-        "bool",
-        "chr",
-        "complex",
-        "divmod",
-        "float",
-        "frozenset",
-        "int",
-        "len",
-        "max",
-        "min",
-        "ord",
-        "pow",
-    ),
-    *("round", "str", "tuple", "namedtuple", "dtype", "finfo", "iinfo", "Enum"),
-}
+PURE_FUNCTIONS = frozenset(
+    """abs bool chr complex divmod float frozenset int len max min ord pow round str tuple
+    namedtuple dtype finfo iinfo Enum""".split()
+)
 IMMUTABLE = (int, float, complex, str, bytes, range, type, enum.Enum, np.generic, np.dtype, np.ufunc)
 CALLABLE = (
     types.FunctionType,
@@ -182,6 +168,11 @@ class Arguments(list[str]):
     __contains__ = functools.partialmethod(note, "__contains__")
 
 
+def numpy_settings() -> tuple[object, ...]:
+    """Those that would show in a program, which starts with the usual ones."""
+    return np.get_printoptions(), set(np.geterr().values()) - {"ignore", "warn"}
+
+
 class Script:
     def __init__(self, tree: ast.Module, path: str, names: dict[str, Any]) -> None:
         self.path, self.names, self.flags = path, names, 0
@@ -279,12 +270,15 @@ class Script:
 
     def define(self, statement: ast.stmt) -> None:
         code, output, state = self.compile(statement), io.StringIO(), random.getstate()
+        settings = numpy_settings()
         with contextlib.redirect_stdout(output):
             exec(code, self.names)
         if output.getvalue():
             raise Refusal(statement.lineno, "a definition or an import that prints")
         if isinstance(sys.argv, Arguments) and sys.argv.is_read:
             raise Refusal(statement.lineno, "a definition or an import that reads sys.argv")
+        if numpy_settings() != settings:
+            raise Refusal(statement.lineno, "a definition or an import that changes NumPy's settings")
         if self.body and random.getstate() != state:
             raise Refusal(statement.lineno, "a definition or an import that draws random numbers")
         self.flags |= code.co_flags & __future__.annotations.compiler_flag

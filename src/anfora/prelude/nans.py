@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._overload import overload
-from .arguments import Axes, DType, is_inexact
-from .primitives import Array, Operand, quietly
+from .arguments import Axes, DType, is_inexact, scalar_if_0d
+from .primitives import Array, Operand, gives_warnings, quietly
 from .statistics import divided
 
 
@@ -18,9 +18,14 @@ def filled(a: Operand, value: float) -> Array:
 def count_numbers(a: Operand, axis: Axes, keepdims: bool, more_than: float = 0) -> Any:
     """NumPy has to warn of a slice with too few."""
     count = np.sum(~np.isnan(a), axis, keepdims=keepdims)
-    if np.any(count <= more_than):
+    if gives_warnings() and np.any(count <= more_than):
         raise ValueError
     return count
+
+
+def insist_on_numbers(a: Operand, axis: int | None) -> None:
+    if np.any(np.all(np.isnan(a), axis)):
+        raise ValueError("All-NaN slice encountered")
 
 
 @overload(np.nansum)
@@ -46,6 +51,8 @@ def nancumprod(a: Operand, axis: int | None = None, dtype: DType = None) -> Arra
 def extreme(function: Any, worst: float, a: Operand, axis: Any, keepdims: bool) -> Any:
     a = np.asarray(a)
     best = function(filled(a, worst), axis, keepdims=keepdims)
+    if a.dtype.kind == "f" and not gives_warnings():
+        return scalar_if_0d(np.where(np.all(np.isnan(a), axis, keepdims=keepdims), np.nan, best))
     # This may stand for a slice of NaNs alone.
     if a.dtype.kind == "c" or (is_inexact(a) and np.any(best == worst)):
         raise NotImplementedError
@@ -64,13 +71,13 @@ def nanmin(a: Operand, axis: Axes = None, *, keepdims: bool = False) -> Any:
 
 @overload(np.nanargmax)
 def nanargmax(a: Operand, axis: int | None = None, *, keepdims: bool = False) -> Any:
-    count_numbers(a, axis, False)
+    insist_on_numbers(a, axis)
     return np.argmax(filled(a, -np.inf), axis, keepdims=keepdims)
 
 
 @overload(np.nanargmin)
 def nanargmin(a: Operand, axis: int | None = None, *, keepdims: bool = False) -> Any:
-    count_numbers(a, axis, False)
+    insist_on_numbers(a, axis)
     return np.argmin(filled(a, np.inf), axis, keepdims=keepdims)
 
 
@@ -88,7 +95,8 @@ def nanvar(a: Operand, axis: Axes = None, *, ddof: float = 0, keepdims: bool = F
         return np.var(a, axis, ddof=ddof, keepdims=keepdims)
     deviations = np.where(np.isnan(a), 0, filled(a, 0) - nanmean(a, axis, keepdims=axis is not None))
     total = (deviations * deviations.conj()).real.sum(axis, keepdims=keepdims)
-    return quietly(divided, total, count_numbers(a, axis, keepdims, ddof) - ddof)
+    freedom = count_numbers(a, axis, keepdims, ddof) - ddof
+    return quietly(divided, total, freedom if gives_warnings() else np.where(freedom > 0, freedom, np.nan))
 
 
 @overload(np.nanstd)

@@ -28,6 +28,11 @@ def evaluate(function: Callable[..., T], *arguments: Any) -> T:
     raise NotImplementedError
 
 
+def gives_warnings() -> bool:
+    """Whether NumPy is there to be called for a warning. Code that is built ahead of time has to go on."""
+    raise NotImplementedError
+
+
 def is_known(number: int) -> bool:
     """Whether a number is a constant in the code that is being compiled."""
     raise NotImplementedError

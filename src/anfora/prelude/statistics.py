@@ -19,7 +19,7 @@ from .arguments import (
     size_of,
     with_axis,
 )
-from .primitives import Array, Operand
+from .primitives import Array, Operand, gives_warnings
 from .views import place
 
 
@@ -45,7 +45,7 @@ def mean(a: Operand, axis: Axes = None, *, keepdims: bool = False, where: Operan
     if where is True:
         return a.mean(axis, keepdims=keepdims)
     count = np.broadcast_to(where, a.shape).sum(axis, keepdims=keepdims)
-    if np.any(count == 0):
+    if gives_warnings() and np.any(count == 0):
         raise ValueError
     return divided(a.sum(axis, None if is_inexact(a) else np.float64, None, keepdims, where=where), count)
 
@@ -86,13 +86,12 @@ def var(
     count = np.intp(count_along(a, axis))
     if dtype is not None and np.dtype(dtype).kind not in ("f", "c"):
         raise NotImplementedError
-    if count <= max(ddof, 0):
+    if gives_warnings() and count <= max(ddof, 0):
         raise ValueError
+    freedom = count - ddof if gives_warnings() else np.maximum(count - ddof, 0)
     dtype = np.float64 if dtype is None and not is_inexact(a) else dtype
     deviations = a - divided(a.sum(axis, dtype, keepdims=axis is not None), count)
-    return deliver(
-        divided(np.sum(squared_size(deviations), axis, dtype, keepdims=keepdims), count - ddof), out
-    )
+    return deliver(divided(np.sum(squared_size(deviations), axis, dtype, keepdims=keepdims), freedom), out)
 
 
 @overload(np.std)
@@ -115,5 +114,7 @@ def median(a: Operand, axis: int | None = None) -> Any:
         raise NotImplementedError
     ordered, count = np.sort(a, axis), a.shape[axis]
     middle = ordered[along(axis, slice((count - 1) // 2, count // 2 + 1))].mean(axis)
+    if not gives_warnings() and not count:
+        return middle
     last = ordered[along(axis, -1)]
     return scalar_if_0d(np.where(np.isnan(last), last, middle)) if is_inexact(a) else middle

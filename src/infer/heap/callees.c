@@ -81,6 +81,18 @@ static bool call_service(AfInfer *in, PyObject *callable, AfArguments args, AfVa
     return home && name && af_gives(result, af_call_service(in, home, name, args));
 }
 
+/* Of map and filter. A built-in function cannot look at the container that absorbs its results. */
+static bool must_be_lazy(AfInfer *in, AfArguments args)
+{
+    PyObject *function = args.n ? args.at[0].type->object : NULL;
+    bool is_built_in =
+        args.n && (af_is_none(args.at[0]) ||
+                   (function && (PyCFunction_Check(function) || Py_IS_TYPE(function, &PyMethodDescr_Type) ||
+                                 (PyType_Check(function) &&
+                                  PyType_HasFeature((PyTypeObject *)function, Py_TPFLAGS_IMMUTABLETYPE)))));
+    return !af_is_drained_at_once(in) || (af_is_absorbed(in) && !is_built_in);
+}
+
 bool af_call_on_heap(AfInfer *in, PyObject *callable, AfArguments args, AfValue *result)
 {
     in->obstacle = NULL;
@@ -92,8 +104,10 @@ bool af_call_on_heap(AfInfer *in, PyObject *callable, AfArguments args, AfValue 
         *result = af_new_exception(in, (PyTypeObject *)callable, args);
         return true;
     }
+    if (af_is_enum(in, af_constant(in, callable)))
+        return af_enter_stand_in(in, "member", af_with_self(in, af_constant(in, callable), args), result);
     if ((callable == (PyObject *)&PyMap_Type || callable == (PyObject *)&PyFilter_Type) &&
-        !af_is_drained_at_once(in))
+        must_be_lazy(in, args))
         af_decline(in, "a lazy %s()", ((PyTypeObject *)callable)->tp_name);
     if (Py_IS_TYPE(callable, &PyWrapperDescr_Type) &&
         PyExceptionClass_Check((PyObject *)PyDescr_TYPE(callable)) &&

@@ -1,5 +1,8 @@
 /* drains.c - finds out whether a list can take the place of a lazy iterator, such as a generator expression.
- * It can if the iterator is run to its end before anything else happens. */
+ * It can if the iterator is run to its end before anything else happens.
+ *
+ * A method such as `extend` *absorbs* each item before the next is made, which the iterator may notice. So a
+ * generator expression hands it the items one by one, and the list stays empty. */
 #include "infer/heap/heap.h"
 
 static bool is_empty_display(const AfNode *n)
@@ -28,21 +31,42 @@ static bool feeds_comprehension(const AfNode *made, const AfNode *user)
     return false;
 }
 
-static PyObject *callee_of(const AfFrame *frame, const AfNode *call)
+/* What gets the result of a frame's current call for its first argument, if that is in a table of stand-ins.
+ */
+static AfValue consumer_among(AfInfer *in, const AfFrame *frame, const char *table)
 {
+    AfNode *const *last_use = frame->scope->program->last_use;
+    const AfNode *args = last_use[frame->next->id];
+    const AfNode *call =
+        args && af_is(args, AF_PY_TUPLE) && args->in[0] == frame->next ? last_use[args->id] : NULL;
     AF_EACH (local, frame->live) {
         const AfPyType *type = local.value.type;
-        if (call && af_is(call, AF_PY_CALL) && local.node == call->in[0])
-            return type->sort == AF_SORT_METHOD ? type->items[1]->object : type->object;
+        PyObject *callee = type->sort == AF_SORT_METHOD ? type->items[1]->object : type->object;
+        if (call && af_is(call, AF_PY_CALL) && local.node == call->in[0] && callee &&
+            PyDict_GetItem(af_stand_ins(in->cx, table), callee))
+            return local.value;
     }
-    return NULL;
+    return (AfValue){0};
+}
+
+bool af_is_absorbed(AfInfer *in)
+{
+    return consumer_among(in, in->path.frame, "ABSORBS").type;
+}
+
+AfValue af_absorber_of_item(AfInfer *in)
+{
+    const AfFrame *frame = in->path.frame;
+    const AfNode *n = frame->next;
+    bool is_yield =
+        n->loc.code->co_flags & CO_GENERATOR && n->loc.offset == frame->scope->program->consumer_offset;
+    return is_yield && n->prim == AF_PY_APPEND ? consumer_among(in, frame->caller, "ABSORBS") : (AfValue){0};
 }
 
 bool af_is_drained_at_once(AfInfer *in)
 {
     const AfFrame *frame = in->path.frame;
-    AfNode *const *last_use = frame->scope->program->last_use;
-    const AfNode *made = frame->next, *user = last_use[made->id];
+    const AfNode *made = frame->next, *user = frame->scope->program->last_use[made->id];
     for (const AfNode *n = made->next; user && n != user; n = n->next)
         if (!is_harmless(n, made))
             return false;
@@ -54,10 +78,7 @@ bool af_is_drained_at_once(AfInfer *in)
     case AF_PY_SET_UPDATE: return true;
     case AF_PY_ITER:
         return af_is(made->in[1], AF_PY_SPREAD) && feeds_comprehension(made, user); /* zip(*rows) */
-    case AF_PY_TUPLE: {
-        PyObject *callee = user->in[0] == made ? callee_of(frame, last_use[user->id]) : NULL;
-        return callee && PyDict_GetItem(af_stand_ins(in->cx, "DRAINS"), callee);
-    }
+    case AF_PY_TUPLE: return consumer_among(in, frame, "DRAINS").type;
     default: return false;
     }
 }

@@ -44,6 +44,9 @@ static bool use_service(AfInfer *in, const AfNode *n, AfValue *x, AfValue *resul
     bool is_slice = n->nin > 1 && af_is_sort(x[1], AF_SORT_SLICE);
     switch (n->prim) {
     case AF_PY_CALL: return af_call_again(in, x, result);
+    case AF_PY_APPEND:
+        return af_absorber_of_item(in).type &&
+               af_enter_stand_in(in, "absorb", AF_ARGUMENTS(af_absorber_of_item(in), x[0], x[1]), result);
     case AF_PY_ADD: return af_kind_of(x[0]) == af_kind_of(x[1]) && call_dunder(in, "__add__", args, result);
     case AF_PY_MOD:
     case AF_PY_IMOD: return call_dunder(in, "__mod__", args, result);
@@ -126,6 +129,22 @@ static bool has_had_last_word(const AfNode *n, const AfValue *x)
     }
 }
 
+static PyTypeObject *class_of_operand(AfInfer *in, AfValue v)
+{
+    return af_class_of_type(af_has_choice(v.type) ? af_scalar_type(&in->plan->types, af_form(in, v))
+                                                  : v.type);
+}
+
+static bool are_wrong_operands(AfInfer *in, const AfNode *n, const AfValue *x)
+{
+    if (n->prim < AF_PY_ADD || n->prim > AF_PY_IXOR || (is_number_or_array(x[0]) && is_number_or_array(x[1])))
+        return false;
+    PyTypeObject *left = class_of_operand(in, x[0]), *right = class_of_operand(in, x[1]);
+    return left && right &&
+           af_own(in->cx, PyObject_CallFunction(af_stand_ins(in->cx, "is_type_error"), "sOO",
+                                                af_prims[n->prim].name, left, right)) == Py_True;
+}
+
 typedef struct {
     AfInfer *in;
     AfValue *x, result;
@@ -146,6 +165,8 @@ static void try_routes(void *data)
                  meets_array(in, n, x, &a->result) ||
                  (is_operator && af_fall_back_on_ufunc(in, n->prim, x[0], x[n->nin - 1])) ||
                  use_service(in, n, x, &a->result);
+    if (!a->is_done && are_wrong_operands(in, n, x))
+        af_raises(in, AF_TYPE_ERROR, "an operation on these types");
     if (!a->is_done && !has_had_last_word(n, x))
         a->is_done =
             af_enter_stand_in(in, af_prims[n->prim].name, (AfArguments){n->nin, .at = x}, &a->result);

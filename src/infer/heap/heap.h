@@ -119,6 +119,7 @@ AfValue af_call_service(AfInfer *in, const char *home, const char *name, AfArgum
 
 AfValue af_apply_on_heap(AfInfer *in, const AfNode *n, AfValue *x); /* no value if the usual rule is to run */
 AfValue af_fall_back_on_heap(AfInfer *in);
+bool af_is_enum(AfInfer *in, AfValue v); /* the class, and not a member */
 
 /* --- callees.c --- */
 
@@ -135,7 +136,12 @@ static inline bool af_gives(AfValue *result, AfValue v)
 
 /* --- drains.c --- */
 
-bool af_is_drained_at_once(AfInfer *in); /* the result of the current call */
+/* Of the result of the current call. */
+bool af_is_drained_at_once(AfInfer *in);
+bool af_is_absorbed(AfInfer *in);
+
+/* If the current operation stands for a yield, the method that absorbs its item. Or else no value. */
+AfValue af_absorber_of_item(AfInfer *in);
 
 /* --- unions.c --- */
 

@@ -19,6 +19,12 @@ static AfValue with_hint(AfInfer *in, AfValue list)
     return (AfValue){af_intern(&in->plan->types, type), list.leaves};
 }
 
+bool af_is_enum(AfInfer *in, AfValue v)
+{
+    return v.type->object &&
+           PyObject_TypeCheck(v.type->object, (PyTypeObject *)af_stand_ins(in->cx, "EnumType"));
+}
+
 /* (level, names, module) */
 static AfValue import(AfInfer *in, const AfNode *n)
 {
@@ -41,6 +47,8 @@ AfValue af_apply_on_heap(AfInfer *in, const AfNode *n, AfValue *x)
     case AF_PY_SET_UPDATE:
     case AF_PY_DICT_UPDATE: af_decline(in, "the items of %s", af_describe(in, x[1]));
     case AF_PY_APPEND:
+        if (af_absorber_of_item(in).type)
+            af_decline(in, "this generator expression");
         if (af_is_sequence(x[0]))
             return with_hint(in,
                              af_concatenate(in, AF_SORT_LIST, x[0], af_compound(in, AF_SORT_LIST, 1, x + 1)));
@@ -58,6 +66,8 @@ AfValue af_apply_on_heap(AfInfer *in, const AfNode *n, AfValue *x)
         kind = af_is_object(x[1]) ? af_kind_of(x[1]) : AF_IS_OPAQUE;
         return kind == AF_IS_DICT || kind == AF_IS_SET ? af_has_item(in, x[1], x[0]) : (AfValue){0};
     case AF_PY_ITER:
+        if (af_is_enum(in, x[0]))
+            x[0] = af_freeze(in, af_own(in->cx, PySequence_Tuple(x[0].type->object)));
         if (kind == AF_IS_DICT || kind == AF_IS_VIEW ||
             (kind == AF_IS_LIST && x[0].type->class != &PyList_Type))
             x[0] = af_call_service(in, "own", "walk", AF_ARGUMENTS(x[0]));

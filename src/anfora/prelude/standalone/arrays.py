@@ -1,4 +1,4 @@
-"""NumPy's functions that give or take lists whose length is known only at run time, and errstate."""
+"""NumPy's functions that give or take lists whose length is known only at run time, and its settings."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from ..primitives import evaluate
 from .iterables import map_
-from .primitives import is_a, refuse
+from .primitives import is_a, is_program, refuse, set_print_options
 from .registry import stands_in
 
 
@@ -61,6 +61,20 @@ def stack_columns(arrays: Any) -> Any:
 @stands_in(np.stack)
 def stack(arrays: Any, axis: int = 0) -> Any:
     return np.ascontiguousarray(np.moveaxis(np.array(each(np.asarray, arrays)), 0, axis))
+
+
+@stands_in(np.set_printoptions)
+def print_options(
+    precision: Any = None,
+    threshold: Any = None,
+    edgeitems: Any = None,
+    linewidth: Any = None,
+    suppress: Any = None,
+) -> None:
+    if not is_program():
+        refuse("a call of set_printoptions")
+    threshold = None if threshold is None else int(min(threshold, 2**52))
+    set_print_options(precision, threshold, edgeitems, linewidth, suppress)
 
 
 class Unchanged:

@@ -15,6 +15,7 @@ import numpy as np
 SHOWS_FIELDS, EQUAL_BY_FIELDS, ORDERED_BY_FIELDS, HASHED_BY_FIELDS, EQUAL_BY_IDENTITY = 1, 2, 4, 8, 16
 IS_ERROR, SHOWS_ARGUMENTS, IS_KEY_ERROR, IS_EXIT = 32, 64, 128, 256
 
+SAMPLES: dict[type, object] = {int: 1, float: 1, complex: 1, str: "", tuple: (), list: (), dict: ()}
 ORDER = ("__lt__", "__le__", "__gt__", "__ge__")
 
 
@@ -131,24 +132,49 @@ def fixed_attribute(constant: object, name: str) -> object:
     return getattr(constant, name, NotImplemented) if is_fixed else NotImplemented
 
 
+def operator_for(primitive: str) -> Any:
+    name = primitive.removeprefix("py.")
+    name = {"div": "truediv", "idiv": "itruediv", "shl": "lshift", "shr": "rshift"}.get(name, name)
+    return getattr(operator, f"__{name}__", None)
+
+
+def is_type_error(primitive: str, left: type, right: type) -> bool:
+    """Whether an operator takes no operands of two built-in classes. `%` of a string depends on its text."""
+    function = operator_for(primitive)
+    if not function or not {left, right} <= SAMPLES.keys() or (left is str and "mod" in primitive):
+        return False
+    try:
+        function(left(SAMPLES[left]), right(SAMPLES[right]))
+    except TypeError:
+        return True
+    return False
+
+
 def arguments_of(error: type[Exception], primitive: str, left: Any, right: Any) -> tuple[Any, ...] | None:
     """Return the arguments of a division by zero or of an index out of range, by making one."""
-    name = primitive.removeprefix("py.")
-    function = getattr(operator, name.replace("div", "truediv") if name in ("div", "idiv") else name, None)
+    function = operator_for(primitive)
     try:
-        if function and error is ZeroDivisionError and "pow" not in name and {left, right} <= {int, float}:
+        if (
+            function
+            and error is ZeroDivisionError
+            and "pow" not in primitive
+            and {left, right} <= {int, float}
+        ):
             function(left(1), right(0))
         if function and error is IndexError and left in (list, tuple, str):
-            function(left(), 0, *[None][: name == "setitem"])
+            function(left(), 0, *[None][: primitive == "py.setitem"])
     except error as raised:
         return raised.args
     return None
 
 
 def find_limits() -> tuple[int, ...]:
-    """Return the powers of ten from which this NumPy shows scalars, and then arrays, with exponents."""
+    """Return the powers of ten from which this NumPy shows scalars, and then arrays, with exponents.
+
+    Last comes whether the repr of a long array has its shape.
+    """
     floats = np.float16, np.float32, np.float64
     with np.errstate(over="ignore"):
         scalars = [next((k for k in range(16) if "e" in str(f(1.5 * 10**k))), 16) for f in floats]
         arrays = [next((k for k in range(8) if "e" in str(np.full(1, 1.5 * 10**k, f))), 8) for f in floats]
-    return (*scalars, *arrays)
+    return (*scalars, *arrays, "shape" in repr(np.zeros(1001)))

@@ -7,10 +7,17 @@ from .iterables import as_list, in_any_order, sorted_
 from .primitives import empty, factory_of, is_a, look_up, members, refuse
 from .registry import stands_in
 
+
+@stands_in("absorb")
+def absorb(method: Any, nothing: list[Any], item: Any) -> list[Any]:
+    method((item,))
+    return nothing
+
+
 # --- Lists and deques ---
 
 
-@stands_in(list.extend, deque.extend, drains=True)
+@stands_in(list.extend, deque.extend, absorbs=True)
 def extend(target: Any, items: Any) -> None:
     target.extend(as_list(items))
 
@@ -59,7 +66,7 @@ def updated(table: dict[Any, Any], entries: Any) -> dict[Any, Any]:
     return table
 
 
-@stands_in(dict.update, drains=True)
+@stands_in(dict.update, absorbs=True)
 def update(table: dict[Any, Any], entries: Any = (), /, **named: Any) -> None:
     updated(updated(table, entries), named)
 
@@ -80,7 +87,7 @@ def get_with_factory(table: dict[Any, Any], key: Any) -> Any:
     return look_up(table, key)
 
 
-@stands_in(Counter.update, drains=True)
+@stands_in(Counter.update, absorbs=True)
 def count(counts: Counter[Any], items: Any) -> None:
     if is_a(items, dict):
         for key, number in items.items():
@@ -117,7 +124,7 @@ def united(target: set[Any], items: Any) -> set[Any]:
     return target
 
 
-@stands_in(set.update, drains=True)
+@stands_in(set.update, absorbs=True)
 def update_set(target: set[Any], items: Any) -> None:
     united(target, items)
 
@@ -151,3 +158,25 @@ def intersection(first: set[Any], other: Any) -> set[Any]:
 @stands_in(set.difference)
 def difference(first: set[Any], other: Any) -> set[Any]:
     return those_in(first, other, False)
+
+
+@stands_in(set.symmetric_difference)
+def symmetric_difference(first: set[Any], other: Any) -> set[Any]:
+    other = new_set(other)
+    return united(difference(first, other), difference(other, first))
+
+
+@stands_in(set.issubset)
+def is_subset(first: set[Any], other: Any) -> bool:
+    return not difference(first, other)
+
+
+@stands_in(set.isdisjoint)
+def is_disjoint(first: set[Any], other: Any) -> bool:
+    return not intersection(first, other)
+
+
+def without(target: set[Any], items: set[Any]) -> set[Any]:
+    for item in members(items):
+        target.discard(item)
+    return target

@@ -3,6 +3,7 @@
 import builtins
 import functools
 import operator
+import sys
 from collections import deque
 from collections.abc import Callable
 from types import EllipsisType
@@ -11,6 +12,7 @@ from typing import Any
 from .primitives import can_order, frozen, is_a, members, refuse, sort_by, walk
 from .registry import stands_in
 
+COMPENSATES = sys.version_info >= (3, 12)  # sum(), for the rounding errors of floats
 SETS = (set, frozenset)
 WALKED: tuple[type, ...] = (dict, deque, type({}.keys()), type({}.values()), type({}.items()))
 
@@ -133,7 +135,7 @@ def sum_(items: Any, start: Any = None) -> Any:
                 refuse("a sum, in the order of a set, of", item)
     if start is None:
         return sum(item for item in items)
-    if is_a(start, (int, float)):
+    if type(start) is int or (type(start) is float and COMPENSATES):
         return sum(item for item in [start, *items])
     for item in items:
         start = start + item

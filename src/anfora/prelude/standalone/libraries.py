@@ -171,6 +171,47 @@ def add_exactly(x: float, y: float) -> tuple[float, float]:
     return total, (x - (total - from_y)) + (y - from_y)
 
 
+def square_exactly(x: float) -> tuple[float, float]:
+    """Dekker's product, of halves that have 26 bits each."""
+    spread = x * 134217729.0
+    high = spread - (spread - x)
+    square, low = x * x, x - high
+    return square, ((high * high - square) + 2 * high * low) + low * low
+
+
+@stands_in(math.hypot)
+def hypotenuse(*sides: Any) -> float:
+    return norm(sides)
+
+
+@stands_in(("*", math.hypot))
+def norm(sides: Any) -> float:
+    """CPython works in twice the precision, as this does, and so rounds better than libm."""
+    largest, total, lost = 0.0, 0.0, 0.0
+    for side in sides:
+        largest = max(largest, math.fabs(side))
+    scale = 2.0**-600 if largest > 1e100 else 2.0**600 if largest < 1e-100 else 1.0
+    for side in sides:
+        square, rest = square_exactly(float(side) * scale)
+        total, more = add_exactly(total, square)
+        lost += more + rest
+    if largest == math.inf or total == 0:
+        return largest
+    root = math.sqrt(total + lost)
+    square, rest = square_exactly(root)
+    return (root + ((total - square) + (lost - rest)) / (2 * root)) / scale
+
+
+@stands_in(math.dist)
+def distance(p: Any, q: Any) -> float:
+    if len(p) != len(q):
+        raise ValueError("both points must have the same number of dimensions")
+    sides = []
+    for a, b in zip(p, q):
+        sides.append(float(a) - float(b))
+    return norm(sides)
+
+
 # --- sys ---
 
 

@@ -2,13 +2,23 @@
 
 import operator
 from collections import Counter, defaultdict, deque
+from enum import Enum, EnumType
 from typing import Any
 
 import numpy as np
 
 from ..primitives import evaluate
 from .classes import is_users
-from .containers import difference, get_with_factory, intersection, union, united, updated
+from .containers import (
+    difference,
+    get_with_factory,
+    intersection,
+    symmetric_difference,
+    union,
+    united,
+    updated,
+    without,
+)
 from .iterables import WALKED, as_list
 from .primitives import attribute, is_a, look_up, refuse, set_slice, unpack
 from .registry import stands_in
@@ -71,7 +81,17 @@ def subtract(a: Any, b: Any) -> Any:
 
 @stands_in("py.xor")
 def one_of(a: Any, b: Any) -> Any:
-    return united(difference(a, b), difference(b, a)) if are(set, a, b) else refuse("this operator on", a)
+    return symmetric_difference(a, b) if are(set, a, b) else refuse("this operator on", a)
+
+
+@stands_in("py.isub")
+def subtract_in_place(a: Any, b: Any) -> Any:
+    return without(a, b) if are(set, a, b) else a - b
+
+
+@stands_in("py.iand")
+def both_in_place(a: Any, b: Any) -> Any:
+    return without(a, difference(a, b)) if are(set, a, b) else a & b
 
 
 @stands_in(abs)
@@ -175,8 +195,35 @@ def is_member(item: Any, container: Any) -> bool:
 # --- Items ---
 
 
+@stands_in("member")
+def member_with_value(kind: Any, value: Any) -> Any:
+    for member, its_value in evaluate(members_by, kind, "value"):
+        if its_value == value:
+            return member
+    raise ValueError(f"{value!r} is not a valid {kind.__qualname__}")
+
+
+def member_named(kind: Any, name: str) -> Any:
+    for member, its_name in evaluate(members_by, kind, "name"):
+        if its_name == name:
+            return member
+    raise KeyError(name)
+
+
+def members_by(kind: Any, key: str) -> tuple[tuple[Any, Any], ...]:
+    if (
+        kind._missing_.__func__ is not vars(Enum)["_missing_"].__func__
+    ):  # It makes up members, as a Flag does.
+        raise NotImplementedError
+    return tuple(
+        (member, name if key == "name" else member.value) for name, member in kind.__members__.items()
+    )
+
+
 @stands_in("py.getitem")
 def get_item(container: Any, key: Any) -> Any:
+    if type(container) is EnumType:
+        return member_named(container, key)
     if is_a(container, defaultdict):
         return get_with_factory(container, key)
     return look_up(container, key, 0) if is_a(container, Counter) else refuse("this item of", container)

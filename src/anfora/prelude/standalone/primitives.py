@@ -94,3 +94,8 @@ def fill_in(template: str, values: tuple[Any, ...], named: dict[str, Any]) -> st
 def write(stream: int, pieces: Sequence[Any], separator: str, end: str, flush: bool) -> None:
     """Print to the descriptor 1 or 2."""
     raise NotImplementedError
+
+
+def set_print_options(precision: Any, threshold: Any, edge: Any, width: Any, suppresses: Any) -> None:
+    """Change how arrays are shown. Each is an int, or None to keep it."""
+    raise NotImplementedError

@@ -11,11 +11,15 @@ STAND_INS: dict[Hashable, Callable[..., Any]] = {}
 # The callables that run their first argument to its end before they do anything else.
 DRAINS: dict[Hashable, None] = {}
 
+# The methods among those that put each item into their container before they ask for the next.
+ABSORBS: dict[Hashable, None] = {}
 
-def stands_in(*originals: Hashable, drains: bool = False) -> Callable[[F], F]:
+
+def stands_in(*originals: Hashable, drains: bool = False, absorbs: bool = False) -> Callable[[F], F]:
     def register(function: F) -> F:
         STAND_INS.update(dict.fromkeys(originals, function))
-        DRAINS.update(dict.fromkeys(originals if drains else ()))
+        DRAINS.update(dict.fromkeys(originals if drains or absorbs else ()))
+        ABSORBS.update(dict.fromkeys(originals if absorbs else ()))
         return function
 
     return register
