@@ -125,7 +125,10 @@ def test_a_c_program_uses_a_shared_and_a_static_library(built, tmp_path):
 def test_a_library_needs_only_what_it_uses(built, build):
     assert not build(SMALL)
     assert needed("libk.so") <= {"c", "m"}
-    assert needed(built("kernels.py", "libkernels.so")) == {"c", "m", "sleef"}
+    assert not list(Path().glob("*sleef*"))
+    with_sleef = built("kernels.py", "libkernels.so")
+    assert needed(with_sleef) == {"c", "m", "sleef"}
+    assert f"=> {with_sleef.parent}/libsleef" in run("ldd", with_sleef)
     with_blas = needed(built("algebra.py", "libalgebra.so", "--cpu=native"))
     assert "lapack" in with_blas and not re.search("python|LLVM", " ".join(with_blas))
     assert needed(built("algebra.py", "algebra.so", "--python", "--cpu=native")) <= {"c", "m"}

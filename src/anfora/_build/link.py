@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -59,7 +60,7 @@ class Linker:
         return ["tables.o", "code.o", *(KIT / archive for archive in self.archives)]
 
     def link(self, *options: str) -> Path:
-        """Make a shared library, or without SHARED among the options, a program."""
+        """With no options, it makes a program."""
         flags = [
             *options,
             "-pthread",
@@ -68,6 +69,15 @@ class Linker:
         ]
         self.run("cc", "CC", *flags, "-o", "linked", *self.inputs(), *self.sleef, *self.blas, "-lm")
         return self.folder / "linked"
+
+    def shared(self, output: Path, *options: str) -> dict[Path, Path]:
+        """Give a file for each destination. Few machines have SLEEF, so a copy goes along if it is needed."""
+        files = {output: self.link(*SHARED, *options)}
+        for library in map(Path, self.sleef):
+            copy = output.with_name(library.name)
+            if not (copy.exists() and copy.samefile(library)):
+                files[copy] = Path(shutil.copy(library, self.folder))
+        return files
 
     def object(self) -> Path:
         """It has a runtime of its own, which no other object can see."""

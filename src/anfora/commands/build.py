@@ -7,7 +7,6 @@ import linecache
 import os
 import platform
 import re
-import shutil
 import sys
 import sysconfig
 import tempfile
@@ -19,7 +18,7 @@ from typing import TYPE_CHECKING
 from .. import _core
 from .._build import interface, manifest
 from .._build.exports import Export, marks_of
-from .._build.link import SHARED, Linker, ToolError
+from .._build.link import Linker, ToolError
 from .._calls import at
 from .._cures import cure_ahead_of_time
 from . import CommandError
@@ -180,8 +179,7 @@ def write_module(linker: Linker, name: str, description: bytes, output: Path) ->
         raise CommandError(error) from None
     linker.archives.insert(0, "libextension.a")
     linker.blas = []
-    files = {output: linker.link(*SHARED)}
-    return files | {output.with_name(Path(x).name): Path(shutil.copy(x, linker.folder)) for x in linker.sleef}
+    return linker.shared(output)
 
 
 def write_library(
@@ -196,11 +194,11 @@ def write_library(
     linker.source += interface.definitions(exports)
     if output.suffix in (".a", ".o"):
         libraries = [*linker.blas, *["-lsleef"] * len(linker.sleef), "-lm", "-pthread"]
-        built = linker.archive() if output.suffix == ".a" else linker.object()
+        files = {output: linker.archive() if output.suffix == ".a" else linker.object()}
     else:
-        libraries, built = [], linker.link(*SHARED, "-Xlinker", f"-soname={output.name}")
+        libraries, files = [], linker.shared(output, "-Xlinker", f"-soname={output.name}")
     (linker.folder / "header").write_text(interface.header(name, doc, exports, libraries), "utf-8")
-    return {output: built, header: linker.folder / "header"}
+    return files | {header: linker.folder / "header"}
 
 
 def main(options: argparse.Namespace) -> int:
