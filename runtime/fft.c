@@ -4,8 +4,9 @@
 #include "loops.h"
 
 #include <math.h>
+#include <stdlib.h>
 
-enum { LANES = 2, LARGEST_RADIX = 31 };
+enum { LANES = 2, MOST_PAIRS = 4, LARGEST_RADIX = 31 };
 
 typedef double Lanes __attribute__((vector_size(LANES * sizeof(double))));
 
@@ -132,6 +133,7 @@ run_pass(const Point *from, Point *to, int radix, intptr_t length, intptr_t stri
 typedef struct {
     intptr_t n, padded; /* which are equal if n is smooth */
     Point *points, *spare, *kernel;
+    Point *pairs[MOST_PAIRS]; /* of rows, each of which is `points` in its turn */
     Root *roots, *chirp;
 } Plan;
 
@@ -168,19 +170,21 @@ static void prepare_convolution(Plan *plan)
     memcpy(plan->kernel, plan->points, (size_t)plan->padded * sizeof(Point));
 }
 
-/* Returns the block that it lives in, or NULL. */
-static void *make_plan(Plan *plan, intptr_t n)
+/* Returns the block that it lives in, or NULL. Its arrays are set off, so as not to compete for the cache. */
+static void *make_plan(Plan *plan, intptr_t n, int npairs)
 {
     size_t padded = is_smooth(n) ? (size_t)n : (size_t)4 << (63 - __builtin_clzll((uint64_t)n));
-    size_t extra = padded == (size_t)n ? 0 : padded;
-    Point *points = af_loop_memory((2 * padded + extra) * sizeof(Point) + (padded + extra) * sizeof(Root));
+    size_t extra = padded == (size_t)n ? 0 : padded, room = padded + 6, rows = (size_t)(npairs + 1) * room;
+    Point *points = af_loop_memory((rows + extra) * sizeof(Point) + (padded + extra) * sizeof(Root));
     if (!points)
         return NULL;
-    Root *roots = (Root *)(points + 2 * padded + extra);
-    *plan = (Plan){n, (intptr_t)padded, points, points + padded, points + 2 * padded, roots, roots + padded};
+    Root *roots = (Root *)(points + rows + extra);
+    *plan = (Plan){n, (intptr_t)padded, points + room, points, points + rows, {NULL}, roots, roots + padded};
     find_roots(roots, plan->padded);
     if (extra)
         prepare_convolution(plan);
+    for (int i = 0; i < npairs; i++)
+        plan->pairs[i] = i ? points + (size_t)(i + 1) * room : plan->points;
     return points;
 }
 
@@ -205,43 +209,67 @@ static void transform(Plan *plan)
 
 enum { INVERSE = 1, FROM_REALS = 2, TO_REALS = 4 };
 
-/* An inverse transform is a forward one of the conjugates. Of a real signal's, only half is given. */
-static void read_rows(Plan *plan, const char *const rows[LANES], intptr_t count, intptr_t step, int kind)
+/* A few rows of an operand. If their number is odd, the last is taken twice. */
+typedef struct {
+    char *first;
+    intptr_t count, length, row_step, step;
+} Rows;
+
+static double *element(const Rows *rows, intptr_t row, intptr_t k)
 {
-    double sign = kind & INVERSE ? -1 : 1;
+    return (double *)(rows->first + (row - (row == rows->count)) * rows->row_step + k * rows->step);
+}
+
+/* An inverse transform is a forward one of the conjugates. Of a real signal's, only half is given. */
+static inline void read_rows(const Plan *plan, Rows rows, int kind)
+{
     intptr_t n = plan->n, wanted = kind & TO_REALS ? n / 2 + 1 : n;
     for (intptr_t k = 0; k < wanted; k++) {
-        Point x = {{0}, {0}};
         bool is_real = kind & FROM_REALS || (kind & TO_REALS && (!k || 2 * k == n));
-        for (int lane = 0; lane < LANES && k < count; lane++) {
-            const double *parts = (const double *)(rows[lane] + k * step);
-            x.re[lane] = parts[0];
-            x.im[lane] = is_real ? 0 : sign * parts[1];
+        for (intptr_t row = 0; row < rows.count; row += LANES) {
+            Point x = {{0}, {0}}, *points = plan->pairs[row / LANES];
+            if (k < rows.length) {
+                const double *a = element(&rows, row, k), *b = element(&rows, row + 1, k);
+                x = (Point){{a[0], b[0]}, {is_real ? 0 : a[1], is_real ? 0 : b[1]}};
+            }
+            points[k] = kind & INVERSE && !is_real ? conjugate(x) : x;
+            if (kind & TO_REALS && !is_real)
+                points[n - k] = x;
         }
-        plan->points[k] = x;
-        if (kind & TO_REALS && !is_real)
-            plan->points[n - k] = conjugate(x);
     }
 }
 
-static void run(char **args, const intptr_t *dims, const intptr_t *steps, intptr_t n, int kind)
+static inline void write_rows(const Plan *plan, Rows rows, double factor, int kind)
+{
+    for (intptr_t k = 0; k < rows.length; k++) {
+        for (intptr_t row = 0; row < rows.count; row += LANES) {
+            Point x = plan->pairs[row / LANES][k];
+            double *a = element(&rows, row, k), *b = element(&rows, row + 1, k);
+            x = (Point){x.re * factor, x.im * (kind & INVERSE ? -factor : factor)};
+            a[0] = x.re[0], b[0] = x.re[1];
+            if (!(kind & TO_REALS))
+                a[1] = x.im[0], b[1] = x.im[1];
+        }
+    }
+}
+
+/* Columns are read several at a time, as they share the lines of the cache. The prelude gives one factor. */
+static inline __attribute__((always_inline)) void run(char **args, const intptr_t *dims,
+                                                      const intptr_t *steps, intptr_t n, int kind)
 {
     Plan plan;
-    void *memory = make_plan(&plan, n);
-    for (intptr_t row = 0; memory && row < dims[0]; row += LANES) {
-        const char *first = args[0] + row * steps[0];
-        read_rows(&plan, (const char *[]){first, row + 1 < dims[0] ? first + steps[0] : first}, dims[1],
-                  steps[3], kind);
-        transform(&plan);
-        for (int lane = 0; lane < LANES && row + lane < dims[0]; lane++) {
-            double factor = *(double *)(args[1] + (row + lane) * steps[1]);
-            for (intptr_t k = 0; k < dims[2]; k++) {
-                double *parts = (double *)(args[2] + (row + lane) * steps[2] + k * steps[4]);
-                parts[0] = factor * plan.points[k].re[lane];
-                if (!(kind & TO_REALS))
-                    parts[1] = (kind & INVERSE ? -factor : factor) * plan.points[k].im[lane];
-            }
+    intptr_t most = dims[0] > LANES && labs(steps[0]) < labs(steps[3]) ? LANES * MOST_PAIRS : LANES;
+    void *memory = make_plan(&plan, n, (int)most / LANES);
+    for (intptr_t row = 0; memory && row < dims[0]; row += most) {
+        intptr_t count = dims[0] - row < most ? dims[0] - row : most;
+        read_rows(&plan, (Rows){args[0] + row * steps[0], count, dims[1], steps[0], steps[3]}, kind);
+        for (Point **pair = plan.pairs; (pair - plan.pairs) * LANES < count; pair++) {
+            plan.points = *pair;
+            transform(&plan);
+            *pair = plan.points;
         }
+        write_rows(&plan, (Rows){args[2] + row * steps[2], count, dims[2], steps[2], steps[4]},
+                   *(double *)args[1], kind);
     }
     af_block_free(memory);
 }

@@ -1,9 +1,10 @@
 /* sorts.c - stable sorts in NumPy's order, with the interface of NumPy's own, for code that has no NumPy.
- * Each element gets an unsigned key that sorts as it does. The keys are dealt out by their highest digit that
- * varies, and each heap is then sorted likewise. */
+ * Each element gets an unsigned key that sorts as it does. The keys are dealt out by the highest two digits
+ * that vary, and each long run that agrees in those is then sorted likewise. Insertion has little left to do.
+ */
 #include "loops.h"
 
-enum { FEW = 48, MOST_DIGIT_BITS = 11 };
+enum { FEW = 24, MOST_DIGIT_BITS = 12 };
 
 typedef struct {
     uint64_t key;
@@ -29,7 +30,50 @@ static int bit_length(uint64_t x)
     return 64 - __builtin_clzll(x);
 }
 
-/* Leaves heaps of a few entries unsorted. */
+/* The highest bits in which some keys differ, as two digits. */
+typedef struct {
+    uint64_t least;
+    int shift, lower_bits, upper_bits;
+} Prefix;
+
+static uint64_t prefix_of(Prefix p, Entry e)
+{
+    return (e.key - p.least) >> p.shift;
+}
+
+static void accumulate(intptr_t *counts, size_t n)
+{
+    intptr_t total = 0;
+    for (size_t i = 0; i < n; i++) {
+        total += counts[i];
+        counts[i] = total - counts[i];
+    }
+}
+
+static __attribute__((noinline)) void sort_by_prefix(Entry *entries, Entry *spare, intptr_t n, Prefix p)
+{
+    size_t nlower = (size_t)1 << p.lower_bits, nupper = (size_t)1 << p.upper_bits;
+    intptr_t places[nlower + nupper], *lower = places, *upper = places + nlower;
+    memset(places, 0, sizeof places);
+    for (intptr_t i = 0; i < n; i++) {
+        uint64_t prefix = prefix_of(p, entries[i]);
+        lower[prefix & (nlower - 1)]++;
+        upper[prefix >> p.lower_bits]++;
+    }
+    accumulate(lower, nlower);
+    accumulate(upper, nupper);
+    for (intptr_t i = 0; i < n; i++)
+        spare[lower[prefix_of(p, entries[i]) & (nlower - 1)]++] = entries[i];
+    for (intptr_t i = 0; i < n; i++)
+        entries[upper[prefix_of(p, spare[i]) >> p.lower_bits]++] = spare[i];
+}
+
+static int smaller(int a, int b)
+{
+    return a < b ? a : b;
+}
+
+/* Leaves runs of a few entries unsorted. */
 static void deal_out(Entry *entries, Entry *spare, intptr_t n)
 {
     uint64_t least = UINT64_MAX, most = 0;
@@ -39,21 +83,19 @@ static void deal_out(Entry *entries, Entry *spare, intptr_t n)
     }
     if (least >= most)
         return;
-    int bits = bit_length((uint64_t)n) < MOST_DIGIT_BITS ? bit_length((uint64_t)n) : MOST_DIGIT_BITS;
-    int shift = bit_length(most - least) > bits ? bit_length(most - least) - bits : 0;
-    size_t nheaps = ((most - least) >> shift) + 1;
-    intptr_t ends[nheaps + 1];
-    memset(ends, 0, sizeof ends);
-    for (intptr_t i = 0; i < n; i++)
-        ends[((entries[i].key - least) >> shift) + 1]++;
-    for (size_t heap = 1; heap < nheaps; heap++)
-        ends[heap] += ends[heap - 1];
-    for (intptr_t i = 0; i < n; i++)
-        spare[ends[(entries[i].key - least) >> shift]++] = entries[i];
-    memcpy(entries, spare, (size_t)n * sizeof *entries);
-    for (intptr_t heap = 0, start = 0; shift && start < n; start = ends[heap++])
-        if (ends[heap] - start > FEW)
-            deal_out(entries + start, spare, ends[heap] - start);
+    int varying = bit_length(most - least),
+        bits = smaller(varying, 2 * smaller(bit_length((uint64_t)n) + 1, MOST_DIGIT_BITS));
+    Prefix p = {least, varying - bits, bits - bits / 2, bits / 2};
+    sort_by_prefix(entries, spare, n, p);
+    for (intptr_t start = 0, end; p.shift && start + FEW < n; start = end) {
+        uint64_t prefix = prefix_of(p, entries[start]);
+        end = start + 1;
+        if (prefix_of(p, entries[start + FEW]) != prefix)
+            continue;
+        while (end < n && prefix_of(p, entries[end]) == prefix)
+            end++;
+        deal_out(entries + start, spare, end - start);
+    }
 }
 
 static void sort_entries(Entry *entries, intptr_t n)

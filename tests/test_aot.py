@@ -196,6 +196,34 @@ def test_a_wrong_guess_writes_nothing_twice(library, length):
     assert library.mix(2**62, length) == kernels.mix(2**62, length)
 
 
+def test_a_gather_fuses_into_a_product(build):
+    source = "import anfora\n@anfora.export('f64(f64[::1], i64[::1])')\ndef f(a, at):\n    return a @ a[at]\n"
+    assert not build(source, "--emit=llvm", "--cpu=native")
+    fastest = re.search(r"@f0\.f\.0\.native\(.*?^}", Path("k.ll").read_text(), re.M | re.S)[0]
+    assert "af_launch" in fastest and "af_buffer_new" not in fastest
+    assert not build(source, "--cpu=native")
+    f = anfora.load("libk.so").f
+    assert f(np.array([2.0, 3.0]), np.array([1, -1])) == 15
+    with pytest.raises(IndexError):
+        f(np.ones(2), np.array([0, 2]))
+
+
+def test_masked_updates_after_a_write(build):
+    source = """if True:
+        import anfora
+        @anfora.export("None(f64[::1], f64[::1])")
+        def f(a, b):
+            a[0] += 1
+            high = a > 2
+            a[high] = a[high] * 2 + 1
+            if len(b):
+                a[high] = b[b > 0]
+    """
+    assert not build(source, "--cpu=native")
+    for b in [], [5.0, -1], [5.0, 6]:
+        check(anfora.load("libk.so").f, imported(Path("k.py")).f, np.array([2.0, 1, 4]), np.array(b))
+
+
 def test_numbers_of_each_kind(library):
     numbers = (
         np.int8(-127),
@@ -353,6 +381,14 @@ def test_products(loops):
     check(loops.complex_product, np.matmul, a, a)
 
 
+def test_tall_and_symmetric_products(loops):
+    for tall in rng.random((2001, 60)), rng.random((60, 2001)).T:
+        check(loops.product, np.matmul, tall, rng.random((60, 50)))
+        for a in tall[:70], tall[:70].T, tall[:60]:
+            assert_same(a @ a.T, loops.product(a, a.T))
+    assert_same(a @ a, loops.product(a, a))
+
+
 @pytest.mark.parametrize("n", [0, 1, 5, 12])
 def test_linear_algebra(loops, n):
     a, v = rng.random((2, n, n)) + 3 * np.eye(n)[::-1], rng.random(n)
@@ -373,6 +409,10 @@ def test_sorts(loops):
     special = rng.choice([np.nan, -np.nan, np.inf, -np.inf, 5e-324, 1e300, -1.0], 500)
     for a in special, rng.normal(size=20_000), 2.0 ** -np.arange(1000), np.ones(99), np.ones(1), np.ones(0):
         check(loops.order, algebra.order, a)
+    clusters = rng.choice([-1e300, 1.0, 2.0], 3000) + rng.integers(0, 99, 3000) * rng.choice(
+        [1e-15, 1e-9], 3000
+    )
+    check(loops.order, algebra.order, clusters)
     assert list(loops.order(np.array([0.0, -0.0, 0.0, -1]))[1]) == [3, 0, 1, 2]
     check(loops.order_bytes, algebra.order, rng.integers(-128, 128, 999, np.int8))
 

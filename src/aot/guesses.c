@@ -3,6 +3,8 @@
  * as that `a[i:]` is as long as `b[i:]`, follow from one that can. The rest are given up. */
 #include "aot/aot.h"
 #include "ir/build.h"
+#include "loop/loop.h"
+#include "opt/opt.h"
 
 typedef struct {
     AfBuilder b;
@@ -67,8 +69,18 @@ static bool is_at_start(const AfDraft *d, const AfNode *checkpoint)
     return d->plan->recipes.at[checkpoint->in[0]->integer].is_start;
 }
 
+/* That `a[mask]` has as many elements as `mask` selects is seen once the mask is counted only once. */
+static void drop_sure_guesses(AfDraft *d)
+{
+    af_drop_repeats(d->module);
+    af_simplify(d->module);
+    af_dce(d->module);
+    d->flow = af_analyse_flow(d->product->cx, d->module);
+}
+
 bool af_guess_early(AfDraft *d)
 {
+    drop_sure_guesses(d);
     AfGraph *entry = d->flow.order.at[0];
     Hoister h = {af_builder(d->module), AF_NEW(d->product->cx, AfNode *, d->module->nnodes)};
     h.b.graph = entry;

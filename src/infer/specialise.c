@@ -118,7 +118,9 @@ static bool check_instead(AfInfer *in, const AfNode *n, AfNode *condition)
         return false;
     bool declines = is_not_implemented(in, raiser);
     if (in->request->standalone && !declines) {
-        af_stop_at_faults(in);
+        if (!in->path.frame->scope
+                 ->overload) /* whose checks, like a rule's, must not keep a gather from fusing */
+            af_stop_at_faults(in);
         af_describe_raise(in, raiser);
     }
     (then ? af_check_not : af_check)(in, condition, declines ? AF_EXIT_PYTHON : AF_EXIT_RAISES,
