@@ -141,6 +141,10 @@ static intptr_t least(intptr_t a, intptr_t b)
 \
     static void add_block_##T(const Walk *w, const char *x, char *total) \
     { \
+        if (w->nbatched == 1 && w->block <= w->batch) { \
+            *(T *)total += add_pairwise_##T(x, w->block, w->axes->step, w->parts); \
+            return; \
+        } \
         for (intptr_t start = 0; start < w->block; start += w->period) \
             for (intptr_t k = 0; k < w->period; k += w->batch) \
                 *(T *)total += add_rows_##T(w, x, start + k, least(w->batch, w->period - k)); \
@@ -148,13 +152,15 @@ static intptr_t least(intptr_t a, intptr_t b)
 \
     static void take_row_##T(const Walk *w, const char *x, char *totals) \
     { \
+        typedef T Vector __attribute__((vector_size(16), aligned(sizeof(T)), may_alias)); \
         Axis row = *w->axes; \
-        if (w->options & AF_SUM_MULTIPLIES) \
-            for (intptr_t i = 0; i < row.extent; i++) \
-                AT(T, totals, i, row.total_step) *= AT(T, x, i, row.step); \
-        else \
-            for (intptr_t i = 0; i < row.extent; i++) \
-                AT(T, totals, i, row.total_step) += AT(T, x, i, row.step); \
+        intptr_t i = 0, lanes = sizeof(Vector) / sizeof(T); \
+        for (; w->options & AF_SUM_MULTIPLIES && i < row.extent; i++) \
+            AT(T, totals, i, row.total_step) *= AT(T, x, i, row.step); \
+        for (; row.step == sizeof(T) && row.total_step == sizeof(T) && i + lanes <= row.extent; i += lanes) \
+            AT(Vector, totals, i, sizeof(T)) += AT(Vector, x, i, sizeof(T)); \
+        for (; i < row.extent; i++) \
+            AT(T, totals, i, row.total_step) += AT(T, x, i, row.step); \
     }
 
 SUMS(float)

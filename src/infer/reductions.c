@@ -131,17 +131,47 @@ static AfValue reduce_in_order(AfInfer *in, const Reduction *r, AfPrim prim, AfV
     return result.type ? result : read_scalar(in, target);
 }
 
+/* NumPy takes so few elements in turn, whatever the layout. */
+static bool is_short(const Reduction *r, AfType element)
+{
+    return !(r->axes & (r->axes - 1)) && r->count->kind == AF_CONST && r->count->integer > 0 &&
+           r->count->integer < (af_is_complex(element) ? 4 : 8);
+}
+
+static AfNode *element_of(AfInfer *in, AfKernel *k, AfValue array, AfType element)
+{
+    return af_cast_element(&(AfElement){in, .name = "reduce"}, af_kernel_source(in, k, array), element);
+}
+
+/* The slices of a short axis, as one expression. */
+static AfNode *written_out(AfInfer *in, AfKernel *k, const Reduction *r, AfPrim prim, AfType element)
+{
+    AfArray slice = af_array(in, r->array);
+    int axis = __builtin_ctz(r->axes);
+    slice.shape.extents[axis] = af_i64(&in->b, 1);
+    AfNode *total = element_of(in, k, af_view_of(in, &slice), element);
+    for (int64_t i = 1; i < r->count->integer; i++) {
+        slice.data = af_offset(&k->outer, slice.data, af_i64(&in->b, 1), slice.strides[axis]);
+        AfNode *next = element_of(in, k, af_view_of(in, &slice), element);
+        total = af_compute(&(AfElement){.in = in}, prim == AF_ADD ? AF_U_ADD : AF_U_MULTIPLY, total, next);
+    }
+    return total;
+}
+
 static AfValue reduce(AfInfer *in, const Reduction *r, AfPrim prim, AfType element)
 {
     AfArray target;
     prim = combiner_for(in, prim, element);
     AfValue result = make_target(in, r, af_array(in, r->array), element, &target);
-    if (must_keep_order(in, r, prim, element))
+    bool keeps_order = must_keep_order(in, r, prim, element);
+    if (keeps_order && !is_short(r, element))
         return reduce_in_order(in, r, prim, result, &target);
+    if (keeps_order)
+        target.shape.extents[__builtin_ctz(r->axes)] = af_i64(&in->b, 1);
     AfNode *fold = combining_target(in, AF_FOLD, &target, prim, r->axes, "reduce");
     AfKernel k = af_open_kernel(in, &target.shape);
-    AfNode *x = af_kernel_source(in, &k, r->array);
-    af_close_kernel(in, &k, fold, AF_NODES(af_cast_element(&(AfElement){in, .name = "reduce"}, x, element)));
+    AfNode *x = keeps_order ? written_out(in, &k, r, prim, element) : element_of(in, &k, r->array, element);
+    af_close_kernel(in, &k, fold, 1, &x);
     return result.type ? result : read_scalar(in, &target);
 }
 

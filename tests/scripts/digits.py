@@ -31,3 +31,9 @@ show(x)
 show(np.arange(len(x)) ** 3)
 show(np.broadcast_to(x[:100], (n * 20, 100)))
 print(np.prod(1 + x / 1000), (1 + x / 50).reshape(-1, 40).prod(1)[:3].tolist(), np.sum(-np.zeros(n)))
+short = x[:6000].reshape(-1, 5)
+print(short.sum(1)[:50].tolist(), (short * short).T.mean(0)[:50].tolist(), short[:7].prod(0).tolist())
+print(
+    [(short[i, :4] * short[i + 1, 1:]).sum() for i in range(n * 5)],
+    (short[:3, :4] * (1 + 2j)).sum(0).tolist(),
+)
