@@ -208,6 +208,15 @@ def test_a_gather_fuses_into_a_product(build):
         f(np.ones(2), np.array([0, 2]))
 
 
+def test_indices_in_any_order(build):
+    source = (
+        "import anfora\n@anfora.export('(f64[::1], u8[:, :])')\ndef f(table, at):\n    return table[at]\n"
+    )
+    assert not build(source, "--cpu=native")
+    table, at = rng.random(9), rng.integers(0, 9, (20, 3), np.uint8).T
+    assert anfora.load("libk.so").f(table, at).tolist() == table[at].tolist()
+
+
 def test_masked_updates_after_a_write(build):
     source = """if True:
         import anfora

@@ -163,7 +163,7 @@ def test_errors_and_memory(tmp_path):
                 print(traceback.extract_tb(error.__traceback__)[-1].lineno, type(error).__name__, end="\\0")
     """
     ways = "index invert real key divide parse domain none mixed shapes recursion".split()
-    ways += "assert raise again grow unset".split()
+    ways += "assert raise again grow narrow unset".split()
     expected = run(sys.executable, "-c", textwrap.dedent(driver), script, *ways, text=True).stdout
     for way, theirs in zip(ways, expected.split("\0")[:-1], strict=True):
         ours = run(program, way, text=True)
@@ -231,10 +231,12 @@ def test_each_place_is_refused_with_a_cure(tmp_path):
         ),
         ("class A:\n    print(1)", "a", "a definition or an import that prints"),
         ("import numpy\nclass A:\n    numpy.set_printoptions(3)", "a", "that changes NumPy's settings"),
+        ("print(1)\nprint(2**100)", "a", "a.py:2: in <module>: an int of more than 64 bits"),
+        ("print('{0[0]}'.format([1]))", "a", "an attribute or an index in a format string"),
         ("import not_a_module", "a", "No module named 'not_a_module'"),
         ("print(1)", "a.py", "would take the place of"),
     ],
-    ids=["arguments", "output", "settings", "import", "overwrite"],
+    ids=["arguments", "output", "settings", "big int", "format", "import", "overwrite"],
 )
 def test_bad_scripts(source, output, complaint, tmp_path):
     built = build("--exe", write(tmp_path / "a.py", source), "-o", tmp_path / output)

@@ -2,10 +2,13 @@
  * hold, and here that is checked against what they do. */
 #include "objects/internal.h"
 
+#include <math.h>
+
 typedef struct {
     AfHeap *h;
     const AfArrayObject *array;
     AfObject element; /* has the array's dtype */
+    uint32_t final;   /* the dtype that it is about to get, or 0 */
     char *next;
     bool needs_dtype; /* some item does, so NumPy would have chosen it too */
 } Filler;
@@ -35,12 +38,26 @@ static void store_real(Filler *f, double x, int bytes)
     f->next += bytes;
 }
 
+/* A cast of the array would wrap, where NumPy looks at each of Python's numbers. */
+static void check_range(const Filler *f, const AfObject *o)
+{
+    char letter = (char)(f->final >> 8);
+    if ((letter != 'i' && letter != 'u') || (o->kind != AF_IS_INT && o->kind != AF_IS_FLOAT))
+        return;
+    long double x = o->kind == AF_IS_INT ? (long double)af_whole_of(o) : trunc(af_real_of(o));
+    double end = ldexp(1, 8 * (int)(f->final & 255) - (letter == 'i'));
+    if (!(x >= (letter == 'i' ? -end : 0) && x < end))
+        af_throw(f->h, isnan(x) ? "ValueError" : "OverflowError",
+                 "a number that is out of range for its dtype");
+}
+
 static void store(Filler *f, const AfObject *o)
 {
     char letter = af_letter_of(&f->element);
     int bytes = f->element.variety & 255, part = af_float_bytes(&f->element);
     if (!af_letter_of(o) || part == 2 || (af_is_whole(&f->element) && !af_is_whole(o)))
         af_unsupported(f->h, "an array made of these items");
+    check_range(f, o);
     f->needs_dtype |= af_letter_of(o) == letter;
     if (af_is_whole(&f->element)) {
         memcpy(f->next, &AF_AS(AfNumberObject, o)->whole, (size_t)bytes);
@@ -86,15 +103,17 @@ static void fill(Filler *f, int64_t axis, const AfObject *o)
     }
 }
 
-/* (a new array in C order, items, whether it is about to get another dtype) */
+/* (a new array in C order, items, the dtype that it is about to get) */
 AfObject *af_do_fill_array(AfTask t)
 {
     const AfArrayObject *array = AF_AS(AfArrayObject, t.x[0]);
-    Filler f = {t.h, array, {-1, AF_IS_NUMPY, array->head.variety & 0xffff}, array->data, false};
+    Filler f = {
+        t.h,         array, {-1, AF_IS_NUMPY, array->head.variety & 0xffff}, (uint32_t)af_whole_of(t.x[2]),
+        array->data, false};
     fill(&f, 0, t.x[1]);
     if (f.next == array->data)
         f.needs_dtype |= f.element.variety == AF_DTYPE_CODE('f', 8);
-    if (!f.needs_dtype && !af_is_true(t.h, t.x[2]))
+    if (!f.needs_dtype && !f.final)
         af_unsupported(t.h, "an array whose dtype depends on what a list happens to hold");
     return AF_NONE_OBJECT;
 }

@@ -75,6 +75,9 @@ typedef struct {
 void af_refuse(AfDraft *d, AfLoc where, const char *why);
 void af_find_refusals(AfDraft *d);
 
+/* Refuses the values that only Python can deal with, if no call can end well without meeting one. */
+void af_refuse_dead_ends(AfDraft *d);
+
 /* Whether it needs a heap. If not, its handles are only passed on and compared, and can become numbers. */
 bool af_uses_objects(const AfDraft *d);
 void af_erase_handles(AfDraft *d);

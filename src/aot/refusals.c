@@ -1,6 +1,7 @@
 /* refusals.c - finds the places in a typed module that need Python.
  * Each line is named once, and not at all if it only uses what such a place has given. */
 #include "aot/aot.h"
+#include "ir/build.h"
 #include "loops.h"
 
 void af_refuse(AfDraft *d, AfLoc where, const char *why)
@@ -79,6 +80,37 @@ void af_find_refusals(AfDraft *d)
     }
     if (follower && !d->refusals.n)
         af_refuse(d, follower->loc, "an operation on a Python object");
+}
+
+static const AfNode *dead_end_in(const AfDraft *d, const AfGraph *g)
+{
+    AF_EACH_NODE (n, g) {
+        bool is_sure = n->prim == AF_LEAVE || (n->prim == AF_CHECK && af_equals(n->in[0], false));
+        if (is_sure && af_site_of(d, n)->kind == AF_EXIT_PYTHON)
+            return n;
+    }
+    return NULL;
+}
+
+void af_refuse_dead_ends(AfDraft *d)
+{
+    bool *is_passed = AF_NEW(d->product->cx, bool, d->module->ngraphs);
+    AfNodes ends = {0};
+    AF_EACH (g, d->flow.order) {
+        bool is_reached = !g_index;
+        AF_EACH (caller, d->flow.of[g->id].callers)
+            is_reached |= is_passed[caller->id];
+        const AfNode *end = is_reached ? dead_end_in(d, g) : NULL;
+        const AfSite *site = af_site_of(d, g->last);
+        is_passed[g->id] = is_reached && !end;
+        if (end)
+            AF_PUSH(d->product->cx, ends, (AfNode *)end);
+        /* sys.exit ends in one of the second kind. */
+        if (is_passed[g->id] && site && (site->kind == AF_EXIT_RETURN || site->kind == AF_EXIT_LEARN))
+            return;
+    }
+    AF_EACH (end, ends)
+        af_refuse(d, end->loc, af_site_of(d, end)->why);
 }
 
 bool af_uses_objects(const AfDraft *d)

@@ -155,6 +155,8 @@ const AfPyType *af_add_export(AfProduct *product, const AfSource *source)
     AfDraft *dense = draft(product, source, source->request.args, (AfStandalone){.may_guess = true});
     if (!dense->refusals.n && !dense->plan->result && dense->plan->arguments.n)
         refuse_mistakes(dense);
+    if (!dense->refusals.n)
+        af_refuse_dead_ends(dense);
     AF_EACH (refusal, dense->refusals)
         AF_PUSH(product->cx, product->refusals, refusal);
     if (dense->refusals.n)

@@ -38,7 +38,10 @@ static AfNode *narrow_float(const AfElement *e, AfNode *x, AfType to)
 AfNode *af_cast_element(const AfElement *e, AfNode *x, AfType to)
 {
     AfBuilder *b = &e->in->b;
-    if (af_is_complex(x->type) && !af_is_complex(to) && to != AF_BOOL)
+    bool loses_a_part = af_is_complex(x->type) && !af_is_complex(to) && to != AF_BOOL;
+    if (loses_a_part && e->in->request->standalone && !e->is_scalar) /* NumPy only warns */
+        return af_cast_element(e, af_op1(b, AF_REAL, x), to);
+    if (loses_a_part)
         af_raises(e->in, AF_TYPE_ERROR, "a complex number that becomes a real one");
     if (af_is_float(x->type) && af_is_integer(to))
         return float_to_integer(e, x, to);

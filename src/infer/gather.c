@@ -11,9 +11,15 @@ typedef struct {
     AfArray points;                                      /* the elements at an index of 0 */
 } Table;
 
+/* NumPy's result follows its operands' order. A library's last resort gives C order, sooner than fail. */
+static bool may_select(const AfInfer *in, AfOrder order)
+{
+    return order == AF_ORDER_C || (in->request->standalone && in->request->standalone->is_loose);
+}
+
 static void add_index(AfInfer *in, Table *t, const AfArray *whole, AfValue index, uint32_t axis)
 {
-    if (index.type->rank > 1 && index.type->order != AF_ORDER_C)
+    if (index.type->rank > 1 && !may_select(in, index.type->order))
         af_decline(in, "indices that are not in C order");
     t->indices[t->n] = index;
     t->extents[t->n] = whole->shape.extents[axis];
@@ -99,7 +105,7 @@ AfValue af_gather(AfInfer *in, AfSelection *s)
         af_check_mask(in, &s->whole, 0, key);
         return af_compress(in, af_view_of(in, &s->whole), key);
     }
-    if (s->rest.shape.rank > 1 && s->whole.type.order != AF_ORDER_C)
+    if (s->rest.shape.rank > 1 && !may_select(in, s->whole.type.order))
         af_decline(in, "indices into an array that is not in C order");
     leave_if_unused(in, s);
     Table t = table_of(in, s);

@@ -103,6 +103,10 @@ static AfNode *int_power(AfInfer *in, AfNode *x, AfNode *y)
         return af_equals(y, 2) ? square : checked(in, AF_MUL, square, x);
     }
     af_check_not(in, af_op2k(b, AF_LT, y, 0), AF_EXIT_PYTHON, "a negative power of an int");
+    if (x->kind == AF_CONST && y->kind == AF_CONST) {
+        check_overflow(in, af_bool(b, af_power_overflows(x->integer, y->integer)));
+        return af_i64(b, af_power(x->integer, y->integer));
+    }
     check_overflow(in, af_cast(b, af_emit(b, AF_POWER_OVERFLOWS, AF_I64, AF_NODES(x, y)), AF_BOOL));
     return af_op2(b, AF_POWER, x, y);
 }

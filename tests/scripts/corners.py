@@ -37,6 +37,9 @@ def errors():
         lambda: one - "a",
         lambda: np.nanargmax(row * np.nan),
         lambda: Key["LEFT" * one],
+        lambda: pow(2, -one, 4),
+        lambda: math.fsum([math.inf, -math.inf * one]),
+        lambda: np.array([math.nan for _ in range(one)], int).size,
     ]:
         try:
             fail()
@@ -69,12 +72,16 @@ def numbers():
         a, b = random.gauss(0, 1), random.gauss(0, 10.0 ** random.choice([0, 0, 200, -200]))
         print(x / y, y / -(x + 1), a**2, (a + 1) ** 2, math.hypot(a, b), math.dist((a, b, 1), (b, 0, a)))
     print(math.hypot(math.nan, -math.inf * one), math.hypot(math.nan, one), math.hypot(0, one - 1))
+    print(
+        pow(3, -2 * one, -7), pow(10, -one, 2**61 - 1), math.fsum([1, -math.inf * one]), math.fsum([math.nan])
+    )
 
 
 def arrays():
     gaps = np.array([[np.nan, np.nan], [one, np.nan], [-np.inf, np.nan]])
     print(np.std(row[:one], ddof=1), np.var(row[: one - 1]), np.median(row[: one - 1]))
     print(np.nanmean(gaps, 1), np.nanmax(gaps, 1), np.nanvar(gaps, 1, ddof=1), gaps.mean(1, where=gaps > 0))
+    print((gaps[1:] + 1j).astype(np.float32), np.array([k * 127.9 for k in range(-one, 2)], dtype=np.int8))
     print([np.arange(2000 * one), np.zeros((one - 1, 2), np.int8)])
     for precision in range(12):
         np.set_printoptions(precision, random.choice([5, 99]), 2, 20 + 9 * precision, precision % 3 == 1)

@@ -66,6 +66,8 @@ elif how == "grow":
     table = {0: 0}
     for key in table:
         table[key + 1] = 0
+elif how == "narrow":
+    print(np.array([300 for _ in how], np.uint8))
 elif how == "unset":
     print(late)  # noqa: F821
 elif how == "exit":

@@ -101,7 +101,7 @@ static AfType element_for(AfInfer *in, const AfPyType *t)
     return element;
 }
 
-AfValue af_array_of_items(AfInfer *in, AfValue v, bool is_converted)
+AfValue af_array_of_items(AfInfer *in, AfValue v, AfType to)
 {
     if (!has_real_sequence(v.type))
         return v;
@@ -122,8 +122,10 @@ AfValue af_array_of_items(AfInfer *in, AfValue v, bool is_converted)
         shape.extents[axis] = af_op1(&in->b, AF_NATURAL, extent.leaves[0]);
     }
     AfValue array = af_new_array(in, element, &shape, AF_ORDER_C, false);
-    af_call_service(in, "own", "fill_array",
-                    AF_ARGUMENTS(array, v, af_literal(in, is_converted ? Py_True : Py_False)));
+    af_call_service(
+        in, "own", "fill_array",
+        AF_ARGUMENTS(array, v,
+                     af_int(in, af_i64(&in->b, to == AF_VOID ? 0 : af_form_word((AfForm)to) >> 32))));
     return array;
 }
 
@@ -166,9 +168,14 @@ static AfValue is_a(AfInfer *in, int Py_UNUSED(datum), const AfValue *x)
     return af_is_sort(x[0], AF_SORT_ITERATOR) ? truth(in, false) : af_isinstance(in, 0, x);
 }
 
+static AfValue is_literal(AfInfer *in, int Py_UNUSED(datum), const AfValue *x)
+{
+    return truth(in, af_text_of(x[0]));
+}
+
 static AfValue is_program(AfInfer *in, int Py_UNUSED(datum), const AfValue *Py_UNUSED(x))
 {
-    return truth(in, in->request->standalone->program);
+    return truth(in, af_is_program(in));
 }
 
 /* (class, factory) */
@@ -216,6 +223,7 @@ AfValue af_call_primitive(AfInfer *in, const char *name, AfArguments args)
         {"factory_of", "dict", factory_of, 0},
         {"attribute", "x, name", attribute, 0},
         {"is_a", "x, classes", is_a, 0},
+        {"is_literal", "text", is_literal, 0},
         {"is_program", "", is_program, 0},
         {"look_up", "dict, key, default=", get_or, 0},
         {"refuse", "why, x=", refuse, 0},

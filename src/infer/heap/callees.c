@@ -122,6 +122,15 @@ bool af_call_on_heap(AfInfer *in, PyObject *callable, AfArguments args, AfValue 
     return false;
 }
 
+/* By `array`, `asarray` and their kin, or else AF_VOID. */
+static AfType dtype_asked_for(AfInfer *in, const char *function, AfArguments args)
+{
+    AfValue x[AF_MOST_PARAMETERS];
+    bool makes_array = strstr(function, "array") && !strchr(function, '_') &&
+                       af_bind_signature(in, "a, dtype=, order=, copy=, ndmin=", args, x);
+    return makes_array ? af_dtype_argument(in, x[1], AF_VOID) : AF_VOID;
+}
+
 /* NumPy makes arrays of the lists that it is given. */
 static bool has_lists_for_numpy(AfInfer *in, AfValue callee, AfArguments args)
 {
@@ -132,10 +141,10 @@ static bool has_lists_for_numpy(AfInfer *in, AfValue callee, AfArguments args)
                     (callee.type->object && Py_IS_TYPE(callee.type->object, &PyUFunc_Type)) ||
                     (af_is_sort(callee, AF_SORT_METHOD) && callee.type->items[0]->sort == AF_SORT_ARRAY);
     const char *function = is_numpy && callee.type->object ? af_name_of(in, callee.type->object) : NULL;
-    bool is_converted = function && strstr(function, "array") && args.n + args.nkeywords > 1,
-         has_lists = false;
+    AfType to = function ? dtype_asked_for(in, function, args) : AF_VOID;
+    bool has_lists = false;
     for (uint32_t i = 0; is_numpy && i < args.n; i++) {
-        AfValue array = af_array_of_items(in, args.at[i], is_converted);
+        AfValue array = af_array_of_items(in, args.at[i], to);
         has_lists |= array.type != args.at[i].type;
         args.at[i] = array;
     }

@@ -84,7 +84,10 @@ static bool meets_array(AfInfer *in, const AfNode *n, AfValue *x, AfValue *resul
     for (uint32_t i = 0; i < n->nin; i++) {
         if (is_access && i == 1 && af_kind_of(x[i]) != AF_IS_LIST)
             continue;
-        AfValue array = af_array_of_items(in, x[i], is_access);
+        AfValue array = af_array_of_items(in, x[i],
+                                          !is_access ? AF_VOID
+                                          : i == 1   ? AF_I64
+                                                     : x[0].type->element);
         has_lists |= array.type != x[i].type;
         x[i] = array;
     }

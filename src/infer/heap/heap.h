@@ -159,8 +159,10 @@ void af_add_item(AfInfer *in, AfValue container, AfValue item);
 void af_store_item(AfInfer *in, AfValue dict, AfValue key, AfValue value);
 AfValue af_look_up_item(AfInfer *in, AfValue dict, AfValue key, const AfValue *otherwise);
 AfValue af_has_item(AfInfer *in, AfValue container, AfValue key);
-AfValue af_draw_on_heap(AfInfer *in, AfValue generator);              /* Random.random */
-AfValue af_array_of_items(AfInfer *in, AfValue v, bool is_converted); /* if it is a list or a tuple */
+AfValue af_draw_on_heap(AfInfer *in, AfValue generator); /* Random.random */
+
+/* An array, if the value is a list or a tuple. `to` is the dtype that it is about to get, or AF_VOID. */
+AfValue af_array_of_items(AfInfer *in, AfValue v, AfType to);
 
 /* --- exceptions.c --- */
 

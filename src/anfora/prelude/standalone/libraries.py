@@ -42,21 +42,31 @@ def rounded(number: Any, ndigits: int | None = None) -> Any:
     return (whole + (2 * rest + whole % 2 > unit)) * unit
 
 
+def modular_inverse(number: int, mod: int) -> int:
+    a, b, factor, other = number % mod, mod, 1, 0
+    while b:
+        a, b, factor, other = b, a % b, other, factor - a // b * other
+    if a != 1:
+        raise ValueError("base is not invertible for the given modulus")
+    return factor
+
+
 @stands_in(pow)
 def modular_power(base: int, exp: int, mod: int) -> int:
     if not (is_a(base, int) and is_a(exp, int) and is_a(mod, int)):
         refuse("pow() of", base)
     if mod == 0:
         raise ValueError("pow() 3rd argument cannot be 0")
+    size = abs(mod)
     if exp < 0:
-        raise NotImplementedError("a modular inverse needs Python")
-    result = 1 % mod
+        base, exp = modular_inverse(base, size), -exp
+    base, result = base % size, 1 % size
     while exp:
         if exp & 1:
-            result = result * base % mod
-        base = base * base % mod
+            result = result * base % size
+        base = base * base % size
         exp >>= 1
-    return result
+    return result - size if mod < 0 and result else result
 
 
 @stands_in(int.bit_count)
@@ -146,18 +156,26 @@ def split_float(x: float) -> tuple[float, float]:
 @stands_in(math.fsum, drains=True)
 def exact_sum(items: Any) -> float:
     """Shewchuk's sum, in which parts that do not overlap hold the total exactly."""
-    parts = [0.0]
+    parts, infinities, has_nan = [0.0], 0.0, False
     for item in items:
         x, kept = float(item), 0
+        if not math.isfinite(x):
+            infinities, has_nan = infinities + (x if x == x else 0.0), has_nan or x != x
+            parts = [0.0]
+            continue
         for y in parts:
             x, lost = add_exactly(x, y)
             if lost:
                 parts[kept] = lost
                 kept += 1
         if not math.isfinite(x):
-            raise NotImplementedError("an fsum() that is not finite needs Python")
+            raise OverflowError("intermediate overflow in fsum")
         del parts[kept:]
         parts.append(x)
+    if infinities != infinities:
+        raise ValueError("-inf + inf in fsum")
+    if has_nan or infinities:
+        return math.nan if has_nan else infinities
     total, lost = parts.pop(), 0.0
     while parts and not lost:
         total, lost = add_exactly(total, parts.pop())

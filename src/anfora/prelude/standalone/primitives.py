@@ -16,6 +16,11 @@ def is_a(x: object, classes: type | tuple[type, ...]) -> bool:
     raise NotImplementedError
 
 
+def is_literal(text: str) -> bool:
+    """Whether a string is known while compiling."""
+    raise NotImplementedError
+
+
 def is_program() -> bool:
     """Whether this is a whole script, and not a library."""
     raise NotImplementedError

@@ -1,6 +1,7 @@
 """Printing, and the text of what the runtime cannot show by itself."""
 
 import io
+import re
 import sys
 from collections import Counter, defaultdict, deque
 from typing import Any
@@ -10,7 +11,7 @@ from .classes import field_names
 from .containers import most_common
 from .iterables import as_list
 from .operators import defines
-from .primitives import attribute, can_show, factory_of, fill_in, is_a, is_program, refuse, write
+from .primitives import attribute, can_show, factory_of, fill_in, is_a, is_literal, is_program, refuse, write
 from .registry import stands_in
 
 
@@ -59,8 +60,14 @@ def join(separator: str, items: Any) -> str:
     return separator.join(as_list(items))
 
 
+def looks_inside(template: str) -> bool:
+    return bool(re.search(r"\{\w*[.[]", template.replace("{{", "")))
+
+
 @stands_in(str.format)
 def format_text(template: str, /, *values: Any, **named: Any) -> str:
+    if is_literal(template) and evaluate(looks_inside, template):
+        refuse("an attribute or an index in a format string")
     return fill_in(template, values, named)
 
 
