@@ -142,8 +142,9 @@ static const AfNode *own_extent(const Place *p, int axis)
 static double share_of(const Temporary *t, const Place *p, bool *is_partial)
 {
     double share = 1;
-    for (uint32_t i = 0; i < p->view.rank && !p->is_once_a_row; i++)
-        if (af_equals(p->view.strides[i], 0))
+    int free_axes = p->is_once_a_row;
+    for (uint32_t i = p->view.rank; i--;)
+        if (af_equals(p->view.strides[i], 0) && !af_equals(p->view.extents[i], 1) && free_axes-- <= 0)
             share *= p->view.extents[i]->kind == AF_CONST ? (double)p->view.extents[i]->integer : LONG_AXIS;
     for (uint32_t axis = 0; axis < t->filled.rank; axis++) {
         const AfNode *extent = t->filled.extents[axis];
