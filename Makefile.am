@@ -71,7 +71,8 @@ libloops_a_SOURCES = \
 	runtime/objects/writer.c \
 	runtime/products.c \
 	runtime/program.c \
-	runtime/sorts.c
+	runtime/sorts.c \
+	runtime/sums.c
 
 libbase_a_SOURCES = \
 	src/base/context.c \
@@ -132,6 +133,7 @@ libinfer_a_SOURCES = \
 	src/infer/constructors.c \
 	src/infer/containers.c \
 	src/infer/elements.c \
+	src/infer/errors.def \
 	src/infer/exits.c \
 	src/infer/foreign.c \
 	src/infer/forms.c \

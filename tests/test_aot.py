@@ -125,7 +125,10 @@ def test_a_c_program_uses_a_shared_and_a_static_library(built, tmp_path):
 def test_a_library_needs_only_what_it_uses(built, build):
     assert not build(SMALL)
     assert needed("libk.so") <= {"c", "m"}
-    assert needed(built("kernels.py", "libkernels.so")) == {"c", "m", "sleef"}
+    assert not list(Path().glob("*sleef*"))
+    with_sleef = built("kernels.py", "libkernels.so")
+    assert needed(with_sleef) == {"c", "m", "sleef"}
+    assert f"=> {with_sleef.parent}/libsleef" in run("ldd", with_sleef)
     with_blas = needed(built("algebra.py", "libalgebra.so", "--cpu=native"))
     assert "lapack" in with_blas and not re.search("python|LLVM", " ".join(with_blas))
     assert needed(built("algebra.py", "algebra.so", "--python", "--cpu=native")) <= {"c", "m"}
@@ -191,6 +194,43 @@ def test_a_wrong_guess_writes_nothing_twice(library, length):
     check(library.add_to_triangle, kernels.add_to_triangle, rng.random((length // 2, 9)), rng.random(9))
     check(library.add_to_triangle, kernels.add_to_triangle, rng.random((1, length)), rng.random(1))
     assert library.mix(2**62, length) == kernels.mix(2**62, length)
+
+
+def test_a_gather_fuses_into_a_product(build):
+    source = "import anfora\n@anfora.export('f64(f64[::1], i64[::1])')\ndef f(a, at):\n    return a @ a[at]\n"
+    assert not build(source, "--emit=llvm", "--cpu=native")
+    fastest = re.search(r"@f0\.f\.0\.native\(.*?^}", Path("k.ll").read_text(), re.M | re.S)[0]
+    assert "af_launch" in fastest and "af_buffer_new" not in fastest
+    assert not build(source, "--cpu=native")
+    f = anfora.load("libk.so").f
+    assert f(np.array([2.0, 3.0]), np.array([1, -1])) == 15
+    with pytest.raises(IndexError):
+        f(np.ones(2), np.array([0, 2]))
+
+
+def test_indices_in_any_order(build):
+    source = (
+        "import anfora\n@anfora.export('(f64[::1], u8[:, :])')\ndef f(table, at):\n    return table[at]\n"
+    )
+    assert not build(source, "--cpu=native")
+    table, at = rng.random(9), rng.integers(0, 9, (20, 3), np.uint8).T
+    assert anfora.load("libk.so").f(table, at).tolist() == table[at].tolist()
+
+
+def test_masked_updates_after_a_write(build):
+    source = """if True:
+        import anfora
+        @anfora.export("None(f64[::1], f64[::1])")
+        def f(a, b):
+            a[0] += 1
+            high = a > 2
+            a[high] = a[high] * 2 + 1
+            if len(b):
+                a[high] = b[b > 0]
+    """
+    assert not build(source, "--cpu=native")
+    for b in [], [5.0, -1], [5.0, 6]:
+        check(anfora.load("libk.so").f, imported(Path("k.py")).f, np.array([2.0, 1, 4]), np.array(b))
 
 
 def test_numbers_of_each_kind(library):
@@ -350,6 +390,14 @@ def test_products(loops):
     check(loops.complex_product, np.matmul, a, a)
 
 
+def test_tall_and_symmetric_products(loops):
+    for tall in rng.random((2001, 60)), rng.random((60, 2001)).T:
+        check(loops.product, np.matmul, tall, rng.random((60, 50)))
+        for a in tall[:70], tall[:70].T, tall[:60]:
+            assert_same(a @ a.T, loops.product(a, a.T))
+    assert_same(a @ a, loops.product(a, a))
+
+
 @pytest.mark.parametrize("n", [0, 1, 5, 12])
 def test_linear_algebra(loops, n):
     a, v = rng.random((2, n, n)) + 3 * np.eye(n)[::-1], rng.random(n)
@@ -370,6 +418,10 @@ def test_sorts(loops):
     special = rng.choice([np.nan, -np.nan, np.inf, -np.inf, 5e-324, 1e300, -1.0], 500)
     for a in special, rng.normal(size=20_000), 2.0 ** -np.arange(1000), np.ones(99), np.ones(1), np.ones(0):
         check(loops.order, algebra.order, a)
+    clusters = rng.choice([-1e300, 1.0, 2.0], 3000) + rng.integers(0, 99, 3000) * rng.choice(
+        [1e-15, 1e-9], 3000
+    )
+    check(loops.order, algebra.order, clusters)
     assert list(loops.order(np.array([0.0, -0.0, 0.0, -1]))[1]) == [3, 0, 1, 2]
     check(loops.order_bytes, algebra.order, rng.integers(-128, 128, 999, np.int8))
 

@@ -39,7 +39,7 @@ def program_of(script, folder, *options):
 
 
 def assert_same(script, program, *arguments):
-    ours, theirs = run(program, *arguments), run(sys.executable, script, *arguments)
+    ours, theirs = run(program, *arguments), run(sys.executable, "-Wignore", script, *arguments)
     assert ours.stdout.splitlines(True) == theirs.stdout.splitlines(True), ours.stderr
     assert (ours.returncode, ours.stderr) == (theirs.returncode, theirs.stderr)
 
@@ -51,7 +51,10 @@ def write(path, source):
 
 @pytest.mark.parametrize(
     "script",
-    [*(SCRIPTS / f"{name}.py" for name in ("containers", "classes", "arrays")), EXAMPLES / "nbody.py"],
+    [
+        *(SCRIPTS / f"{name}.py" for name in ("containers", "classes", "arrays", "digits", "corners")),
+        EXAMPLES / "nbody.py",
+    ],
     ids=lambda script: script.stem,
 )
 def test_output_is_pythons(script, tmp_path):
@@ -62,7 +65,9 @@ def test_the_default_output_needs_neither_python_nor_llvm(tmp_path):
     script = EXAMPLES / "monte_carlo.py"
     program = program_of(script, tmp_path, "--blas=")
     assert_same(script, program, 50)
-    assert not re.search("python|LLVM|blas", run("ldd", program, text=True).stdout.replace(str(tmp_path), ""))
+    assert not re.search(
+        "python|LLVM|blas|sleef", run("ldd", program, text=True).stdout.replace(str(tmp_path), "")
+    )
     with open("/dev/full", "w") as full:
         assert subprocess.run([program, "1"], stdout=full, stderr=subprocess.DEVNULL).returncode == 120
 
@@ -158,7 +163,7 @@ def test_errors_and_memory(tmp_path):
                 print(traceback.extract_tb(error.__traceback__)[-1].lineno, type(error).__name__, end="\\0")
     """
     ways = "index invert real key divide parse domain none mixed shapes recursion".split()
-    ways += "assert raise again grow unset".split()
+    ways += "assert raise again grow narrow unset".split()
     expected = run(sys.executable, "-c", textwrap.dedent(driver), script, *ways, text=True).stdout
     for way, theirs in zip(ways, expected.split("\0")[:-1], strict=True):
         ours = run(program, way, text=True)
@@ -197,6 +202,7 @@ def test_each_place_is_refused_with_a_cure(tmp_path):
         print(json.dumps([1]))
         print([Plain()])
         doubled = map(float, sys.argv)
+        sys.argv.extend(map(lambda word: word * len(sys.argv), 'ab'))
         """,
     )
     (tmp_path / "needy").write_text("the old program")
@@ -209,6 +215,7 @@ def test_each_place_is_refused_with_a_cure(tmp_path):
         ("10", "a call of dumps"),
         ("11", "showing an object of type Plain"),
         ("12", "a lazy map()"),
+        ("13", "a lazy map()"),
     ]
     assert {path.name for path in tmp_path.iterdir()} == {"needy", "needy.py"}
     assert (tmp_path / "needy").read_text() == "the old program"
@@ -223,10 +230,13 @@ def test_each_place_is_refused_with_a_cure(tmp_path):
             "a.py:2: in <module>: a definition or an import that reads",
         ),
         ("class A:\n    print(1)", "a", "a definition or an import that prints"),
+        ("import numpy\nclass A:\n    numpy.set_printoptions(3)", "a", "that changes NumPy's settings"),
+        ("print(1)\nprint(2**100)", "a", "a.py:2: in <module>: an int of more than 64 bits"),
+        ("print('{0[0]}'.format([1]))", "a", "an attribute or an index in a format string"),
         ("import not_a_module", "a", "No module named 'not_a_module'"),
         ("print(1)", "a.py", "would take the place of"),
     ],
-    ids=["arguments", "output", "import", "overwrite"],
+    ids=["arguments", "output", "settings", "big int", "format", "import", "overwrite"],
 )
 def test_bad_scripts(source, output, complaint, tmp_path):
     built = build("--exe", write(tmp_path / "a.py", source), "-o", tmp_path / output)

@@ -39,10 +39,13 @@ AHEAD_OF_TIME = {
 # Before those, in libraries and programs alike.
 OF_OBJECTS = {
     r"type (frozen)?set$": "use sorted() of it, as the order of a set is CPython's own",
-    r"^showing": "give its class a __repr__, or show its parts",
+    r"^showing": "give its class a __repr__ and use print or an f-string, or show its parts",
     r"^(comparing|ordering)|as a key$": "use a tuple of numbers and strings, or a dataclass",
     r"<genexpr>|^a lazy": "put list() around it, or use a list comprehension",
     r"generator function": "have it return a list",
+    r"in a format string$": "use an f-string",
+    r"more than 64 bits": "cut the int down at once with & or %, or use a float",
+    r"^a negative power of an int": "make the base a float",
     r"^keeping": "use it where it is made, or put list() around it",
     r"^a handler for the errors of a recursive": "move the `try` inside the function, or test with `if`",
     r"combinations of types|a choice between|keep changing": "keep each variable to one type",

@@ -140,6 +140,7 @@ static void add_units(AfDraft *d, PyObject *symbol, uint32_t number)
     AfUnit unit = af_new_unit(d->module, symbol);
     const char *name = unit.name + strlen(AF_UNIT_PREFIX);
     unit.is_standalone = true;
+    unit.is_program = d->options.program;
     unit.has_symbols = !d->options.in_process;
     add_symbols(product, &unit, d->plan);
     AF_EACH (cpu, product->cpus) {
@@ -154,6 +155,8 @@ const AfPyType *af_add_export(AfProduct *product, const AfSource *source)
     AfDraft *dense = draft(product, source, source->request.args, (AfStandalone){.may_guess = true});
     if (!dense->refusals.n && !dense->plan->result && dense->plan->arguments.n)
         refuse_mistakes(dense);
+    if (!dense->refusals.n)
+        af_refuse_dead_ends(dense);
     AF_EACH (refusal, dense->refusals)
         AF_PUSH(product->cx, product->refusals, refusal);
     if (dense->refusals.n)

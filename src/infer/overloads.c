@@ -173,7 +173,15 @@ AfValue af_call_now(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     }
     if (!result)
         in->failure = AF_EXIT_RAISES;
+    if (!result && in->request->standalone)
+        in->raise =
+            af_new_raise(in, PyErr_Occurred(), "arguments that NumPy does not take", af_user_frame(in)->next);
     return af_literal(in, af_own(in->cx, result));
+}
+
+AfValue af_gives_warnings(AfInfer *in, int Py_UNUSED(datum), const AfValue *Py_UNUSED(args))
+{
+    return af_scalar(in, AF_FORM_BOOL, af_bool(&in->b, !in->request->standalone));
 }
 
 AfValue af_is_known(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)

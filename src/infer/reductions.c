@@ -1,5 +1,6 @@
 /* reductions.c - sum, prod, mean, min, max, any, all, contractions and running totals. Each is one map. */
 #include "infer/rules.h"
+#include "loops.h"
 
 typedef struct {
     AfValue array;
@@ -15,7 +16,7 @@ static bool keepdims_argument(AfInfer *in, AfValue keepdims)
     AfNode *n = af_number_in(in, keepdims);
     int64_t k = af_is_inexact(n->type) ? INT64_MAX : af_known(in, n, "`keepdims`");
     if (k < INT_MIN || k > INT_MAX)
-        af_raises(in, "a `keepdims` that is no C int");
+        af_raises(in, AF_OVERFLOW_ERROR, "a `keepdims` that is no C int");
     return k;
 }
 
@@ -31,7 +32,7 @@ static Reduction read_arguments(AfInfer *in, AfValue array, AfValue axis, AfValu
     for (uint32_t i = 0; !af_is_absent(axis) && i < (is_tuple ? axis.type->nitems : 1); i++) {
         uint32_t bit = 1u << af_axis_argument(in, is_tuple ? af_items(in, axis)[i] : axis, shape.rank);
         if (r.axes & bit)
-            af_raises(in, "a repeated axis");
+            af_raises(in, AF_VALUE_ERROR, "a repeated axis");
         r.axes |= bit;
     }
     for (uint32_t i = 0; i < shape.rank; i++)
@@ -111,15 +112,66 @@ static AfValue read_scalar(AfInfer *in, const AfArray *target)
     return af_load(in, target);
 }
 
+/* A program prints what Python would, to the last digit. */
+static bool must_keep_order(const AfInfer *in, const Reduction *r, AfPrim prim, AfType element)
+{
+    return af_is_program(in) && (prim == AF_ADD || prim == AF_MUL) && af_is_inexact(element) && r->axes &&
+           r->array.type->rank <= AF_MOST_SUMMED_AXES;
+}
+
+static AfValue reduce_in_order(AfInfer *in, const Reduction *r, AfPrim prim, AfValue result, AfArray *target)
+{
+    AfType element = target->type.element;
+    AfValue totals = result.type ? result : af_new_array(in, element, &(AfShape){0}, AF_ORDER_C, false);
+    af_assign(in, totals, af_scalar(in, element, af_number(&in->b, element, prim == AF_MUL)));
+    target->type = *totals.type;
+    target->owner = totals.leaves[AF_LEAF_OWNER];
+    target->data = totals.leaves[AF_LEAF_DATA];
+    af_total_like_numpy(in, r->array, target, prim);
+    return result.type ? result : read_scalar(in, target);
+}
+
+/* NumPy takes so few elements in turn, whatever the layout. */
+static bool is_short(const Reduction *r, AfType element)
+{
+    return !(r->axes & (r->axes - 1)) && r->count->kind == AF_CONST && r->count->integer > 0 &&
+           r->count->integer < (af_is_complex(element) ? 4 : 8);
+}
+
+static AfNode *element_of(AfInfer *in, AfKernel *k, AfValue array, AfType element)
+{
+    return af_cast_element(&(AfElement){in, .name = "reduce"}, af_kernel_source(in, k, array), element);
+}
+
+/* The slices of a short axis, as one expression. */
+static AfNode *written_out(AfInfer *in, AfKernel *k, const Reduction *r, AfPrim prim, AfType element)
+{
+    AfArray slice = af_array(in, r->array);
+    int axis = __builtin_ctz(r->axes);
+    slice.shape.extents[axis] = af_i64(&in->b, 1);
+    AfNode *total = element_of(in, k, af_view_of(in, &slice), element);
+    for (int64_t i = 1; i < r->count->integer; i++) {
+        slice.data = af_offset(&k->outer, slice.data, af_i64(&in->b, 1), slice.strides[axis]);
+        AfNode *next = element_of(in, k, af_view_of(in, &slice), element);
+        total = af_compute(&(AfElement){.in = in}, prim == AF_ADD ? AF_U_ADD : AF_U_MULTIPLY, total, next);
+    }
+    return total;
+}
+
 static AfValue reduce(AfInfer *in, const Reduction *r, AfPrim prim, AfType element)
 {
     AfArray target;
     prim = combiner_for(in, prim, element);
     AfValue result = make_target(in, r, af_array(in, r->array), element, &target);
+    bool keeps_order = must_keep_order(in, r, prim, element);
+    if (keeps_order && !is_short(r, element))
+        return reduce_in_order(in, r, prim, result, &target);
+    if (keeps_order)
+        target.shape.extents[__builtin_ctz(r->axes)] = af_i64(&in->b, 1);
     AfNode *fold = combining_target(in, AF_FOLD, &target, prim, r->axes, "reduce");
     AfKernel k = af_open_kernel(in, &target.shape);
-    AfNode *x = af_kernel_source(in, &k, r->array);
-    af_close_kernel(in, &k, fold, AF_NODES(af_cast_element(&(AfElement){in, .name = "reduce"}, x, element)));
+    AfNode *x = keeps_order ? written_out(in, &k, r, prim, element) : element_of(in, &k, r->array, element);
+    af_close_kernel(in, &k, fold, 1, &x);
     return result.type ? result : read_scalar(in, &target);
 }
 
@@ -132,7 +184,7 @@ static AfValue deliver(AfInfer *in, AfValue result, AfValue out)
         af_decline(in, "an `out` of another type than the result");
     for (uint32_t i = 0; i < a.shape.rank; i++) {
         AfNode *agree = af_op2(&in->b, AF_EQ, a.shape.extents[i], af_array(in, result).shape.extents[i]);
-        af_check(in, agree, AF_EXIT_RAISES, "an `out` of the wrong shape");
+        af_check(in, agree, AF_VALUE_ERROR, "an `out` of the wrong shape");
     }
     af_assign(in, out, result);
     return out;
@@ -161,7 +213,7 @@ AfValue af_mean(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     if (!af_is_inexact(element))
         af_decline(in, "a mean in integers");
     if (!in->request->standalone) /* NumPy only warns */
-        af_check(in, af_cast(&in->b, r.count, AF_BOOL), AF_EXIT_RAISES, "the mean of nothing");
+        af_check(in, af_cast(&in->b, r.count, AF_BOOL), AF_VALUE_ERROR, "the mean of nothing");
     AfValue sum = reduce(in, &r, AF_ADD, element), count = af_scalar(in, AF_I64, r.count);
     if (af_is_sort(sum, AF_SORT_ARRAY))
         return deliver(in, af_operate(in, AF_PY_IDIV, sum, count), args[3]);
@@ -175,7 +227,7 @@ AfValue af_reduce_extreme(AfInfer *in, int prim, const AfValue *args)
     Reduction r = read_arguments(in, args[0], args[1], args[3]);
     AfType element = r.array.type->element;
     if (af_is_absent(args[4])) {
-        af_check(in, af_cast(&in->b, r.count, AF_BOOL), AF_EXIT_RAISES, "the least or greatest of nothing");
+        af_check(in, af_cast(&in->b, r.count, AF_BOOL), AF_VALUE_ERROR, "the least or greatest of nothing");
         return deliver(in, reduce(in, &r, prim, element), args[2]);
     }
     AfValue both[] = {af_scalar(in, element, af_as_element(in, args[4], element)),
@@ -213,7 +265,7 @@ AfValue af_ufunc_reduce(AfInfer *in, int Py_UNUSED(datum), const AfValue *args)
     Reduction r = read_arguments(in, args[1], or_first_axis(in, args[2]), args[5]);
     AfType element = running_element(in, u, r.array, args[3]);
     if (u == AF_U_MAXIMUM || u == AF_U_MINIMUM)
-        af_check(in, af_cast(&in->b, r.count, AF_BOOL), AF_EXIT_RAISES, "the least or greatest of nothing");
+        af_check(in, af_cast(&in->b, r.count, AF_BOOL), AF_VALUE_ERROR, "the least or greatest of nothing");
     return deliver(in, reduce(in, &r, af_combiner_of(in, u, element), element), args[4]);
 }
 

@@ -79,7 +79,6 @@ AfNode *af_truncate(AfInfer *in, AfNode *real); /* to an i64 */
 /* Leaves if a float function made a NaN or an infinity of its own, as Python raises then. */
 void af_check_result(AfInfer *in, AfNode *result, AfNode *x, AfNode *y);
 AfNode *af_is_pole(AfBuilder *b, AfNode *base, AfNode *exponent); /* of a power */
-#define AF_DOMAIN_ERROR "math domain error"
 
 /* --- builtins.c --- */
 
@@ -254,6 +253,9 @@ AfValue af_set_shape(AfInfer *in, AfValue array, AfValue shape); /* moves on, an
 
 AfRule af_common_shape, af_is_contiguous, af_join_arrays, af_order_of, af_restride, af_result_for, af_search;
 AfRule af_inner_loop, af_sort_rows;
+
+/* Adds or multiplies an array into totals that are spread over its shape, in NumPy's own order. */
+void af_total_like_numpy(AfInfer *in, AfValue array, const AfArray *totals, AfPrim prim);
 
 /* --- views.c, constructors.c and reductions.c --- */
 

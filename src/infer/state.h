@@ -214,8 +214,13 @@ void af_guard(AfInfer *in, AfPrim prim, uint32_t nin, AfNode *const operands[]);
 
 /* --- exits.c --- */
 
+static inline bool af_is_program(const AfInfer *in)
+{
+    return in->request->standalone && in->request->standalone->program;
+}
+
 _Noreturn void af_decline(AfInfer *in, const char *format, ...) AF_PRINTF(2, 3);
-_Noreturn void af_raises(AfInfer *in, const char *why);
+_Noreturn void af_raises(AfInfer *in, AfSiteKind error, const char *why);
 
 AfNode *af_site(AfInfer *in, AfSiteKind kind, const char *why);
 AfNode *af_new_site(AfInfer *in, AfSite site); /* which is completed from the current application */
@@ -227,7 +232,7 @@ void af_check_object(AfInfer *in, AfNode *condition, AfNode *culprit, const AfNo
 void af_check(AfInfer *in, AfNode *condition, AfSiteKind kind, const char *why);
 void af_check_not(AfInfer *in, AfNode *condition, AfSiteKind kind, const char *why);
 /* Standalone code has to know which exception a check stands for, so it tests for the rarer ones first. */
-void af_tell_apart(AfInfer *in, AfNode *fails, const char *why);
+void af_tell_apart(AfInfer *in, AfNode *fails, AfSiteKind error, const char *why);
 void af_leave(AfInfer *in, AfSiteKind kind, const char *why);
 void af_leave_with(AfInfer *in, AfValue result);
 
@@ -382,7 +387,7 @@ bool af_fall_back_on_overload(AfInfer *in, AfValue callee, AfArguments args);
 
 void af_refuse_overload(AfInfer *in, const char *why);
 AfValue af_publish(AfInfer *in, AfValue result); /* with no private array */
-AfRule af_call_now, af_call_quietly, af_guess, af_is_known;
+AfRule af_call_now, af_call_quietly, af_gives_warnings, af_guess, af_is_known;
 
 /* --- operations.c --- */
 

@@ -81,6 +81,18 @@ static bool call_service(AfInfer *in, PyObject *callable, AfArguments args, AfVa
     return home && name && af_gives(result, af_call_service(in, home, name, args));
 }
 
+/* Of map and filter. A built-in function cannot look at the container that absorbs its results. */
+static bool must_be_lazy(AfInfer *in, AfArguments args)
+{
+    PyObject *function = args.n ? args.at[0].type->object : NULL;
+    bool is_built_in =
+        args.n && (af_is_none(args.at[0]) ||
+                   (function && (PyCFunction_Check(function) || Py_IS_TYPE(function, &PyMethodDescr_Type) ||
+                                 (PyType_Check(function) &&
+                                  PyType_HasFeature((PyTypeObject *)function, Py_TPFLAGS_IMMUTABLETYPE)))));
+    return !af_is_drained_at_once(in) || (af_is_absorbed(in) && !is_built_in);
+}
+
 bool af_call_on_heap(AfInfer *in, PyObject *callable, AfArguments args, AfValue *result)
 {
     in->obstacle = NULL;
@@ -92,8 +104,10 @@ bool af_call_on_heap(AfInfer *in, PyObject *callable, AfArguments args, AfValue 
         *result = af_new_exception(in, (PyTypeObject *)callable, args);
         return true;
     }
+    if (af_is_enum(in, af_constant(in, callable)))
+        return af_enter_stand_in(in, "member", af_with_self(in, af_constant(in, callable), args), result);
     if ((callable == (PyObject *)&PyMap_Type || callable == (PyObject *)&PyFilter_Type) &&
-        !af_is_drained_at_once(in))
+        must_be_lazy(in, args))
         af_decline(in, "a lazy %s()", ((PyTypeObject *)callable)->tp_name);
     if (Py_IS_TYPE(callable, &PyWrapperDescr_Type) &&
         PyExceptionClass_Check((PyObject *)PyDescr_TYPE(callable)) &&
@@ -108,6 +122,15 @@ bool af_call_on_heap(AfInfer *in, PyObject *callable, AfArguments args, AfValue 
     return false;
 }
 
+/* By `array`, `asarray` and their kin, or else AF_VOID. */
+static AfType dtype_asked_for(AfInfer *in, const char *function, AfArguments args)
+{
+    AfValue x[AF_MOST_PARAMETERS];
+    bool makes_array = strstr(function, "array") && !strchr(function, '_') &&
+                       af_bind_signature(in, "a, dtype=, order=, copy=, ndmin=", args, x);
+    return makes_array ? af_dtype_argument(in, x[1], AF_VOID) : AF_VOID;
+}
+
 /* NumPy makes arrays of the lists that it is given. */
 static bool has_lists_for_numpy(AfInfer *in, AfValue callee, AfArguments args)
 {
@@ -118,10 +141,10 @@ static bool has_lists_for_numpy(AfInfer *in, AfValue callee, AfArguments args)
                     (callee.type->object && Py_IS_TYPE(callee.type->object, &PyUFunc_Type)) ||
                     (af_is_sort(callee, AF_SORT_METHOD) && callee.type->items[0]->sort == AF_SORT_ARRAY);
     const char *function = is_numpy && callee.type->object ? af_name_of(in, callee.type->object) : NULL;
-    bool is_converted = function && strstr(function, "array") && args.n + args.nkeywords > 1,
-         has_lists = false;
+    AfType to = function ? dtype_asked_for(in, function, args) : AF_VOID;
+    bool has_lists = false;
     for (uint32_t i = 0; is_numpy && i < args.n; i++) {
-        AfValue array = af_array_of_items(in, args.at[i], is_converted);
+        AfValue array = af_array_of_items(in, args.at[i], to);
         has_lists |= array.type != args.at[i].type;
         args.at[i] = array;
     }
@@ -134,7 +157,7 @@ static bool call_with_star(AfInfer *in, const AfValue *x, AfValue *result)
     PyObject *function = x[0].type->object ? in->request->unwrap(x[0].type->object) : NULL;
     const PyCodeObject *code = function ? (PyCodeObject *)PyFunction_GET_CODE(function) : NULL;
     if (code && !(code->co_flags & CO_VARARGS) && !PyFunction_GET_DEFAULTS(function) && af_is_none(x[2])) {
-        af_check(in, af_op2k(&in->b, AF_EQ, af_length(in, x[1]), code->co_argcount), AF_EXIT_RAISES,
+        af_check(in, af_op2k(&in->b, AF_EQ, af_length(in, x[1]), code->co_argcount), AF_TYPE_ERROR,
                  "a call with too many or too few arguments");
         *result = af_call(in, x[0], af_unpack(in, x[1], code->co_argcount), x[2]);
         return true;

@@ -44,6 +44,9 @@ static bool use_service(AfInfer *in, const AfNode *n, AfValue *x, AfValue *resul
     bool is_slice = n->nin > 1 && af_is_sort(x[1], AF_SORT_SLICE);
     switch (n->prim) {
     case AF_PY_CALL: return af_call_again(in, x, result);
+    case AF_PY_APPEND:
+        return af_absorber_of_item(in).type &&
+               af_enter_stand_in(in, "absorb", AF_ARGUMENTS(af_absorber_of_item(in), x[0], x[1]), result);
     case AF_PY_ADD: return af_kind_of(x[0]) == af_kind_of(x[1]) && call_dunder(in, "__add__", args, result);
     case AF_PY_MOD:
     case AF_PY_IMOD: return call_dunder(in, "__mod__", args, result);
@@ -81,7 +84,10 @@ static bool meets_array(AfInfer *in, const AfNode *n, AfValue *x, AfValue *resul
     for (uint32_t i = 0; i < n->nin; i++) {
         if (is_access && i == 1 && af_kind_of(x[i]) != AF_IS_LIST)
             continue;
-        AfValue array = af_array_of_items(in, x[i], is_access);
+        AfValue array = af_array_of_items(in, x[i],
+                                          !is_access ? AF_VOID
+                                          : i == 1   ? AF_I64
+                                                     : x[0].type->element);
         has_lists |= array.type != x[i].type;
         x[i] = array;
     }
@@ -126,6 +132,22 @@ static bool has_had_last_word(const AfNode *n, const AfValue *x)
     }
 }
 
+static PyTypeObject *class_of_operand(AfInfer *in, AfValue v)
+{
+    return af_class_of_type(af_has_choice(v.type) ? af_scalar_type(&in->plan->types, af_form(in, v))
+                                                  : v.type);
+}
+
+static bool are_wrong_operands(AfInfer *in, const AfNode *n, const AfValue *x)
+{
+    if (n->prim < AF_PY_ADD || n->prim > AF_PY_IXOR || (is_number_or_array(x[0]) && is_number_or_array(x[1])))
+        return false;
+    PyTypeObject *left = class_of_operand(in, x[0]), *right = class_of_operand(in, x[1]);
+    return left && right &&
+           af_own(in->cx, PyObject_CallFunction(af_stand_ins(in->cx, "is_type_error"), "sOO",
+                                                af_prims[n->prim].name, left, right)) == Py_True;
+}
+
 typedef struct {
     AfInfer *in;
     AfValue *x, result;
@@ -146,6 +168,8 @@ static void try_routes(void *data)
                  meets_array(in, n, x, &a->result) ||
                  (is_operator && af_fall_back_on_ufunc(in, n->prim, x[0], x[n->nin - 1])) ||
                  use_service(in, n, x, &a->result);
+    if (!a->is_done && are_wrong_operands(in, n, x))
+        af_raises(in, AF_TYPE_ERROR, "an operation on these types");
     if (!a->is_done && !has_had_last_word(n, x))
         a->is_done =
             af_enter_stand_in(in, af_prims[n->prim].name, (AfArguments){n->nin, .at = x}, &a->result);
@@ -163,9 +187,10 @@ static void fail_if_mistaken(AfInfer *in, const AfNode *n, const AfValue *x, con
 {
     bool is_attribute = n->prim == AF_PY_GETATTR || n->prim == AF_PY_SETATTR;
     if (fails_on_none(n->prim) && af_is_none(x[0]))
-        af_raises(in, is_attribute ? "an attribute of None" : "an operation on None");
+        af_raises(in, is_attribute ? AF_ATTRIBUTE_ERROR : AF_TYPE_ERROR,
+                  is_attribute ? "an attribute of None" : "an operation on None");
     if (strstr(why, "None") || af_is_wrong_alternative(in)) {
-        in->failure = AF_EXIT_PYTHON;
+        in->failure = is_attribute ? AF_UNLIKELY_ATTRIBUTE : AF_UNLIKELY_TYPES;
         af_decline(in, is_attribute ? "an attribute of an object of another class"
                                     : "an operation on these types");
     }

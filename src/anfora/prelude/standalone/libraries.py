@@ -42,21 +42,31 @@ def rounded(number: Any, ndigits: int | None = None) -> Any:
     return (whole + (2 * rest + whole % 2 > unit)) * unit
 
 
+def modular_inverse(number: int, mod: int) -> int:
+    a, b, factor, other = number % mod, mod, 1, 0
+    while b:
+        a, b, factor, other = b, a % b, other, factor - a // b * other
+    if a != 1:
+        raise ValueError("base is not invertible for the given modulus")
+    return factor
+
+
 @stands_in(pow)
 def modular_power(base: int, exp: int, mod: int) -> int:
     if not (is_a(base, int) and is_a(exp, int) and is_a(mod, int)):
         refuse("pow() of", base)
     if mod == 0:
         raise ValueError("pow() 3rd argument cannot be 0")
+    size = abs(mod)
     if exp < 0:
-        raise NotImplementedError("a modular inverse needs Python")
-    result = 1 % mod
+        base, exp = modular_inverse(base, size), -exp
+    base, result = base % size, 1 % size
     while exp:
         if exp & 1:
-            result = result * base % mod
-        base = base * base % mod
+            result = result * base % size
+        base = base * base % size
         exp >>= 1
-    return result
+    return result - size if mod < 0 and result else result
 
 
 @stands_in(int.bit_count)
@@ -146,18 +156,26 @@ def split_float(x: float) -> tuple[float, float]:
 @stands_in(math.fsum, drains=True)
 def exact_sum(items: Any) -> float:
     """Shewchuk's sum, in which parts that do not overlap hold the total exactly."""
-    parts = [0.0]
+    parts, infinities, has_nan = [0.0], 0.0, False
     for item in items:
         x, kept = float(item), 0
+        if not math.isfinite(x):
+            infinities, has_nan = infinities + (x if x == x else 0.0), has_nan or x != x
+            parts = [0.0]
+            continue
         for y in parts:
             x, lost = add_exactly(x, y)
             if lost:
                 parts[kept] = lost
                 kept += 1
         if not math.isfinite(x):
-            raise NotImplementedError("an fsum() that is not finite needs Python")
+            raise OverflowError("intermediate overflow in fsum")
         del parts[kept:]
         parts.append(x)
+    if infinities != infinities:
+        raise ValueError("-inf + inf in fsum")
+    if has_nan or infinities:
+        return math.nan if has_nan else infinities
     total, lost = parts.pop(), 0.0
     while parts and not lost:
         total, lost = add_exactly(total, parts.pop())
@@ -169,6 +187,47 @@ def add_exactly(x: float, y: float) -> tuple[float, float]:
     total = x + y
     from_y = total - x
     return total, (x - (total - from_y)) + (y - from_y)
+
+
+def square_exactly(x: float) -> tuple[float, float]:
+    """Dekker's product, of halves that have 26 bits each."""
+    spread = x * 134217729.0
+    high = spread - (spread - x)
+    square, low = x * x, x - high
+    return square, ((high * high - square) + 2 * high * low) + low * low
+
+
+@stands_in(math.hypot)
+def hypotenuse(*sides: Any) -> float:
+    return norm(sides)
+
+
+@stands_in(("*", math.hypot))
+def norm(sides: Any) -> float:
+    """CPython works in twice the precision, as this does, and so rounds better than libm."""
+    largest, total, lost = 0.0, 0.0, 0.0
+    for side in sides:
+        largest = max(largest, math.fabs(side))
+    scale = 2.0**-600 if largest > 1e100 else 2.0**600 if largest < 1e-100 else 1.0
+    for side in sides:
+        square, rest = square_exactly(float(side) * scale)
+        total, more = add_exactly(total, square)
+        lost += more + rest
+    if largest == math.inf or total == 0:
+        return largest
+    root = math.sqrt(total + lost)
+    square, rest = square_exactly(root)
+    return (root + ((total - square) + (lost - rest)) / (2 * root)) / scale
+
+
+@stands_in(math.dist)
+def distance(p: Any, q: Any) -> float:
+    if len(p) != len(q):
+        raise ValueError("both points must have the same number of dimensions")
+    sides = []
+    for a, b in zip(p, q):
+        sides.append(float(a) - float(b))
+    return norm(sides)
 
 
 # --- sys ---

@@ -16,6 +16,11 @@ def is_a(x: object, classes: type | tuple[type, ...]) -> bool:
     raise NotImplementedError
 
 
+def is_literal(text: str) -> bool:
+    """Whether a string is known while compiling."""
+    raise NotImplementedError
+
+
 def is_program() -> bool:
     """Whether this is a whole script, and not a library."""
     raise NotImplementedError
@@ -93,4 +98,9 @@ def fill_in(template: str, values: tuple[Any, ...], named: dict[str, Any]) -> st
 
 def write(stream: int, pieces: Sequence[Any], separator: str, end: str, flush: bool) -> None:
     """Print to the descriptor 1 or 2."""
+    raise NotImplementedError
+
+
+def set_print_options(precision: Any, threshold: Any, edge: Any, width: Any, suppresses: Any) -> None:
+    """Change how arrays are shown. Each is an int, or None to keep it."""
     raise NotImplementedError
