@@ -21,6 +21,7 @@ enum {
     FOLLOWERS_SHARE = 16,                  /* of the work in the queue, at most */
     LONGEST_WAIT = 30000 * AF_MICROSECOND, /* of work, for the sake of signals */
     STRIP_BYTES = 24 * 1024,               /* half of a first-level cache */
+    SWEEP_BYTES = 72 * 1024,               /* each of whose lines is used by several launches in a row */
     SKEWED_BYTES = 640 * 1024,             /* most of a second-level one */
     STRIP_WORK = AF_MICROSECOND / 4,       /* for each launch, to make up for its call */
     FEW_ROWS = 8,                          /* which kernels take together, so even long ones go in a strip */
@@ -166,7 +167,8 @@ static void choose_strip(AfQueue *q)
     int64_t row = bytes_of_row(q);
     int64_t few = q->widest || sweeps ? af_least(FEW_ROWS, SKEWED_BYTES / 4 / row) : FEW_ROWS;
     double calls = (double)q->nentries * (double)(q->last - q->first) / (double)(q->work + 1);
-    q->strip = af_greatest(af_greatest(STRIP_BYTES / row, few), 1 + (int64_t)(STRIP_WORK * calls));
+    q->strip = af_greatest(af_greatest((sweeps ? SWEEP_BYTES : STRIP_BYTES) / row, few),
+                           1 + (int64_t)(STRIP_WORK * calls));
     q->strip -= q->strip % (q->strip > 2 * FEW_ROWS ? 2 * FEW_ROWS : q->strip > FEW_ROWS ? FEW_ROWS : 1);
     q->lookahead = 0;
     for (const Region *r = q->regions; sweeps && r < q->regions + q->nregions; r++)
