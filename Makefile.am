@@ -195,8 +195,11 @@ libinfer_a_SOURCES = \
 libopt_a_SOURCES = \
 	src/opt/dce.c \
 	src/opt/hoist.c \
+	src/opt/innermost.c \
+	src/opt/innermost.h \
 	src/opt/opt.h \
 	src/opt/ownership.c \
+	src/opt/peel.c \
 	src/opt/simplify.c \
 	src/opt/stress.c
 

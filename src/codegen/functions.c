@@ -113,7 +113,7 @@ LlValue af_lower_result(AfEmitter *e, const AfNode *n)
 static void pass_arguments(AfEmitter *e, const AfNode *tail, const AfGraph *to)
 {
     AF_EACH (param, to->params)
-        ll_incoming(e, e->values[param->id], af_get(e, tail->in[af_first_argument(tail) + param_index]));
+        ll_incoming(e, e->values[param->id], af_get(e, af_argument_for(tail->graph, param)));
 }
 
 static void emit_tail(AfEmitter *e, const AfNode *tail)

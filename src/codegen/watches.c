@@ -5,7 +5,7 @@
  * on. */
 #include "codegen/emit.h"
 
-enum { WHEN, SITE, POLE, RESULT, OPERANDS, MOST_OPERANDS = 3, DEEPEST_COVER = 24 };
+enum { WHEN, SITE, POLE, RESULT, OPERANDS, MOST_OPERANDS = 3 };
 
 LlValue af_lower_watch(AfEmitter *e, const AfNode *n)
 {
@@ -108,50 +108,13 @@ void af_watch_lanes(AfEmitter *e, int64_t site, LlValue lanes, LlValue total)
     ll_close_rarely(e, rarely);
 }
 
-/* How many of its first operands are sure to be finite if an application is. */
-static uint32_t vouches_for(const AfNode *n)
-{
-    switch (n->prim) {
-    case AF_ADD:
-    case AF_SUB:
-    case AF_MUL:
-    case AF_FMA:
-    case AF_HYPOT: return n->nin;
-    case AF_CAST:
-    case AF_EXACT: return af_is_float(n->in[0]->type);
-    case AF_DIV:
-    case AF_NEG:
-    case AF_ABS:
-    case AF_SQRT:
-    case AF_FLOOR:
-    case AF_CEIL:
-    case AF_LOG:
-    case AF_LOG2:
-    case AF_LOG10:
-    case AF_LOG1P:
-    case AF_SIN:
-    case AF_COS:
-    case AF_TAN: return 1;
-    default: return 0;
-    }
-}
-
-static void cover(AfEmitter *e, AfMap *covered, const AfNode *n, int patience)
-{
-    if (n->kind == AF_CONST || !patience || af_map_get(covered, n->id))
-        return;
-    af_map_add(e->cx, covered, n->id, covered);
-    for (uint32_t i = 0; n->kind == AF_APPLY && i < vouches_for(n); i++)
-        cover(e, covered, n->in[i], patience - 1);
-}
-
 bool af_totals_show_errors(AfEmitter *e, const AfGraph *body)
 {
     AfMap covered = {0};
     for (uint32_t i = 0; i < body->last->nin; i++) {
         const AfNode *total = body->params.at[1 + i];
         bool was_covered = af_map_get(&covered, total->id);
-        cover(e, &covered, body->last->in[i], DEEPEST_COVER);
+        af_add_vouched(e->cx, &covered, body->last->in[i]);
         if (was_covered || !af_map_get(&covered, total->id) || !af_is_float(total->type))
             return false;
     }
@@ -187,7 +150,7 @@ static void do_again(AfEmitter *e, Replay *r, const AfNode *n, bool is_near)
     bool is_watched = af_map_get(&r->watched, n->id);
     /* The operands of a node from another graph may lie in another function. */
     bool is_given = n->kind == AF_PARAM || n->graph != e->watches.at[0]->graph;
-    if (is_given || !vouches_for(n) || af_is_library(n->prim) || !(is_watched || is_near)) {
+    if (is_given || !af_vouches_for(n) || af_is_library(n->prim) || !(is_watched || is_near)) {
         e->values[n->id] = ll_intrinsic1(e, "llvm.arithmetic.fence", 1, &e->values[n->id]);
         return;
     }
@@ -214,7 +177,7 @@ void af_test_watches(AfEmitter *e)
         const AfNode *result = e->watches.at[i]->in[RESULT];
         if (af_map_get(&covered, result->id))
             continue;
-        cover(e, &covered, result, DEEPEST_COVER);
+        af_add_vouched(e->cx, &covered, result);
         LlValue x = af_get(e, result), *sum = &sums[2 * (result->type == AF_F64) + (ll_lanes(x) > 0)];
         *sum = *sum ? LLVMBuildFAdd(e->b, *sum, x, "") : x;
     }

@@ -147,6 +147,29 @@ AfNode *af_result(AfBuilder *b, AfNode *of, AfType type, uint32_t k)
     return af_emit(b, AF_RESULT, type, AF_NODES(of, af_i64(b, k)));
 }
 
+AfNode *af_from_end(AfBuilder *b, AfNode *i, AfNode *extent)
+{
+    return af_select(b, af_op2k(b, AF_LT, i, 0), af_op2(b, AF_ADD, i, extent), i);
+}
+
+AfNode *af_is_in_range(AfBuilder *b, AfNode *i, AfNode *extent)
+{
+    return af_op2(b, AF_LT, af_cast(b, i, AF_U64), af_cast(b, extent, AF_U64));
+}
+
+void af_jump(AfBuilder *b, AfGraph *to, uint32_t n, AfNode *const args[])
+{
+    AfNode **in = AF_NEW(b->module->cx, AfNode *, n + 1);
+    for (uint32_t i = 0; i <= n; i++)
+        in[i] = i ? args[i - 1] : to->self;
+    af_emit(b, AF_JUMP, AF_VOID, n + 1, in);
+}
+
+void af_branch(AfBuilder *b, AfNode *condition, const AfGraph *then, const AfGraph *otherwise)
+{
+    af_emit(b, AF_SWITCH, AF_VOID, AF_NODES(condition, then->self, otherwise->self));
+}
+
 AfNode *af_convert(AfBuilder *b, AfPrim prim, AfNode *x, AfType to)
 {
     if (x->type == to)

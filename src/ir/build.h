@@ -36,6 +36,14 @@ AfNode *af_select(AfBuilder *b, AfNode *condition, AfNode *x, AfNode *y);
 AfNode *af_offset(AfBuilder *b, AfNode *pointer, AfNode *index, AfNode *stride);
 AfNode *af_result(AfBuilder *b, AfNode *of, AfType type, uint32_t k);
 
+/* Counts a negative index from the end, and tells whether one that has been so counted is in range. */
+AfNode *af_from_end(AfBuilder *b, AfNode *i, AfNode *extent);
+AfNode *af_is_in_range(AfBuilder *b, AfNode *i, AfNode *extent);
+
+/* These end the graph. */
+void af_jump(AfBuilder *b, AfGraph *to, uint32_t n, AfNode *const args[]);
+void af_branch(AfBuilder *b, AfNode *condition, const AfGraph *then, const AfGraph *otherwise);
+
 /* Conversions between any number types. `prim` is AF_CAST or AF_EXACT. */
 AfNode *af_convert(AfBuilder *b, AfPrim prim, AfNode *x, AfType to);
 
@@ -107,6 +115,12 @@ bool af_follows_count(const AfNode *n, const AfNode *count);
 
 /* Whether every value of one type is a value of another. */
 bool af_type_fits(AfType from, AfType to);
+
+/* How many of its first operands are sure to be finite if an application is. */
+uint32_t af_vouches_for(const AfNode *n);
+
+/* Adds to a set, by their ids, a float and those that are sure to be finite if it is. */
+void af_add_vouched(AfContext *cx, AfMap *covered, const AfNode *n);
 
 static inline int64_t af_type_max(AfType t) /* of an integer type; for u64, its bits */
 {

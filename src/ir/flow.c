@@ -155,3 +155,53 @@ bool af_in_loop(const AfFlow *flow, const AfGraph *g, const AfGraph *head)
         loop = INFO(loop)->outer;
     return loop != NULL;
 }
+
+/* --- Counted loops --- */
+
+AfGraph *af_way_in(const AfFlow *flow, const AfGraph *head)
+{
+    AfGraph *found = NULL;
+    AF_EACH (caller, INFO(head)->callers) {
+        if (af_in_loop(flow, caller, head))
+            continue;
+        if (found || caller->last->prim != AF_JUMP)
+            return NULL;
+        found = caller;
+    }
+    return found;
+}
+
+static bool is_constant(const AfNode *n, int64_t value)
+{
+    return n->kind == AF_CONST && n->type == AF_I64 && n->integer == value;
+}
+
+bool af_counts_up(const AfFlow *flow, const AfNode *param)
+{
+    AF_EACH (caller, INFO(param->graph)->callers) {
+        const AfNode *next = af_without_assumption(af_argument_for(caller, param));
+        if (af_in_loop(flow, caller, param->graph) &&
+            !(af_is(next, AF_ADD) && af_without_assumption(next->in[0]) == param &&
+              is_constant(next->in[1], 1)))
+            return false;
+    }
+    return true;
+}
+
+bool af_starts_at_zero(const AfFlow *flow, const AfNode *param)
+{
+    AF_EACH (caller, INFO(param->graph)->callers)
+        if (!af_in_loop(flow, caller, param->graph) && !is_constant(af_argument_for(caller, param), 0))
+            return false;
+    return true;
+}
+
+AfNode *af_tested_count(const AfFlow *flow, const AfGraph *head)
+{
+    const AfNode *tail = head->last;
+    if (tail->prim != AF_SWITCH || !af_is(tail->in[0], AF_LT) ||
+        !af_in_loop(flow, tail->in[1]->callee, head) || af_in_loop(flow, tail->in[2]->callee, head))
+        return NULL;
+    AfNode *count = af_without_assumption(tail->in[0]->in[0]);
+    return count->kind == AF_PARAM && count->graph == head && af_counts_up(flow, count) ? count : NULL;
+}

@@ -79,6 +79,47 @@ bool af_follows_count(const AfNode *n, const AfNode *count)
     return follows_count(n, count, 10);
 }
 
+uint32_t af_vouches_for(const AfNode *n)
+{
+    switch (n->prim) {
+    case AF_ADD:
+    case AF_SUB:
+    case AF_MUL:
+    case AF_FMA:
+    case AF_HYPOT: return n->nin;
+    case AF_CAST:
+    case AF_EXACT: return af_is_float(n->in[0]->type);
+    case AF_DIV:
+    case AF_NEG:
+    case AF_ABS:
+    case AF_SQRT:
+    case AF_FLOOR:
+    case AF_CEIL:
+    case AF_LOG:
+    case AF_LOG2:
+    case AF_LOG10:
+    case AF_LOG1P:
+    case AF_SIN:
+    case AF_COS:
+    case AF_TAN: return 1;
+    default: return 0;
+    }
+}
+
+static void cover(AfContext *cx, AfMap *covered, const AfNode *n, int patience)
+{
+    if (n->kind == AF_CONST || !patience || af_map_get(covered, n->id))
+        return;
+    af_map_add(cx, covered, n->id, covered);
+    for (uint32_t i = 0; n->kind == AF_APPLY && i < af_vouches_for(n); i++)
+        cover(cx, covered, n->in[i], patience - 1);
+}
+
+void af_add_vouched(AfContext *cx, AfMap *covered, const AfNode *n)
+{
+    cover(cx, covered, n, 24);
+}
+
 static AfNode *fold_reals(AfBuilder *b, AfPrim prim, AfType type, double x, double y)
 {
     switch (prim) {

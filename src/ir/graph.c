@@ -112,3 +112,19 @@ uint32_t af_successors(const AfGraph *g, AfGraph *out[2])
     }
     return 0;
 }
+
+AfNode *af_argument_for(const AfGraph *caller, const AfNode *param)
+{
+    uint32_t i = 0;
+    while (param->graph->params.at[i] != param)
+        i++;
+    return caller->last->in[af_first_argument(caller->last) + i];
+}
+
+void af_add_argument(AfGraph *caller, AfNode *value)
+{
+    AfNode *tail = caller->last;
+    tail->in =
+        memcpy(AF_NEW(caller->module->cx, AfNode *, tail->nin + 1), tail->in, tail->nin * sizeof(AfNode *));
+    tail->in[tail->nin++] = value;
+}

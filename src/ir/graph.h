@@ -102,6 +102,18 @@ static inline bool af_is(const AfNode *n, AfPrim prim)
     return n->kind == AF_APPLY && n->prim == prim;
 }
 
+static inline AfNode *af_without_assumption(AfNode *n)
+{
+    return af_is(n, AF_NATURAL) ? n->in[0] : n;
+}
+
+/* Whether an application loads or stores one element of an array. */
+static inline bool af_is_element_access(const AfNode *n)
+{
+    return (af_is(n, AF_LOAD) || af_is(n, AF_STORE)) && n->in[0]->type == AF_REF &&
+           n->in[0]->kind != AF_CONST;
+}
+
 /* Whether an application reads an object directly, which has to be alive when it runs. */
 static inline bool af_touches_object(const AfNode *n)
 {
@@ -132,5 +144,9 @@ static inline uint32_t af_first_argument(const AfNode *tail)
 {
     return tail->prim == AF_SWITCH ? 3 : 1;
 }
+
+/* What a graph's tail passes for a parameter of a graph that it calls. */
+AfNode *af_argument_for(const AfGraph *caller, const AfNode *param);
+void af_add_argument(AfGraph *caller, AfNode *value);
 
 #endif

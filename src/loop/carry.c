@@ -50,19 +50,11 @@ static Course course_of(const Carrier *c, const AfNode *n)
                                  : c->courses[n->id];
 }
 
-static AfNode *argument_for(const AfGraph *caller, const AfNode *param)
-{
-    uint32_t i = 0;
-    while (param->graph->params.at[i] != param)
-        i++;
-    return caller->last->in[1 + i];
-}
-
 /* The value that a node of known course has in the first iteration. */
 static AfNode *at_first(const Carrier *c, AfBuilder *b, AfNode *n)
 {
     if (n == c->count || !is_inside(c, n))
-        return n == c->count ? argument_for(c->way_in, n) : n;
+        return n == c->count ? af_argument_for(c->way_in, n) : n;
     if (c->firsts[n->id])
         return c->firsts[n->id];
     AfNode **in = AF_NEW(c->module->cx, AfNode *, n->nin);
@@ -132,12 +124,6 @@ static bool may_guard(const Carrier *c, const AfNode *n)
             !af_in_loop(&c->flow, n->in[2]->callee, c->head));
 }
 
-static void add_argument(AfContext *cx, AfNode *jump, AfNode *value)
-{
-    jump->in = memcpy(AF_NEW(cx, AfNode *, jump->nin + 1), jump->in, jump->nin * sizeof(AfNode *));
-    jump->in[jump->nin++] = value;
-}
-
 static void carry(Carrier *c, AfNode *load, const AfNode *store)
 {
     AfBuilder b = af_builder(c->module);
@@ -145,9 +131,8 @@ static void carry(Carrier *c, AfNode *load, const AfNode *store)
     b.before = c->way_in->last;
     b.loc = load->loc;
     AfNode *address = at_first(c, &b, load->in[1]), *runs = at_first(c, &b, c->head->last->in[0]);
-    add_argument(c->module->cx, c->way_in->last,
-                 af_emit(&b, AF_LOAD_IF, load->type, AF_NODES(load->in[0], address, runs)));
-    add_argument(c->module->cx, c->latch->last, store->in[2]);
+    af_add_argument(c->way_in, af_emit(&b, AF_LOAD_IF, load->type, AF_NODES(load->in[0], address, runs)));
+    af_add_argument(c->latch, store->in[2]);
     af_rename(&c->flow, load, af_add_param(c->head, load->type, load->loc));
 }
 
@@ -204,29 +189,20 @@ static bool add_nodes(Carrier *c, const AfGraph *g)
 static bool find_loop(Carrier *c, AfGraph *head)
 {
     const AfFlowInfo *info = &c->flow.of[head->id];
-    const AfNode *test = head->last->in[0];
-    if (info->callers.n != 2 || head->last->prim != AF_SWITCH || !af_is(test, AF_LT) ||
-        !af_in_loop(&c->flow, head->last->in[1]->callee, head))
-        return false;
-    bool latch_is_first = af_in_loop(&c->flow, info->callers.at[0], head);
     c->head = head;
-    c->latch = info->callers.at[!latch_is_first];
-    c->way_in = info->callers.at[latch_is_first];
-    c->count = test->in[0];
+    c->count = af_tested_count(&c->flow, head);
+    c->way_in = af_way_in(&c->flow, head);
+    c->latch = info->callers.at[info->callers.at[0] == c->way_in];
     c->first_carried = head->params.n;
     c->nodes.n = 0;
-    if (c->count->kind != AF_PARAM || c->count->graph != head || c->latch->last->prim != AF_JUMP ||
-        c->way_in->last->prim != AF_JUMP || af_in_loop(&c->flow, c->way_in, head))
-        return false;
-    Sum next = sum_of(argument_for(c->latch, c->count));
-    if (next.term != c->count || next.constant != 1)
+    if (!c->count || !c->way_in || info->callers.n != 2 || c->latch->last->prim != AF_JUMP)
         return false;
     for (uint32_t rank = info->rank; rank <= c->flow.of[c->latch->id].rank; rank++) {
         const AfGraph *g = c->flow.order.at[rank];
         if (af_in_loop(&c->flow, g, head) && (c->flow.of[g->id].loop != head || !add_nodes(c, g)))
             return false;
     }
-    return course_of(c, test) != UNKNOWN;
+    return course_of(c, head->last->in[0]) != UNKNOWN;
 }
 
 void af_carry(AfModule *m)

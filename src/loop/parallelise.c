@@ -20,18 +20,10 @@ typedef struct {
     AfNode *tiles;               /* where their number goes, and after it their shares of each total */
 } Attempt;
 
-static void jump(AfBuilder *b, AfGraph *to, uint32_t n, AfNode *const args[], AfNode *cost)
+static void jump_to_attempt(const Attempt *a, AfBuilder *b, AfNode *const state[], AfNode *cost)
 {
-    AfNode **in = AF_NEW(b->module->cx, AfNode *, n + 2);
-    in[0] = to->self;
-    memcpy(in + 1, args, n * sizeof(AfNode *));
-    in[n + 1] = cost;
-    af_emit(b, AF_JUMP, AF_VOID, n + 1 + (cost != NULL), in);
-}
-
-static void branch(AfBuilder *b, AfNode *condition, const AfBuilder *then, const AfBuilder *otherwise)
-{
-    af_emit(b, AF_SWITCH, AF_VOID, AF_NODES(condition, then->graph->self, otherwise->graph->self));
+    af_jump(b, a->head.graph, a->state.n, state);
+    af_add_argument(b->graph, cost);
 }
 
 /* Repeats the poll at the loop's head, for other parameters. */
@@ -98,7 +90,7 @@ static void go_on(const Attempt *a, AfBuilder *b, AfNode *run, AfNode *cost, AfN
         measured = af_is_inexact(param->type) ? cost : measured;
     }
     poll(a, b, state);
-    jump(b, a->head.graph, state.n, state.at, measured);
+    jump_to_attempt(a, b, state.at, measured);
 }
 
 /* Returns what the runtime does, or NULL if it could not be told all that the kernel touches. */
@@ -139,43 +131,30 @@ static bool emit_attempt(Attempt *a, bool has_lanes)
     if (!result || af_equals(r->is_safe, false))
         return false;
     AfBuilder undone = af_nest(&launcher, "undone"), retry = af_nest(&undone, "retry");
-    branch(&launcher, af_op2(&launcher, AF_LT, af_i64(b, 0), result), &next, &undone);
+    af_branch(&launcher, af_op2(&launcher, AF_LT, af_i64(b, 0), result), next.graph, undone.graph);
     go_on(a, &next, run, cost, result);
-    branch(&undone, af_op2k(&undone, AF_NE, result, 0), &retry, &serial);
+    af_branch(&undone, af_op2k(&undone, AF_NE, result, 0), retry.graph, serial.graph);
     poll(a, &retry, a->state);
-    jump(&retry, a->head.graph, a->state.n, a->state.at, af_op1(&retry, AF_NEG, result));
+    jump_to_attempt(a, &retry, a->state.at, af_op1(&retry, AF_NEG, result));
     af_require(r, af_op2(b, AF_AND, af_op2(b, AF_OR, has_begun, pays), af_op2k(b, AF_NE, run, 0)));
-    branch(b, r->is_safe, &launcher, &serial);
+    af_branch(b, r->is_safe, launcher.graph, serial.graph);
     AfNode *least = af_i64(b, r->levels.n > 1 ? 1 + a->top->is_vector : LEAST_OF_LEAF);
     least = af_select(&a->head, has_begun, af_i64(b, 1), least);
-    branch(&a->head, af_op2(&a->head, AF_LE, least, a->left), b, &serial);
-    jump(&serial, a->top->head, a->state.n, a->state.at, NULL);
+    af_branch(&a->head, af_op2(&a->head, AF_LE, least, a->left), b->graph, serial.graph);
+    af_jump(&serial, a->top->head, a->state.n, a->state.at);
     return true;
-}
-
-static AfGraph *only_way_in(const AfRegion *r)
-{
-    AfGraph *found = NULL;
-    AF_EACH (caller, r->flow->of[r->levels.at[0]->head->id].callers) {
-        if (af_holds(r, r->levels.at[0], caller))
-            continue;
-        if (found || caller->last->prim != AF_JUMP)
-            return NULL;
-        found = caller;
-    }
-    return found;
 }
 
 static bool parallelise(Attempt *a, AfGraph *head)
 {
     AfRegion *r = &a->r;
-    if (!af_find_region(r, head) || !only_way_in(r))
+    if (!af_find_region(r, head) || !af_way_in(r->flow, head))
         return false;
     if (!af_find_totals(r, a->top = r->levels.at[0]))
         return af_blame(r, "an iteration needs a value from the one before (a sum of floats counts, but for "
                            "`prange` and `fastmath`)");
     AfBuilder outside = af_builder(r->module);
-    outside.graph = only_way_in(r);
+    outside.graph = af_way_in(r->flow, head);
     outside.loc = head->last->loc;
     a->head = af_nest(&outside, "attempt");
     AF_EACH (param, head->params) {
@@ -216,7 +195,7 @@ static bool parallelise(Attempt *a, AfGraph *head)
                 (AfRemark){outside.loc, "not vectorised: lanes would not pay for fetching their elements"});
     AfNode *way_in = outside.graph->last;
     af_unlink(way_in);
-    jump(&outside, a->head.graph, a->state.n, way_in->in + 1, af_i64(&outside, 0));
+    jump_to_attempt(a, &outside, way_in->in + 1, af_i64(&outside, 0));
     return true;
 }
 

@@ -13,6 +13,7 @@ static void run(AfModule *m, const char *name, void (*pass)(AfModule *m))
 void af_optimise(AfModule *m)
 {
     run(m, "simplify", af_simplify);
+    run(m, "peel", af_peel);
     run(m, "reloads", af_drop_reloads);
     run(m, "parallelise", af_parallelise);
     run(m, "hoist", af_hoist);

@@ -68,9 +68,8 @@ static void prove_index(Prover *p, AfNode *n, bool is_sure)
     AfRange range = af_range_of(r, n->in[0], n->graph);
     insight->wraps = i || (is_sure && starts_below_zero(range) && !is_rough(p, n->in[0]));
     if (i && extent) {
-        insight->fixed = af_select(b, af_op2k(b, AF_LT, i, 0), af_op2(b, AF_ADD, i, extent), i);
-        settle(r, n, af_op2(b, AF_LT, af_cast(b, insight->fixed, AF_U64), af_cast(b, extent, AF_U64)),
-               is_sure);
+        insight->fixed = af_from_end(b, i, extent);
+        settle(r, n, af_is_in_range(b, insight->fixed, extent), is_sure);
     } else if (!insight->wraps) {
         AfNode *below = stays_below(p, n->in[0], n->in[1], n->graph);
         AfNode *above = stays_below(p, af_i64(b, -1), n->in[0], n->graph);

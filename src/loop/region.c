@@ -3,36 +3,19 @@
 
 enum { LARGEST_REGION = 1200 /* nodes */, MOST_LOOPS = 64 };
 
-static const AfNode *without_assumption(const AfNode *n)
-{
-    return af_is(n, AF_NATURAL) ? n->in[0] : n;
-}
-
-static bool counts_from_zero(const AfRegion *r, const AfLevel *level, uint32_t k)
-{
-    AF_EACH (caller, r->flow->of[level->head->id].callers) {
-        const AfNode *x = without_assumption(caller->last->in[af_first_argument(caller->last) + k]);
-        bool steps = af_is(x, AF_ADD) && without_assumption(x->in[0]) == level->head->params.at[k] &&
-                     af_equals(x->in[1], 1);
-        if (x->type != AF_I64 || !(af_holds(r, level, caller) ? steps : af_equals(x, 0)))
-            return false;
-    }
-    return true;
-}
-
+/* A loop with no length may still have a count. */
 static void find_count(const AfRegion *r, AfLevel *level)
 {
-    const AfNode *tail = level->head->last, *test = tail->in[0];
-    bool compares = tail->prim == AF_SWITCH && af_is(test, AF_LT) &&
-                    !af_holds(r, level, test->in[1]->graph) && af_holds(r, level, tail->in[1]->callee) &&
-                    !af_holds(r, level, tail->in[2]->callee);
-    AF_EACH_NODE (n, level->head)
-        compares &= af_prims[n->prim].effect == AF_PURE || n->prim == AF_POLL || n == tail;
-    AF_EACH (param, level->head->params) {
-        if (level->length || !counts_from_zero(r, level, param_index))
+    const AfGraph *head = level->head;
+    AfNode *tested = af_tested_count(r->flow, head);
+    bool has_length = tested && !af_holds(r, level, head->last->in[0]->in[1]->graph);
+    AF_EACH_NODE (n, head)
+        has_length &= af_prims[n->prim].effect == AF_PURE || n->prim == AF_POLL || n == head->last;
+    AF_EACH (param, head->params) {
+        if (level->length || !af_starts_at_zero(r->flow, param) || !af_counts_up(r->flow, param))
             continue;
         level->count = param;
-        level->length = compares && without_assumption(test->in[0]) == param ? test->in[1] : NULL;
+        level->length = has_length && param == tested ? head->last->in[0]->in[1] : NULL;
     }
 }
 
@@ -73,7 +56,7 @@ static bool suits_kernel(const AfNode *n)
     case AF_PROMISED:
     case AF_DEPTH: return true;
     case AF_LOAD:
-    case AF_STORE: return n->in[0]->type == AF_REF && n->in[0]->kind != AF_CONST;
+    case AF_STORE: return af_is_element_access(n);
     default:
         return n->prim > AF_RETURN && n->prim <= AF_ISQRT && af_prims[n->prim].effect == AF_PURE &&
                is_number(n) && is_number(n->in[0]);

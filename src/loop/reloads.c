@@ -12,19 +12,13 @@ typedef struct {
     const AfNode *at[REMEMBERED];
 } Recent;
 
-static bool is_element_access(const AfNode *n)
-{
-    return (n->prim == AF_LOAD || n->prim == AF_STORE) && n->in[0]->type == AF_REF &&
-           n->in[0]->kind != AF_CONST;
-}
-
 static void forget_what_changes(Recent *recent, const AfNode *n)
 {
     AfEffect effect = af_prims[n->prim].effect;
     if (effect < AF_WRITES || effect == AF_TAIL || n->prim == AF_WATCH || n->prim == AF_NOTE)
         return;
     uint32_t kept = 0;
-    for (uint32_t i = 0; i < recent->n && is_element_access(n); i++)
+    for (uint32_t i = 0; i < recent->n && af_is_element_access(n); i++)
         if (!af_may_alias(n->in[0], recent->at[i]->in[0]))
             recent->at[kept++] = recent->at[i];
     recent->n = kept;
@@ -81,7 +75,7 @@ void af_drop_reloads(AfModule *m)
         AF_EACH_NODE (n, g) {
             substitute(known, n);
             forget_what_changes(recent, n);
-            if (!is_element_access(n))
+            if (!af_is_element_access(n))
                 continue;
             if (n->prim == AF_LOAD && (known[n->id] = recall(recent, n)))
                 has_dropped = true;

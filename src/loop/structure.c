@@ -5,8 +5,6 @@
  * become its results. */
 #include "loop/region.h"
 
-enum { LONGEST_UNROLLED = 4, LARGEST_UNROLLED = 400 }; /* iterations, and their nodes in all */
-
 enum { LONGEST_UNPOLLED = 1 << 21, DEEPEST_INDEX = 8 };
 enum { LANE_BITS = 49, TILE_BITS = 55 }; /* of a share, so that 64 of them can be added */
 
@@ -155,9 +153,9 @@ static AfNode *emit_index(Structurer *s, const AfNode *n, AfNode *i, AfNode *ext
     AfBuilder *b = s->b;
     const AfInsight *insight = &s->r->insights[n->id];
     if (insight->wraps)
-        i = af_select(b, af_op2k(b, AF_LT, i, 0), af_op2(b, AF_ADD, i, extent), i);
+        i = af_from_end(b, i, extent);
     if (!insight->is_proved)
-        check(s, af_op2(b, AF_LT, af_cast(b, i, AF_U64), af_cast(b, extent, AF_U64)), insight->passes);
+        check(s, af_is_in_range(b, i, extent), insight->passes);
     return af_op1(b, AF_NATURAL, i);
 }
 
@@ -270,8 +268,7 @@ static void pass_out(Structurer *s, const AfLevel *level, const AfGraph *from, A
 static void jump(Structurer *s, const AfGraph *from, const AfGraph *to, AfNode *when)
 {
     AF_EACH (param, to->params)
-        assign(s, ARGUMENT, param, value_of(s, from->last->in[af_first_argument(from->last) + param_index]),
-               when);
+        assign(s, ARGUMENT, param, value_of(s, af_argument_for(from, param)), when);
     assign(s, REACHED, to->self, af_bool(s->b, true), when);
 }
 
@@ -376,30 +373,14 @@ static AfNode *emit_iteration(Structurer *s, const AfLevel *level, AfNode *count
     return take(s, REACHED, head->self);
 }
 
-static bool is_worth_unrolling(const Structurer *s, const AfLevel *level, const AfNode *stop)
-{
-    if (stop->kind != AF_CONST || stop->integer > LONGEST_UNROLLED)
-        return false;
-    int64_t size = 0;
-    AF_EACH (g, s->r->graphs)
-        AF_EACH_NODE (n, g)
-            size += af_holds(s->r, level, g) ? (s->r->level_of[g->id] == level ? 1 : LONGEST_UNROLLED) : 0;
-    return size * stop->integer <= LARGEST_UNROLLED;
-}
-
 static void emit_steps(Structurer *s, const AfLevel *level, AfNode *start, AfNode *stop, AfNodes carried)
 {
     uint32_t since = s->changes.n;
-    if (is_worth_unrolling(s, level, stop)) {
-        for (int64_t count = 0; count < stop->integer; count++)
-            emit_iteration(s, level, af_i64(s->b, count), carried.at);
-    } else {
-        AfLoop loop =
-            af_open_loop(s->b, level->is_vector ? AF_VECTOR : AF_FOR, start, stop, carried.n, carried.at);
-        s->lane = level->is_vector ? loop.index : s->lane;
-        emit_iteration(s, level, loop.index, carried.at);
-        close_scope(s, &loop, since, NULL);
-    }
+    AfLoop loop =
+        af_open_loop(s->b, level->is_vector ? AF_VECTOR : AF_FOR, start, stop, carried.n, carried.at);
+    s->lane = level->is_vector ? loop.index : s->lane;
+    emit_iteration(s, level, loop.index, carried.at);
+    close_scope(s, &loop, since, NULL);
     s->changes.n = since;
 }
 

@@ -107,18 +107,13 @@ static bool follow_use(Follower *f, const AfNode *n)
     }
 }
 
-static AfNode *argument_of(const AfGraph *caller, uint32_t k)
-{
-    return caller->last->in[af_first_argument(caller->last) + k];
-}
-
 static bool follow_graph(Follower *f, const AfGraph *g)
 {
     AF_EACH (param, g->params)
         AF_EACH (caller, f->r->flow->of[g->id].callers)
             if (g != f->level->head && part_of(f, param) != HOLDS &&
-                part_of(f, argument_of(caller, param_index)))
-                set_part(f, param, part_of(f, argument_of(caller, param_index)));
+                part_of(f, af_argument_for(caller, param)))
+                set_part(f, param, part_of(f, af_argument_for(caller, param)));
     AF_EACH_NODE (n, g) {
         bool uses = false;
         for (uint32_t i = 0; i < n->nin && n->type != AF_BUNDLE; i++)
@@ -136,7 +131,7 @@ static bool arguments_agree(Follower *f, const AfGraph *g)
 {
     AF_EACH (param, g->params) {
         AF_EACH (caller, f->r->flow->of[g->id].callers) {
-            AfNode *argument = argument_of(caller, param_index);
+            AfNode *argument = af_argument_for(caller, param);
             Part given = part_of(f, argument), held = part_of(f, param);
             if (!af_holds(f->r, f->level, caller))
                 continue;

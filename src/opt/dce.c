@@ -52,11 +52,8 @@ static bool has_callers(const Sweep *s, const AfGraph *g)
 static void mark_operands(Sweep *s, const AfNode *n)
 {
     if (n->kind == AF_PARAM) {
-        uint32_t i = 0;
-        while (n->graph->params.at[i] != n)
-            i++;
         AF_EACH (caller, s->flow.of[n->graph->id].callers)
-            mark(s, caller->last->in[af_first_argument(caller->last) + i]);
+            mark(s, af_argument_for(caller, n));
         return;
     }
     for (uint32_t i = 0; i < (calls_in_tail(n) ? af_first_argument(n) : n->nin); i++) {

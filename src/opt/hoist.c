@@ -4,14 +4,13 @@
  * the copy. If not even one is, the original body runs once. So `a[i - 1]` wraps round in a first, slow
  * iteration, an index that runs off the end raises exactly where it should, and polls come once for each run.
  */
-#include "ir/build.h"
-#include "ir/flow.h"
+#include "opt/innermost.h"
 #include "opt/opt.h"
 
 enum {
     LONGEST_RUN = 1024,
-    LARGEST_LOOP = 400, /* nodes */
     STEEPEST = 1 << 30,
+    DEEPEST_SEARCH = 6,
 };
 
 /* How a value changes from one iteration to the next. */
@@ -21,107 +20,20 @@ typedef struct {
 } Trend;
 
 typedef struct {
-    AfModule *module;
-    AfFlow flow;
+    AfInnermost loop;
     Trend *trends;
-    bool *is_hoisted;
-    AfNode **copy; /* by node, a graph's own constant included */
-
-    AfGraph *head, *body;
-    AfGraphs graphs; /* the head, and all that the body dominates */
-    AfGraphs latches;
-    AfNode *count, *length, *poll;
+    bool *is_dropped; /* from the copy */
     AfBuilder ahead;
     AfNode *is_safe, *run, *magnitudes;
 } Hoister;
-
-static bool is_inside(const Hoister *h, const AfGraph *g)
-{
-    return g == h->head || af_dominates(&h->flow, h->body, g);
-}
-
-static bool is_invariant(const Hoister *h, const AfNode *n)
-{
-    return n->kind == AF_CONST || !is_inside(h, n->graph);
-}
-
-static AfNode *without_assumption(AfNode *n)
-{
-    return af_is(n, AF_NATURAL) ? n->in[0] : n;
-}
-
-/* --- Which loops qualify --- */
-
-static bool counts_up(const Hoister *h, const AfGraph *latch)
-{
-    uint32_t i = 0;
-    while (h->head->params.at[i] != h->count)
-        i++;
-    const AfNode *next = latch->last->in[1 + i];
-    return af_is(next, AF_ADD) && without_assumption(next->in[0]) == h->count && af_equals(next->in[1], 1);
-}
-
-static bool is_plain(const AfNode *n)
-{
-    AfEffect effect = af_prims[n->prim].effect;
-    return effect == AF_PURE || effect == AF_CHECKS || effect == AF_TAIL || n->prim == AF_LOAD ||
-           n->prim == AF_STORE || n->prim == AF_WATCH || n->prim == AF_NOTE || n->prim >= AF_ADDRESS;
-}
-
-/* What follows a `break` could read the head's values, which the copy would not have set. */
-static bool add_graph(Hoister *h, AfGraph *g, uint32_t *size)
-{
-    AfGraph *next[2];
-    for (uint32_t i = 0, n = af_successors(g, next); i < n; i++) {
-        if (next[i] == h->head)
-            AF_PUSH(h->module->cx, h->latches, g);
-        if (next[i] == h->head ? !counts_up(h, g)
-                               : !is_inside(h, next[i]) && af_dominates(&h->flow, h->head, next[i]))
-            return false;
-    }
-    AF_EACH_NODE (n, g)
-        if (!is_plain(n) || ++*size > LARGEST_LOOP)
-            return false;
-    AF_PUSH(h->module->cx, h->graphs, g);
-    return true;
-}
-
-static bool find_counted_loop(Hoister *h, AfGraph *head)
-{
-    const AfNode *tail = head->last;
-    if (tail->prim != AF_SWITCH || !af_is(tail->in[0], AF_LT) || !af_is(tail->in[0]->in[0], AF_NATURAL))
-        return false;
-    h->head = head;
-    h->body = tail->in[1]->callee;
-    h->count = tail->in[0]->in[0]->in[0];
-    h->length = tail->in[0]->in[1];
-    h->graphs.n = h->latches.n = 0;
-    h->poll = NULL;
-    AF_EACH_NODE (n, head) {
-        if (n->prim == AF_POLL)
-            h->poll = n;
-        else if (af_prims[n->prim].effect != AF_PURE && n != tail)
-            return false;
-    }
-    if (!h->poll || h->count->kind != AF_PARAM || h->count->graph != head || !is_invariant(h, h->length))
-        return false;
-    AF_PUSH(h->module->cx, h->graphs, head);
-    const AfFlowInfo *body = &h->flow.of[h->body->id];
-    uint32_t size = 0;
-    for (uint32_t rank = body->rank; h->graphs.n <= body->leave - body->enter; rank++) {
-        AfGraph *g = h->flow.order.at[rank];
-        if (is_inside(h, g) && !add_graph(h, g, &size))
-            return false;
-    }
-    return h->latches.n > 0;
-}
 
 /* --- What can be known ahead --- */
 
 static Trend trend_of(Hoister *h, AfNode *n)
 {
-    return is_invariant(h, n) || n == h->count ? (Trend){n, af_i64(&h->ahead, n == h->count)}
-                                               : h->trends[n->id];
+    bool is_count = n == h->loop.count;
+    return is_count || af_is_invariant(&h->loop, n) ? (Trend){n, af_i64(&h->ahead, is_count)}
+                                                    : h->trends[n->id];
 }
 
 static bool moves(Trend t)
@@ -176,8 +88,7 @@ static bool keep_in_range(Hoister *h, Trend i, Trend extent)
     AfBuilder *b = &h->ahead;
     if (!extent.now || moves(extent) || !keep_gentle(h, i))
         return false;
-    AfNode *place = af_cast(b, i.now, AF_U64);
-    require(h, af_op2(b, AF_LT, place, af_cast(b, extent.now, AF_U64)));
+    require(h, af_is_in_range(b, i.now, extent.now));
     if (moves(i)) {
         AfNode *above = af_op2(b, AF_SUB, af_op2k(b, AF_SUB, extent.now, 1), i.now);
         AfNode *gap = af_select(b, af_op2k(b, AF_LT, i.slope, 0), i.now, above);
@@ -187,16 +98,60 @@ static bool keep_in_range(Hoister *h, Trend i, Trend extent)
     return true;
 }
 
+static bool is_small(const AfNode *n)
+{
+    if (n->kind == AF_CONST)
+        return n->integer == (int32_t)n->integer;
+    return af_is(n, AF_CAST) && !af_is_inexact(n->in[0]->type) && af_types[n->in[0]->type].bytes <= 4;
+}
+
+/* The parameter of the head from which a value differs by a few small steps on all paths, or NULL. */
+static AfNode *origin_of(const Hoister *h, AfNode *n, int patience)
+{
+    if (af_is_invariant(&h->loop, n) || !patience--)
+        return NULL;
+    if (n->kind == AF_APPLY)
+        return (n->prim == AF_ADD || n->prim == AF_SUB) && is_small(n->in[1])
+                   ? origin_of(h, n->in[0], patience)
+                   : NULL;
+    if (n->graph == h->loop.head)
+        return n;
+    AfNode *origin = NULL;
+    AF_EACH (caller, h->loop.flow->of[n->graph->id].callers) {
+        AfNode *own = origin_of(h, af_argument_for(caller, n), patience);
+        if (!own || (origin && own != origin))
+            return NULL;
+        origin = own;
+    }
+    return origin;
+}
+
+/* A value that is known ahead, and from which this one strays little within a run; or NULL. A tally has one,
+ * whichever iterations add to it. */
+static AfNode *near_value(Hoister *h, AfNode *n)
+{
+    if (is_small(n))
+        return af_i64(&h->ahead, 0);
+    if (keep_gentle(h, trend_of(h, n)))
+        return trend_of(h, n).now;
+    AfNode *tally = origin_of(h, n, DEEPEST_SEARCH);
+    AF_EACH (latch, h->loop.latches)
+        if (tally && origin_of(h, af_argument_for(latch, tally), DEEPEST_SEARCH) != tally)
+            return NULL;
+    return tally;
+}
+
 /* Two numbers below 2^61 cannot overflow in a sum within one run. */
 static bool keep_small(Hoister *h, const AfNode *overflows)
 {
     AfBuilder *b = &h->ahead;
-    Trend t[] = {trend_of(h, overflows->in[0]), trend_of(h, overflows->in[1])};
-    if (overflows->in[0]->type != AF_I64 || !keep_gentle(h, t[0]) || !keep_gentle(h, t[1]))
-        return false;
+    AfNode *near[2];
     for (int i = 0; i < 2; i++)
-        if (t[i].now->kind != AF_CONST || t[i].now->integer != (int32_t)t[i].now->integer)
-            h->magnitudes = af_op2(b, AF_OR, h->magnitudes, af_op2k(b, AF_ADD, t[i].now, (int64_t)1 << 61));
+        if (overflows->in[i]->type != AF_I64 || !(near[i] = near_value(h, overflows->in[i])))
+            return false;
+    for (int i = 0; i < 2; i++)
+        if (!is_small(near[i]))
+            h->magnitudes = af_op2(b, AF_OR, h->magnitudes, af_op2k(b, AF_ADD, near[i], (int64_t)1 << 61));
     return true;
 }
 
@@ -221,13 +176,33 @@ static bool hoist_check(Hoister *h, const AfNode *n)
            keep_small(h, test);
 }
 
-/* A check under an `if` may be meant to fail wherever it is not reached, so it stays. */
-static bool runs_each_time(const Hoister *h, const AfGraph *g)
+/* Whether a condition looks at the count, or at nothing that changes. */
+static bool is_foreseeable(Hoister *h, AfNode *condition, int patience)
 {
-    AF_EACH (latch, h->latches)
-        if (!af_dominates(&h->flow, g, latch))
-            return false;
-    return true;
+    if (trend_of(h, condition).now)
+        return true;
+    for (uint32_t i = 0; patience && condition->kind == AF_APPLY && i < condition->nin; i++) {
+        AfNode *x = condition->in[i];
+        if (x->type == AF_BOOL ? is_foreseeable(h, x, patience - 1)
+                               : trend_of(h, x).now && moves(trend_of(h, x)))
+            return true;
+    }
+    return false;
+}
+
+/* A check under such a condition may be meant to fail wherever it is not reached, so it stays. One under a
+ * test of the data seldom is. */
+static bool is_guarded(Hoister *h, const AfGraph *g)
+{
+    const AfFlow *flow = h->loop.flow;
+    bool runs_each_time = true;
+    AF_EACH (latch, h->loop.latches)
+        runs_each_time &= af_dominates(flow, g, latch);
+    if (runs_each_time)
+        return false;
+    const AfGraph *before = flow->of[g->id].idom;
+    return !af_in_loop(flow, g, h->loop.head) || is_guarded(h, before) ||
+           (before->last->prim == AF_SWITCH && is_foreseeable(h, before->last->in[0], DEEPEST_SEARCH));
 }
 
 static void look_ahead(Hoister *h)
@@ -235,13 +210,13 @@ static void look_ahead(Hoister *h)
     AfBuilder *b = &h->ahead;
     h->is_safe = af_bool(b, true);
     h->magnitudes = af_i64(b, 0);
-    h->run = af_op2k(b, AF_MIN, af_op2(b, AF_SUB, h->length, h->count), LONGEST_RUN);
-    AF_EACH (g, h->graphs) {
-        if (!runs_each_time(h, g))
+    h->run = af_op2k(b, AF_MIN, af_op2(b, AF_SUB, h->loop.length, h->loop.count), LONGEST_RUN);
+    AF_EACH (g, h->loop.graphs) {
+        if (is_guarded(h, g))
             continue;
         AF_EACH_NODE (n, g) {
             if (n->prim == AF_CHECK || n->prim == AF_INDEX)
-                h->is_hoisted[n->id] = hoist_check(h, n);
+                h->is_dropped[n->id] = hoist_check(h, n);
             else if (af_prims[n->prim].effect == AF_PURE && n->type != AF_BUNDLE && !af_touches_object(n))
                 h->trends[n->id] = follow(h, n);
         }
@@ -249,91 +224,106 @@ static void look_ahead(Hoister *h)
     require(h, af_op2k(b, AF_LT, af_cast(b, h->magnitudes, AF_U64), (int64_t)1 << 62));
 }
 
+/* --- Watches --- */
+
+/* If the copy does nothing but add to floats, of which any error leaves one a NaN or an infinity, drops its
+ * watches and returns those. */
+static AfNodes drop_watches(Hoister *h)
+{
+    AfContext *cx = h->loop.module->cx;
+    const AfGraph *body = h->loop.body;
+    AfNodes totals = {0}, watches = {0};
+    AfMap covered = {0};
+    if (h->loop.graphs.n != 2 || !af_way_in(h->loop.flow, h->loop.head))
+        return totals;
+    AF_EACH (param, h->loop.head->params) {
+        AfMap own = {0};
+        af_add_vouched(cx, &own, af_argument_for(body, param));
+        if (af_is_float(param->type) && af_map_get(&own, param->id)) {
+            af_add_vouched(cx, &covered, af_argument_for(body, param));
+            AF_PUSH(cx, totals, param);
+        }
+    }
+    for (AfNode *n = body->first; n != body->last; n = n->next) {
+        if (n->prim == AF_WATCH && af_map_get(&covered, n->in[3]->id))
+            AF_PUSH(cx, watches, n);
+        else if (af_prims[n->prim].effect > AF_READS && !h->is_dropped[n->id])
+            return (AfNodes){0};
+    }
+    AF_EACH (watch, watches)
+        h->is_dropped[watch->id] = true;
+    return watches.n ? totals : watches;
+}
+
+/* Unless the totals are finite, the run is dropped, and the original body goes through it with its watches. A
+ * new parameter of the head says how far. */
+static void test_totals(Hoister *h, AfBuilder *b, AfNodes totals, AfNode *stop)
+{
+    AfGraph *head = h->loop.head;
+    AfBuilder finite = af_nest(b, "finite"), watched = af_nest(b, "watched");
+    AfNode *are_finite = af_bool(b, true), *none = af_i64(b, 0);
+    AF_EACH (total, totals)
+        are_finite = af_op2(b, AF_AND, are_finite, af_op1(b, AF_ISFINITE, af_copied(&h->loop, total)));
+    af_branch(b, af_op1(b, AF_LIKELY, are_finite), finite.graph, watched.graph);
+    af_jump(&watched, head, head->params.n, head->params.at);
+    af_add_argument(watched.graph, stop);
+    AfNode *watched_until = af_add_param(head, AF_I64, b->loc);
+    AF_EACH (caller, h->loop.flow->of[head->id].callers)
+        af_add_argument(caller, caller == h->loop.body ? watched_until : none);
+    require(h, af_op2(&h->ahead, AF_LE, watched_until, h->loop.count));
+    *b = finite;
+}
+
 /* --- The copy --- */
 
-static AfNode *copy_of(const Hoister *h, AfNode *n)
+/* It runs until the count is `stop`, and then goes back to the original head. */
+static void enter_copy(Hoister *h, AfBuilder *from, AfNode *stop)
 {
-    bool is_ours = af_callee(n) ? is_inside(h, n->callee) : !is_invariant(h, n);
-    return is_ours ? h->copy[n->id] : n;
-}
-
-static void copy_node(Hoister *h, AfBuilder *b, const AfNode *n)
-{
-    AfNode **in = AF_NEW(h->module->cx, AfNode *, n->nin);
-    for (uint32_t i = 0; i < n->nin; i++)
-        in[i] = copy_of(h, n->in[i]);
-    b->loc = n->loc;
-    if (!h->is_hoisted[n->id])
-        h->copy[n->id] = af_emit(b, n->prim, n->type, n->nin, in);
-    else if (n->prim == AF_INDEX)
-        h->copy[n->id] = af_op1(b, AF_NATURAL, in[0]);
-}
-
-static void jump(AfBuilder *b, AfGraph *to, AfNodes args)
-{
-    AfNodes in = {0};
-    AF_PUSH(b->module->cx, in, to->self);
-    AF_EACH (arg, args)
-        AF_PUSH(b->module->cx, in, arg);
-    af_emit(b, AF_JUMP, AF_VOID, in.n, in.at);
-}
-
-/* Returns its head. It runs until the count is `stop`, and then goes back to the original head. */
-static AfGraph *copy_loop(Hoister *h, AfBuilder b, AfNode *stop)
-{
-    AF_EACH (g, h->graphs) {
-        AfGraph *twin = af_new_graph(h->module, g == h->head ? "unchecked" : g->name);
-        twin->parent = g == h->head ? b.graph : h->copy[h->flow.of[g->id].idom->self->id]->callee;
-        h->copy[g->self->id] = twin->self;
-        AF_EACH (param, g->params)
-            h->copy[param->id] = af_add_param(twin, param->type, param->loc);
-    }
-    AF_EACH (g, h->graphs) {
-        b.graph = h->copy[g->self->id]->callee;
-        AF_EACH_NODE (n, g)
-            if (n != h->poll && n != h->head->last)
-                copy_node(h, &b, n);
-    }
-    b.graph = h->copy[h->head->self->id]->callee;
-    AfBuilder back = af_nest(&b, "again");
-    AfNode *more = af_op2(&b, AF_LT, h->copy[h->count->id], stop);
-    af_emit(&b, AF_SWITCH, AF_VOID, AF_NODES(more, h->copy[h->body->self->id], back.graph->self));
+    AfInnermost *loop = &h->loop;
+    AfNodes totals = drop_watches(h);
+    AfBuilder b = af_copy_innermost(loop, from, "unchecked", NULL, h->is_dropped),
+              back = af_nest(&b, "again");
+    af_jump(from, b.graph, loop->head->params.n, loop->head->params.at);
+    af_branch(&b, af_op2(&b, AF_LT, af_copied(loop, loop->count), stop),
+              af_copied(loop, loop->body->self)->callee, back.graph);
+    if (totals.n)
+        test_totals(h, &back, totals, stop);
     AfNode *operands[4] = {h->run};
-    for (uint32_t i = 1; i < h->poll->nin; i++)
-        operands[i] = copy_of(h, h->poll->in[i]);
-    af_emit(&back, AF_POLL, AF_VOID, h->poll->nin, operands);
-    jump(&back, h->head, b.graph->params);
-    return b.graph;
+    for (uint32_t i = 1; i < loop->poll->nin; i++)
+        operands[i] = af_copied(loop, loop->poll->in[i]);
+    af_emit(&back, AF_POLL, AF_VOID, loop->poll->nin, operands);
+    af_jump(&back, loop->head, b.graph->params.n, b.graph->params.at);
+    if (totals.n)
+        af_add_argument(back.graph, af_i64(&b, 0));
 }
 
 static void hoist(Hoister *h)
 {
-    AfNode *poll = h->poll;
-    AfBuilder at_head = af_builder(h->module);
-    at_head.graph = h->head;
-    at_head.loc = poll->loc;
+    const AfInnermost *loop = &h->loop;
+    AfBuilder at_head = af_builder(loop->module);
+    at_head.graph = loop->head;
+    at_head.loc = loop->poll->loc;
     h->ahead = af_nest(&at_head, "ahead");
     look_ahead(h);
 
     AfBuilder safe = af_nest(&h->ahead, "safe");
-    jump(&safe, copy_loop(h, safe, af_op2(&safe, AF_ADD, h->count, h->run)), h->head->params);
+    enter_copy(h, &safe, af_op2(&safe, AF_ADD, loop->count, h->run));
     if (af_equals(h->is_safe, true))
-        jump(&h->ahead, safe.graph, (AfNodes){0});
+        af_jump(&h->ahead, safe.graph, 0, NULL);
     else
-        af_emit(&h->ahead, AF_SWITCH, AF_VOID,
-                AF_NODES(af_op1(&h->ahead, AF_LIKELY, h->is_safe), safe.graph->self, h->body->self));
-    h->head->last->in[1] = h->ahead.graph->self;
-    af_unlink(poll);
-    af_insert(h->body, h->body->first, poll);
+        af_branch(&h->ahead, af_op1(&h->ahead, AF_LIKELY, h->is_safe), safe.graph, loop->body);
+    loop->head->last->in[1] = h->ahead.graph->self;
+    af_unlink(loop->poll);
+    af_insert(loop->body, loop->body->first, loop->poll);
 }
 
 /* The loops that change have no loop inside them, so what was found about the others stays true. */
 void af_hoist(AfModule *m)
 {
-    AfContext *cx = m->cx;
-    Hoister h = {m, af_analyse_flow(cx, m), .trends = AF_NEW(cx, Trend, m->nnodes),
-                 .is_hoisted = AF_NEW(cx, bool, m->nnodes), .copy = AF_NEW(cx, AfNode *, m->nnodes)};
-    AF_EACH (g, h.flow.order)
-        if (h.flow.of[g->id].loop == g && find_counted_loop(&h, g))
+    AfFlow flow = af_analyse_flow(m->cx, m);
+    Hoister h = {af_no_innermost(m, &flow), .trends = AF_NEW(m->cx, Trend, m->nnodes),
+                 .is_dropped = AF_NEW(m->cx, bool, m->nnodes)};
+    AF_EACH (g, flow.order)
+        if (af_find_innermost(&h.loop, g))
             hoist(&h);
 }

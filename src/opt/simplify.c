@@ -27,11 +27,11 @@ static AfNode *resolve(const Simplifier *s, AfNode *n)
     return n;
 }
 
-static AfNode *only_argument(const Simplifier *s, const AfGraph *g, uint32_t i)
+static AfNode *only_argument(const Simplifier *s, AfNode *param)
 {
-    AfNode *only = NULL, *param = g->params.at[i];
-    AF_EACH (caller, s->flow.of[g->id].callers) {
-        AfNode *argument = resolve(s, caller->last->in[af_first_argument(caller->last) + i]);
+    AfNode *only = NULL;
+    AF_EACH (caller, s->flow.of[param->graph->id].callers) {
+        AfNode *argument = resolve(s, af_argument_for(caller, param));
         if (argument == param)
             continue;
         if (argument && only && argument != only)
@@ -51,7 +51,7 @@ static void find_redundant_parameters(Simplifier *s, bool is_second)
             AF_EACH (param, g->params) {
                 if ((s->stands_for[param->id] == param) != is_second)
                     continue;
-                AfNode *only = only_argument(s, g, param_index);
+                AfNode *only = only_argument(s, param);
                 changed |= only != s->stands_for[param->id];
                 s->stands_for[param->id] = only;
             }
@@ -126,7 +126,7 @@ static void copy_call(Simplifier *s, AfBuilder *b, const AfNode *tail)
     AF_PUSH(cx, in, reach(s, target));
     AF_EACH (param, target->params)
         if (s->stands_for[param->id] == param)
-            AF_PUSH(cx, in, copy_of(s, tail->in[af_first_argument(tail) + param_index]));
+            AF_PUSH(cx, in, copy_of(s, af_argument_for(tail->graph, param)));
     b->loc = tail->loc;
     af_emit(b, prim, AF_VOID, in.n, in.at);
 }

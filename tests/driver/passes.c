@@ -26,6 +26,7 @@ static const struct {
     {"hoist", af_hoist},
     {"ownership", af_count_references},
     {"parallelise", af_parallelise},
+    {"peel", af_peel},
     {"reloads", af_drop_reloads},
     {"simplify", af_simplify},
 };
