@@ -204,9 +204,11 @@ libopt_a_SOURCES = \
 	src/opt/stress.c
 
 libloop_a_SOURCES = \
+	src/loop/accesses.c \
 	src/loop/carry.c \
 	src/loop/dependence.c \
 	src/loop/fuse.c \
+	src/loop/interchange.c \
 	src/loop/lanes.c \
 	src/loop/loop.h \
 	src/loop/lower.c \
@@ -227,11 +229,13 @@ libloop_a_SOURCES = \
 	src/loop/reuse.c \
 	src/loop/search.c \
 	src/loop/structure.c \
+	src/loop/structure.h \
 	src/loop/tiles.c \
 	src/loop/totals.c \
 	src/loop/unmask.c \
 	src/loop/unroll.c \
-	src/loop/wait.c
+	src/loop/wait.c \
+	src/loop/wavefront.c
 
 libcodegen_a_CPPFLAGS = $(AM_CPPFLAGS) $(LLVM_CPPFLAGS)
 libcodegen_a_SOURCES = \

@@ -2,6 +2,7 @@
  * Chunks are timed, so that the next one is about as long as threads need and as short as signals do. */
 #include "job.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -17,11 +18,11 @@ enum {
 enum { LEAST_LOG = 1 << 15, MOST_LOG = 1 << 25 }; /* bytes */
 
 typedef struct {
-    AfCall stand_in; /* which has notes of its own, and a poll that any thread may call */
-    int64_t deadline;
+    AfCall stand_in;         /* which has notes of its own, and a poll that any thread may call */
+    int64_t start, patience; /* a brief attempt starts the clock at its first poll, if any */
     bool is_late;
     const AfJob *job;
-    int64_t pieces, tiles, finished;
+    int64_t grain, work, pieces, tiles, finished;
     uint64_t taken; /* a bit for each log that a tile is writing to */
     struct {
         _Alignas(64) AfLog log;
@@ -53,7 +54,10 @@ static bool has_given_up(const AfCall *stand_in)
 static bool should_stop(AfCall *stand_in)
 {
     Attempt *a = (Attempt *)stand_in;
-    bool is_late = af_nanoseconds() > a->deadline && !has_given_up(stand_in);
+    int64_t now = af_nanoseconds();
+    if (!a->start)
+        a->start = now;
+    bool is_late = now - a->start > a->patience && !has_given_up(stand_in);
     if (is_late)
         __atomic_store_n(&a->is_late, true, __ATOMIC_RELAXED);
     return is_late || has_given_up(stand_in);
@@ -101,7 +105,7 @@ static void run_tile(const void *shared, int tile)
     int seat = take_seat(a);
     int64_t bounds[] = {0, 0, (intptr_t)&a->seats[seat].log};
     for (int i = 0; i < 2; i++)
-        bounds[i] = af_least(a->pieces * (tile + i) / a->tiles * a->job->divisible, af_extent_of(a->job, 0));
+        bounds[i] = af_least(a->pieces * (tile + i) / a->tiles * a->grain, af_extent_of(a->job, 0));
     a->job->body(a->job->block, tile, bounds);
     __atomic_fetch_add(&a->finished, !has_given_up(&a->stand_in), __ATOMIC_RELAXED);
     __atomic_fetch_and(&a->taken, ~(UINT64_C(1) << seat), __ATOMIC_RELEASE);
@@ -124,13 +128,17 @@ static bool are_apart(const AfJob *job)
 /* Returns whether all tiles have run to their ends. If not, none has left a trace. */
 static bool run_tiles(AfCall *call, Attempt *a)
 {
-    for (int seat = 0; seat < af_threads(); seat++)
+    int seats = a->tiles > 1 ? af_threads() : 1;
+    for (int seat = 0; seat < seats; seat++)
         a->seats[seat].log = (AfLog){0};
     a->finished = 0;
     a->taken = 0;
     af_flush(call);
-    af_share_work(call, run_tile, a, a->tiles, a->job->work);
-    for (int seat = 0; seat < af_threads(); seat++) {
+    if (a->work < AF_GRAIN)
+        a->job->body(a->job->block, 0, (int64_t[]){0, af_extent_of(a->job, 0), (intptr_t)&a->seats[0].log});
+    else
+        af_share_work(call, run_tile, a, a->tiles, a->work);
+    for (int seat = 0; seat < seats; seat++) {
         if (has_given_up(&a->stand_in))
             undo(&a->seats[seat].log);
         af_block_free(a->seats[seat].log.start);
@@ -141,7 +149,7 @@ static bool run_tiles(AfCall *call, Attempt *a)
 /* A shorter chunk helps if most tiles were slow, and not if one iteration is. */
 static bool may_retry(const Attempt *a)
 {
-    if (!a->is_late || a->job->work < AF_GRAIN)
+    if (!a->is_late || a->tiles == 1)
         return a->is_late && a->pieces > 1;
     return a->pieces > af_threads() && 2 * a->finished < a->tiles;
 }
@@ -151,7 +159,7 @@ int64_t af_attempt_job(AfCall *call, const AfJob *job)
     if (!are_apart(job))
         return 0;
     uint8_t notes[call->nsites + AF_FIXED_SITES];
-    int64_t run = af_extent_of(job, 0), start = af_nanoseconds();
+    int64_t run = af_extent_of(job, 0), cost = llabs(job->cost);
     Attempt a; /* whose seats are many */
     a.stand_in = (AfCall){.notes = memset(notes, 0, sizeof notes),
                           .ignored = call->ignored,
@@ -159,15 +167,18 @@ int64_t af_attempt_job(AfCall *call, const AfJob *job)
                           .poll = should_stop};
     a.job = job;
     a.is_late = false;
-    a.pieces = (run - 1) / job->divisible + 1;
-    a.tiles = af_least(a.pieces, af_tiles_for(job->work));
-    a.deadline = start + (job->work < AF_GRAIN && a.pieces > 1 ? ALONE_NANOSECONDS : 2 * LONGEST_WORK);
+    a.grain = af_greatest(job->divisible, 1);
+    a.work = af_work_of(run, cost);
+    a.pieces = (run - 1) / a.grain + 1;
+    a.tiles = job->divisible && job->cost > 0 ? af_least(a.pieces, af_tiles_for(a.work)) : 1;
+    a.start = a.work < AF_GRAIN ? 0 : af_nanoseconds();
+    a.patience = a.work < AF_GRAIN && a.pieces > 1 ? ALONE_NANOSECONDS : 2 * LONGEST_WORK;
     job->block[AF_BLOCK_CALL] = (intptr_t)&a.stand_in;
     bool stands = run_tiles(call, &a);
-    int64_t spent = af_nanoseconds() - start;
+    int64_t spent = a.start ? af_nanoseconds() - a.start : a.work;
     af_spend(call, spent);
     if (!stands)
-        return may_retry(&a) ? -af_least(af_saturating_product(job->cost, LATE_FACTOR), INT64_MAX / 4) : 0;
+        return may_retry(&a) ? -af_least(af_saturating_product(cost, LATE_FACTOR), INT64_MAX / 4) : 0;
     for (int64_t site = 1; notes[0] && site < call->nsites; site++)
         af_note(call, site, notes[site]);
     return 1 + spent * af_least(a.tiles, af_threads()) * (16 * AF_CYCLES_PER_UNIT) / run;

@@ -157,7 +157,8 @@ enum { AF_BLOCK_CALL, AF_BLOCK_PARTS, AF_BLOCK_BOUNDS, AF_BLOCK_COST = AF_BLOCK_
 int64_t af_launch(AfCall *call, const AfKernelPlan *plan, AfTileBody *body, int64_t *block);
 
 /* Runs some iterations of a hand-written loop, unless an array that is written overlaps itself or another.
- * The plan's `divisible` is the grain of the tiles, and a tile's bounds are followed by its log. Returns what
+ * The plan's `divisible` is the grain of the tiles, and a tile's bounds are followed by its log. If the
+ * grain is 0 or the cost negative, there is one tile. Returns what
  * the cost has turned out to be. If that is not positive, all is as it was, and unless it is 0, a shorter
  * chunk for its magnitude may succeed. */
 int64_t af_launch_attempt(AfCall *call, const AfKernelPlan *plan, AfTileBody *body, int64_t *block);

@@ -49,12 +49,12 @@ static bool find_varying(AfEmitter *e, const AfGraph *g)
 {
     bool changed = false;
     AF_EACH_NODE (n, g) {
-        bool varies = n->prim == AF_EXPAND || n->prim == AF_COMPRESS;
+        bool varies = n->prim == AF_EXPAND || n->prim == AF_COMPRESS || n->prim == AF_LANE_BEFORE;
         if (is_loop(n))
             changed |= find_varying_in_loop(e, n);
         else if (n->prim == AF_RESULT)
             varies = e->varies[n->in[0]->in[BODY]->callee->params.at[1 + n->in[1]->integer]->id];
-        else if (n->prim != AF_ACROSS)
+        else if (n->prim != AF_ACROSS && n->prim != AF_FIRST_LANE)
             for (uint32_t i = 0; i < n->nin; i++)
                 varies |= e->varies[n->in[i]->id];
         changed |= set_varies(e, n, varies);
@@ -64,7 +64,7 @@ static bool find_varying(AfEmitter *e, const AfGraph *g)
 
 typedef struct {
     uint32_t nodes, widest;
-    bool calls, carries, diverges;
+    bool calls, carries, diverges, is_skewed;
 } Census;
 
 bool af_counts_lanes(const AfEmitter *e, const AfNode *n, const AfNode *index)
@@ -101,6 +101,7 @@ static void take_census(const AfEmitter *e, const AfGraph *g, Census *census)
                                                                       : n->type;
         if (n->nin && af_body(n, BODY))
             take_census(e, n->in[BODY]->callee, census);
+        census->is_skewed |= n->prim == AF_LANE_BEFORE;
         census->carries |= is_loop(n) && n->nin > INITIAL && !af_is_if(n);
         census->diverges |= is_loop(n) && !af_is_if(n) && diverges(e, n);
         if (e->varies[n->id] && type != AF_PTR && type != AF_BUNDLE && type != AF_VOID &&
@@ -120,7 +121,7 @@ uint32_t af_choose_lanes(AfEmitter *e, const AfGraph *tile)
     Census census = {.widest = 1};
     take_census(e, tile, &census);
     uint32_t lanes = e->target->vector_bytes / census.widest;
-    return Py_MIN(lanes << (census.carries && !census.calls &&
+    return Py_MIN(lanes << (census.carries && !census.calls && !census.is_skewed &&
                             census.nodes <= (census.diverges ? 2 * LIGHT : LIGHT / 4)),
                   MOST_LANES);
 }
@@ -130,7 +131,7 @@ uint32_t af_choose_lanes(AfEmitter *e, const AfGraph *tile)
 static void narrow_mask(AfEmitter *e, LlValue condition, bool may_be_idle)
 {
     e->f.mask = e->f.mask ? LLVMBuildAnd(e->b, e->f.mask, condition, "") : condition;
-    e->f.left = NULL;
+    e->f.may_be_whole = false;
     e->f.may_be_idle = may_be_idle;
 }
 
@@ -138,7 +139,7 @@ static void restore_lanes(AfEmitter *e, const AfFunction *outer)
 {
     e->f.index = outer->index;
     e->f.mask = outer->mask;
-    e->f.left = outer->left;
+    e->f.may_be_whole = outer->may_be_whole;
     e->f.may_be_idle = outer->may_be_idle;
 }
 
@@ -168,6 +169,7 @@ static void emit_if(AfEmitter *e, const AfNode *n, LlValue *carried)
     ll_move(e, blocks[1]);
     if (ll_lanes(holds))
         narrow_mask(e, holds, is_straight);
+    e->f.may_be_whole |= af_is(n->in[STOP]->in[0], AF_LIKELY);
     AF_EACH (param, body->params)
         e->values[param->id] = param_index ? carried[param_index - 1] : ll_i64(e, 0);
     af_emit_nodes(e, body);
@@ -217,9 +219,8 @@ static LlValue emit_loop(AfEmitter *e, const AfNode *n, LlValue start, LlValue s
     if (n->prim == AF_VECTOR)
         e->f.index = body->params.at[0];
     if (is_masked) {
-        LlValue left = LLVMBuildNSWSub(e->b, stop, index, "");
-        e->f.mask = ll_first_lanes(e, left);
-        e->f.left = steps == ALL_MASKED ? left : NULL;
+        e->f.mask = ll_first_lanes(e, LLVMBuildNSWSub(e->b, stop, index, ""));
+        e->f.may_be_whole = steps == ALL_MASKED;
     }
     if (ll_lanes(goes_on))
         narrow_mask(e, goes_on, false);
@@ -281,13 +282,22 @@ LlValue af_lower_loop(AfEmitter *e, const AfNode *n)
     Census census = {0};
     take_census(e, body, &census);
     /* Only the widest instruction set masks for free. */
-    bool is_light = (!census.calls && census.nodes <= LIGHT) || e->target->vector_bytes < 64;
+    bool is_light =
+        !census.is_skewed && ((!census.calls && census.nodes <= LIGHT) || e->target->vector_bytes < 64);
     if (is_light && census.nodes && !diverges(e, n) && af_totals_show_errors(e, body))
         start = try_unwatched(e, n, start, stop, carried);
     else if (is_light && n->prim == AF_VECTOR)
         start = emit_loop(e, n, start, stop, carried, WHOLE);
     emit_loop(e, n, start, stop, carried, n->prim != AF_VECTOR ? WHOLE : is_light ? LAST_MASKED : ALL_MASKED);
     return NULL;
+}
+
+LlValue af_lower_lanes(AfEmitter *e, const AfNode *n)
+{
+    if (n->prim != AF_LANE_BEFORE)
+        return n->prim == AF_LANES ? ll_i64(e, e->f.lanes) : e->values[n->in[0]->id];
+    LlValue first = af_in(e, n, 1);
+    return ll_shuffle(e, first, af_in(e, n, 0), e->f.lanes, (int)e->f.lanes - 1, 1);
 }
 
 LlValue af_lower_across(AfEmitter *e, const AfNode *n)

@@ -201,13 +201,14 @@ static LlValue join(AfEmitter *e, LlBlock after, Access a, unsigned n, LlValue *
 
 static LlValue access_by_stride(AfEmitter *e, Access a, LlValue first, LlValue stride)
 {
-    if (af_is_complex(a.type) || e->f.may_be_idle || (e->f.mask && !e->f.left))
+    if (af_is_complex(a.type) || e->f.may_be_idle || (e->f.mask && !e->f.may_be_whole))
         return access_at_once(e, a, first, stride);
     if (!e->f.mask)
         return access_lane_by_lane(e, a, first, stride);
     LlBlock blocks[] = {ll_block(e, "whole"), ll_block(e, "last")}, after = ll_block(e, "");
-    LlValue results[2], is_whole = LLVMBuildICmp(e->b, LLVMIntSGE, e->f.left, ll_i64(e, e->f.lanes), "");
-    LLVMBuildCondBr(e->b, is_whole, blocks[0], blocks[1]);
+    LlValue results[2],
+        bits = LLVMBuildBitCast(e->b, e->f.mask, LLVMIntTypeInContext(e->llvm, e->f.lanes), "");
+    LLVMBuildCondBr(e->b, LLVMBuildIsNull(e->b, LLVMBuildNot(e->b, bits, ""), ""), blocks[0], blocks[1]);
     for (int is_last = 0; is_last < 2; is_last++) {
         ll_move(e, blocks[is_last]);
         results[is_last] = (is_last ? access_at_once : access_lane_by_lane)(e, a, first, stride);

@@ -85,7 +85,7 @@ static void note_nests_in(AfPlan *plan, const AfGraph *g, bool is_vectorised, bo
         for (uint32_t i = 0; i < n->nin; i++)
             if (af_body(n, i))
                 note_nests_in(plan, af_body(n, i), is_vectorised || n->prim == AF_VECTOR,
-                              is_parallel || n->prim == AF_ATTEMPT ||
+                              is_parallel || (n->prim == AF_ATTEMPT && !af_equals(n->in[1], 0)) ||
                                   (n->prim == AF_TILES && may_use_threads(n)));
     }
 }

@@ -113,6 +113,14 @@ bool af_is_natural(const AfNode *n);
  * iterations it is likely to be neighbouring too. */
 bool af_follows_count(const AfNode *n, const AfNode *count);
 
+/* An integer as a node, or NULL, and a constant that is added to it. */
+typedef struct {
+    const AfNode *term;
+    uint64_t constant;
+} AfSum;
+
+AfSum af_split_sum(const AfNode *n);
+
 /* Whether every value of one type is a value of another. */
 bool af_type_fits(AfType from, AfType to);
 

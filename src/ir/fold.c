@@ -79,6 +79,19 @@ bool af_follows_count(const AfNode *n, const AfNode *count)
     return follows_count(n, count, 10);
 }
 
+AfSum af_split_sum(const AfNode *n)
+{
+    if (n->kind == AF_CONST)
+        return (AfSum){NULL, (uint64_t)n->integer};
+    if (af_is(n, AF_NATURAL))
+        return af_split_sum(n->in[0]);
+    if (!(af_is(n, AF_ADD) || af_is(n, AF_SUB)) || n->in[1]->kind != AF_CONST)
+        return (AfSum){n, 0};
+    AfSum sum = af_split_sum(n->in[0]);
+    sum.constant += n->prim == AF_ADD ? (uint64_t)n->in[1]->integer : -(uint64_t)n->in[1]->integer;
+    return sum;
+}
+
 uint32_t af_vouches_for(const AfNode *n)
 {
     switch (n->prim) {

@@ -18,25 +18,6 @@ typedef struct {
     AfNode **firsts;
 } Carrier;
 
-/* An integer as a node and a constant that is added to it. */
-typedef struct {
-    const AfNode *term;
-    uint64_t constant;
-} Sum;
-
-static Sum sum_of(const AfNode *n)
-{
-    if (n->kind == AF_CONST)
-        return (Sum){NULL, (uint64_t)n->integer};
-    if (af_is(n, AF_NATURAL))
-        return sum_of(n->in[0]);
-    if (!(af_is(n, AF_ADD) || af_is(n, AF_SUB)) || n->in[1]->kind != AF_CONST)
-        return (Sum){n, 0};
-    Sum sum = sum_of(n->in[0]);
-    sum.constant += n->prim == AF_ADD ? (uint64_t)n->in[1]->integer : -(uint64_t)n->in[1]->integer;
-    return sum;
-}
-
 static bool is_inside(const Carrier *c, const AfNode *n)
 {
     return n->kind != AF_CONST && af_in_loop(&c->flow, n->graph, c->head);
@@ -81,7 +62,7 @@ static bool find_distance(const Carrier *c, const AfNode *from, const AfNode *to
     if (!af_is(from, AF_OFFSET) || !af_is(to, AF_OFFSET) || from->in[2] != to->in[2] ||
         course_of(c, from->in[2]) != FIXED)
         return false;
-    Sum x = sum_of(from->in[1]), y = sum_of(to->in[1]);
+    AfSum x = af_split_sum(from->in[1]), y = af_split_sum(to->in[1]);
     uint64_t steps = y.constant + (y.term == c->count ? later : 0) - x.constant;
     if (x.term != y.term || (x.term && x.term != c->count && course_of(c, x.term) != FIXED) ||
         (steps && from->in[2]->kind != AF_CONST))

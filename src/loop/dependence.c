@@ -37,7 +37,7 @@ static AfNode *lies_within(AfRegion *r, const AfLevel *level, Index x, Index y, 
 }
 
 /* The condition under which two indices differ in different iterations. Only what may well hold is tried. */
-static AfNode *differ(AfRegion *r, const AfLevel *level, Index x, Index y)
+static AfNode *differ(AfRegion *r, const AfLevel *level, const AfLevel *outermost, Index x, Index y)
 {
     AfBuilder *b = &r->ahead;
     AfNode *slope = x.range.slopes[level->depth], *differs = af_bool(b, false), *zero = af_i64(b, 0);
@@ -47,45 +47,82 @@ static AfNode *differ(AfRegion *r, const AfLevel *level, Index x, Index y)
         /* Each iteration may have a stretch of its own. */
         Index ours = x, theirs = y;
         ours.range.slopes[level->depth] = theirs.range.slopes[level->depth] = NULL;
-        AfNode *width = af_op1(b, AF_ABS, slope), *is_behind = lies_within(r, level, ours, theirs, width);
-        differs = af_op2(b, AF_AND, is_behind, lies_within(r, level, theirs, ours, width));
+        AfNode *width = af_op1(b, AF_ABS, slope), *is_behind = lies_within(r, outermost, ours, theirs, width);
+        differs = af_op2(b, AF_AND, is_behind, lies_within(r, outermost, theirs, ours, width));
         if (differs->kind == AF_CONST)
             return differs;
-    } else if (moves_from(x.range, level->depth) && moves_from(y.range, level->depth)) {
+    } else if (moves_from(x.range, outermost->depth) && moves_from(y.range, outermost->depth)) {
         return differs;
     }
-    differs = af_op2(b, AF_OR, differs, lies_within(r, level, x, y, zero));
-    return af_op2(b, AF_OR, differs, lies_within(r, level, y, x, zero));
+    differs = af_op2(b, AF_OR, differs, lies_within(r, outermost, x, y, zero));
+    return af_op2(b, AF_OR, differs, lies_within(r, outermost, y, x, zero));
 }
 
-static AfNode *stay_apart(AfRegion *r, const AfLevel *level, const AfAccess *store, const AfAccess *other)
+static AfNode *stay_apart(AfRegion *r, const AfLevel *level, const AfLevel *outermost, const AfAccess *store,
+                          const AfAccess *other)
 {
     AfNode *apart = af_bool(&r->ahead, false);
     for (uint32_t i = 0; i < store->steps.n + other->steps.n && !af_equals(apart, true); i++) {
         const AfStep *step = i < store->steps.n ? &store->steps.at[i] : &other->steps.at[i - store->steps.n];
         Index x = {index_along(r, store, step->stride), r->level_of[store->node->graph->id]};
         Index y = {index_along(r, other, step->stride), r->level_of[other->node->graph->id]};
-        apart = af_op2(&r->ahead, AF_OR, apart, differ(r, level, x, y));
+        apart = af_op2(&r->ahead, AF_OR, apart, differ(r, level, outermost, x, y));
     }
     return apart;
 }
 
-AfNode *af_independence(AfRegion *r, const AfLevel *level)
+/* The one count at which a store can come to an element that stands still, or nothing. */
+static AfRange meeting_point(AfRegion *r, const AfLevel *level, const AfAccess *store, const AfAccess *other)
+{
+    AF_EACH (step, store->steps) {
+        AfRange x = step.index, y = index_along(r, other, step.stride);
+        const AfNode *slope = x.slopes[level->depth];
+        x.slopes[level->depth] = NULL;
+        if (slope && (af_equals(slope, 1) || af_equals(slope, -1)) && x.low && y.low &&
+            !moves_from(x, level->depth) && !moves_from(y, level->depth))
+            return slope->integer > 0 ? af_range_sum(r, AF_SUB, y, x) : af_range_sum(r, AF_SUB, x, y);
+    }
+    return (AfRange){0};
+}
+
+static bool becomes_pivot(AfRange *pivot, AfRange count)
+{
+    if (!pivot->low)
+        *pivot = count;
+    return count.low && count.low == pivot->low && !memcmp(count.slopes, pivot->slopes, sizeof count.slopes);
+}
+
+static AfNode *independence(AfRegion *r, const AfLevel *level, const AfLevel *outermost, AfRange *pivot)
 {
     AfNode *all = af_bool(&r->ahead, true);
     uint32_t pairs = 0;
     AF_EACH (store, r->accesses) {
-        if (level->is_promised || store.node->prim != AF_STORE || !af_holds(r, level, store.node->graph))
+        if ((level->is_promised && level == outermost) || store.node->prim != AF_STORE ||
+            !af_holds(r, level, store.node->graph))
             continue;
         AF_EACH (other, r->accesses) {
             if (other.root != store.root || !af_holds(r, level, other.node->graph))
                 continue;
-            all = af_op2(&r->ahead, AF_AND, all, stay_apart(r, level, &store, &other));
+            AfNode *apart = stay_apart(r, level, outermost, &store, &other);
+            if (af_equals(apart, true) || !pivot ||
+                !becomes_pivot(pivot, meeting_point(r, level, &store, &other)))
+                all = af_op2(&r->ahead, AF_AND, all, apart);
             if (af_equals(all, false) || ++pairs > MOST_PAIRS)
                 return af_bool(&r->ahead, false);
         }
     }
     return all;
+}
+
+AfNode *af_independence(AfRegion *r, const AfLevel *level, const AfLevel *outermost)
+{
+    return independence(r, level, outermost, NULL);
+}
+
+AfNode *af_independence_of_lanes(AfRegion *r, AfLevel *level)
+{
+    return independence(r, level, level,
+                        af_is_innermost(r, level) && !level->totals.n ? &level->pivot : NULL);
 }
 
 /* --- Boxes --- */
@@ -167,11 +204,10 @@ static void add_use(AfRegion *r, const AfAccess *a, const Box *box, int64_t role
 /* Lists a root at its first access, if it is written or may be part of what is. */
 static bool add_hull(AfRegion *r, const AfAccess *first, AfNodes *uses)
 {
-    bool is_written = false, is_suspect = false;
+    bool is_suspect = false;
     for (const AfAccess *a = r->accesses.at; a < r->accesses.at + r->accesses.n; a++) {
         if (a < first && a->root == first->root)
             return true;
-        is_written |= a->node->prim == AF_STORE && a->root == first->root;
         is_suspect |= a->node->prim == AF_STORE && af_may_alias(a->node->in[0], first->node->in[0]);
     }
     Box hull = {0};
@@ -179,7 +215,7 @@ static bool add_hull(AfRegion *r, const AfAccess *first, AfNodes *uses)
         if (is_suspect && a.root == first->root && !widen(r, &hull, &a))
             return false;
     if (is_suspect)
-        add_use(r, first, &hull, is_written ? AF_WRITTEN : 0, uses);
+        add_use(r, first, &hull, af_is_written(r, first) ? AF_WRITTEN : 0, uses);
     return true;
 }
 

@@ -30,9 +30,10 @@ static double scalar_cost(const AfNode *n)
 }
 
 /* As a share of what the access costs without lanes. */
+static const double TOGETHER = 0.2, MOSTLY_TOGETHER = 0.6, STRIDED = 1.1, SCATTERED = 2;
+
 static double cost_in_lanes(const AfRegion *r, const AfAccess *a, const AfLevel *lanes)
 {
-    static const double TOGETHER = 0.2, MOSTLY_TOGETHER = 0.6, STRIDED = 1.1, SCATTERED = 2;
     double cost = TOGETHER;
     AF_EACH (step, a->steps) {
         const AfNode *slope = step.index.slopes[lanes->depth];
@@ -51,13 +52,13 @@ static double cost_in_lanes(const AfRegion *r, const AfAccess *a, const AfLevel 
     return cost;
 }
 
-/* Such an index is stepped along with its address, at no cost. */
-static bool is_linear(AfRange x)
+bool af_lies_together(const AfRegion *r, const AfAccess *a, const AfLevel *lanes)
 {
-    return x.low && x.low == x.high;
+    return cost_in_lanes(r, a, lanes) == TOGETHER;
 }
 
-/* Of the level's own graphs, inside the vector loop `lanes` if there is one. */
+/* Of the level's own graphs, inside the vector loop `lanes` if there is one. An index with an exact
+ * range is stepped along with its address, at no cost. */
 static double own_cost(const AfRegion *r, const AfLevel *level, const AfLevel *lanes)
 {
     double cost = 0;
@@ -65,7 +66,7 @@ static double own_cost(const AfRegion *r, const AfLevel *level, const AfLevel *l
         AF_EACH_NODE (n, g) {
             const AfInsight *insight = &r->insights[n->id];
             if (r->level_of[g->id] != level || (g == level->head && level->length) || n->type == AF_BUNDLE ||
-                insight->fixed || insight->is_proved || is_linear(insight->range) ||
+                insight->fixed || insight->is_proved || af_is_exact(insight->range) ||
                 (lanes && (n->prim == AF_LOAD || n->prim == AF_STORE)))
                 continue;
             bool is_serial = af_is_library(n->prim) && (n->prim >= AF_FMOD || af_is_complex(n->type));
@@ -135,7 +136,7 @@ bool af_give_lanes(AfRegion *r, AfLevel *level, AfNode **condition)
             has_lanes |= af_give_lanes(r, inner, &of_inner);
     bool may = af_find_totals(r, level) && level->is_bounded && typical_length(level) >= FEW_ITERATIONS &&
                af_has_results(r, level);
-    AfNode *own = may ? af_independence(r, level) : af_bool(&r->ahead, false);
+    AfNode *own = may ? af_independence_of_lanes(r, level) : af_bool(&r->ahead, false);
     double before = af_cost_of_iteration(r, level, NULL);
     uint64_t had_lanes = 0;
     AF_EACH (other, r->levels) {

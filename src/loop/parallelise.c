@@ -17,6 +17,7 @@ typedef struct {
     AfBuilder head;
     AfNodes state;               /* a parameter for each of the loop's own */
     AfNode *count, *cost, *left; /* the cost is 0 until a chunk has been timed */
+    AfNode *is_shared;           /* whether the iterations that threads would share are independent */
     AfNode *tiles;               /* where their number goes, and after it their shares of each total */
 } Attempt;
 
@@ -46,6 +47,11 @@ static AfNode *place_of_share(const Attempt *a, AfBuilder *b, uint32_t total, Af
     return af_offset(b, a->tiles, af_op2k(b, AF_ADD, tile, 1 + (int64_t)total * AF_MAX_TILES), af_i64(b, 8));
 }
 
+static bool shares_inner_loop(const Attempt *a)
+{
+    return a->r.shared && a->r.shared != a->top;
+}
+
 static void emit_tile(Attempt *a, AfBuilder *b, AfNode *run)
 {
     AfNode *nobody = af_integer(b->module, AF_REF, 0), *number = af_add_param(b->graph, AF_I64, b->loc);
@@ -54,10 +60,12 @@ static void emit_tile(Attempt *a, AfBuilder *b, AfNode *run)
     AF_EACH (param, a->state)
         if (param != a->count)
             AF_PUSH(b->module->cx, totals, param);
-    start = af_op2(b, AF_ADD, a->count, start);
-    af_emit_region(&a->r, b, start, af_op2(b, AF_ADD, a->count, stop), totals);
-    AF_EACH (share, totals)
-        af_emit(b, AF_STORE, AF_VOID, AF_NODES(nobody, place_of_share(a, b, share_index, number), share));
+    AfNode *share[] = {start, stop}, *bounds[] = {a->count, af_op2(b, AF_ADD, a->count, run)};
+    for (int i = 0; i < 2 && !shares_inner_loop(a); i++)
+        bounds[i] = af_op2(b, AF_ADD, a->count, share[i]);
+    af_emit_region(&a->r, b, bounds, share, totals);
+    AF_EACH (total, totals)
+        af_emit(b, AF_STORE, AF_VOID, AF_NODES(nobody, place_of_share(a, b, total_index, number), total));
     if (totals.n) {
         AfNode *tiles = af_op2k(b, AF_ADD, number, 1);
         af_emit(b, AF_STORE_IF, AF_VOID, AF_NODES(nobody, a->tiles, tiles, af_op2(b, AF_EQ, stop, run)));
@@ -93,20 +101,47 @@ static void go_on(const Attempt *a, AfBuilder *b, AfNode *run, AfNode *cost, AfN
     jump_to_attempt(a, b, state.at, measured);
 }
 
+/* The iterations that a tile should have a multiple of. */
+static int64_t grain_of(const AfRegion *r, const AfLevel *level)
+{
+    enum { VECTORS = 16, ROW = 64, LONG_ROW = 128, STRIP = 8 };
+    if (level == r->sunk)
+        return level->is_vector ? LONG_ROW : STRIP;
+    return !level->is_vector ? 1 : af_is_innermost(r, level) ? ROW : VECTORS;
+}
+
+/* Spreads the cost of so many iterations, or its negative, over another number of them. */
+static AfNode *spread(AfBuilder *b, AfNode *cost, AfNode *from, AfNode *to)
+{
+    if (from == to)
+        return cost;
+    AfNode *ratio = af_op2(b, AF_DIV, af_cast(b, from, AF_F64), af_cast(b, to, AF_F64));
+    AfNode *size = af_op2(b, AF_MUL, af_cast(b, af_op1(b, AF_ABS, cost), AF_F64), ratio);
+    size = af_cast(b, af_op2(b, AF_MIN, af_op1(b, AF_CEIL, size), af_number(b, AF_F64, 0x1p60)), AF_I64);
+    return af_select(b, af_op2k(b, AF_LT, cost, 0), af_op1(b, AF_NEG, size), size);
+}
+
 /* Returns what the runtime does, or NULL if it could not be told all that the kernel touches. */
-static AfNode *launch(Attempt *a, AfBuilder *b, AfNode *grain, AfNode *cost, AfNode *run)
+static AfNode *launch(Attempt *a, AfBuilder *b, AfNode *cost, AfNode *run)
 {
     AfContext *cx = b->module->cx;
     AfBuilder tile = af_nest(b, "tile");
     AfNode *bytes = af_i64(b, 8 * (1 + (int64_t)a->top->totals.n * AF_MAX_TILES));
     a->tiles = af_emit(b, AF_SCRATCH, AF_PTR, 1, &bytes);
     emit_tile(a, &tile, run);
-    AfNode *head[] = {tile.graph->self, grain, af_i64(b, 0), cost, af_emit(b, AF_PACK, AF_BUNDLE, 1, &run)};
+    const AfLevel *shared = a->r.shared;
+    AfNode *extent = shares_inner_loop(a) ? af_fixed(&a->r, shared->length) : run;
+    cost = spread(b, cost, run, extent);
+    AfNode *head[] = {tile.graph->self, af_i64(b, shared ? grain_of(&a->r, shared) : 0), af_i64(b, 0),
+                      af_select(b, a->is_shared, cost, af_op1(b, AF_NEG, cost)),
+                      af_emit(b, AF_PACK, AF_BUNDLE, 1, &extent)};
     AfNodes operands = {0};
     for (size_t i = 0; i < AF_COUNT(head); i++)
         AF_PUSH(cx, operands, head[i]);
     a->top->last = af_exactly(af_op2k(&a->r.ahead, AF_SUB, af_op2(&a->r.ahead, AF_ADD, a->count, run), 1));
-    return af_list_uses(&a->r, &operands) ? af_emit(b, AF_ATTEMPT, AF_I64, operands.n, operands.at) : NULL;
+    if (!af_list_uses(&a->r, &operands))
+        return NULL;
+    return spread(b, af_emit(b, AF_ATTEMPT, AF_I64, operands.n, operands.at), extent, run);
 }
 
 /* Whether to begin depends on a guess alone, and not on the clock, as the kernel's `exp` is not libm's. */
@@ -123,11 +158,10 @@ static bool emit_attempt(Attempt *a, bool has_lanes)
         pays = af_op2(b, AF_OR, pays, af_bool(b, level->breaks || !level->length));
     guess = af_cast(b, af_op2(b, AF_MIN, guess, af_number(b, AF_F64, 0x1p50)), AF_I64);
     AfNode *cost = af_select(b, has_begun, a->cost, guess);
-    AfNode *grain = af_i64(b, !a->top->is_vector ? 1 : r->levels.n > 1 ? 16 : 64);
-    AfNode *run = af_emit(b, AF_CHUNK, AF_I64, AF_NODES(cost, a->left, grain));
+    AfNode *run = af_emit(b, AF_CHUNK, AF_I64, AF_NODES(cost, a->left, af_i64(b, grain_of(r, a->top))));
 
     AfBuilder launcher = af_nest(b, "launch"), next = af_nest(&launcher, "next");
-    AfNode *result = launch(a, &launcher, grain, cost, run);
+    AfNode *result = launch(a, &launcher, cost, run);
     if (!result || af_equals(r->is_safe, false))
         return false;
     AfBuilder undone = af_nest(&launcher, "undone"), retry = af_nest(&undone, "retry");
@@ -143,6 +177,26 @@ static bool emit_attempt(Attempt *a, bool has_lanes)
     af_branch(&a->head, af_op2(&a->head, AF_LE, least, a->left), b->graph, serial.graph);
     af_jump(&serial, a->top->head, a->state.n, a->state.at);
     return true;
+}
+
+/* Chooses the lanes, the order of the loops and what threads share. Lanes alone are worth a kernel, so if
+ * only the running code can tell that the outermost loop is independent, it need not be. */
+static bool schedule(Attempt *a)
+{
+    AfRegion *r = &a->r;
+    AfNode *is_independent = af_independence(r, a->top, a->top), *lanes_are_safe = af_bool(&r->ahead, true);
+    bool has_lanes = af_give_lanes(r, a->top, &lanes_are_safe);
+    r->shared = a->top;
+    a->is_shared = af_bool(&r->ahead, true);
+    if (!has_lanes && af_equals(is_independent, false))
+        return af_plan_wavefront(r);
+    af_interchange(r);
+    af_require(r, has_lanes ? lanes_are_safe : is_independent);
+    if (r->shared == a->top)
+        a->is_shared = is_independent;
+    if (af_equals(a->is_shared, false))
+        r->shared = NULL;
+    return !af_equals(r->is_safe, false) && (r->shared || a->top->is_vector);
 }
 
 static bool parallelise(Attempt *a, AfGraph *head)
@@ -176,13 +230,12 @@ static bool parallelise(Attempt *a, AfGraph *head)
         return af_blame(r, "it takes views that are more than slices with a fixed step");
     if (!af_has_results(r, a->top))
         return af_blame(r, "it has no result");
-    af_require(r, af_independence(r, a->top));
-    if (af_equals(r->is_safe, false))
+    if (!schedule(a))
         return af_blame(
             r, "an iteration may touch an element that another writes (`prange` promises that none does)");
-    AfNode *lanes_are_safe = af_bool(&outside, true);
-    bool has_lanes = af_give_lanes(r, a->top, &lanes_are_safe);
-    af_require(r, lanes_are_safe);
+    bool has_lanes = false;
+    AF_EACH (level, r->levels)
+        has_lanes |= level->is_vector;
     const AfNode *length = a->top->length;
     bool is_short =
         length->kind == AF_CONST && length->integer < (r->levels.n > 1 ? LEAST_OF_NEST : LEAST_OF_LEAF);

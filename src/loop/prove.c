@@ -157,12 +157,9 @@ static bool add_access(Prover *p, const AfNode *n)
 
 static void find_loads_to_lift(AfRegion *r)
 {
-    AF_EACH (a, r->accesses) {
-        bool may_lift = a.is_safe && af_is_always_reached(r, a.node->graph);
-        AF_EACH (other, r->accesses)
-            may_lift &= other.node->prim != AF_STORE || other.root != a.root;
-        r->insights[a.node->id].may_lift = may_lift;
-    }
+    AF_EACH (a, r->accesses)
+        r->insights[a.node->id].may_lift =
+            a.is_safe && af_is_always_reached(r, a.node->graph) && !af_is_written(r, &a);
 }
 
 /* --- The walk --- */

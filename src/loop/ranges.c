@@ -11,6 +11,11 @@ AfRange af_exactly(AfNode *fixed)
     return (AfRange){fixed, fixed, .overflows = NULL};
 }
 
+bool af_is_exact(AfRange x)
+{
+    return x.low && x.low == x.high;
+}
+
 /* The count of a loop means nothing after it. */
 AfRange af_range_of(const AfRegion *r, AfNode *n, const AfGraph *user)
 {

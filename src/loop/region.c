@@ -129,3 +129,11 @@ bool af_is_always_reached(const AfRegion *r, const AfGraph *g)
     }
     return true;
 }
+
+bool af_is_innermost(const AfRegion *r, const AfLevel *level)
+{
+    AF_EACH (inner, r->levels)
+        if (inner->outer == level)
+            return false;
+    return true;
+}

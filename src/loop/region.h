@@ -39,7 +39,8 @@ typedef struct AfLevel {
     bool is_promised; /* to be independent, by `prange` */
     AF_VECTOR(AfTotal) totals;
     AfNode *first;
-    AfRange last; /* of its count */
+    AfRange last;  /* of its count */
+    AfRange pivot; /* a count whose iteration has to run by itself, after those before it; or nothing */
 } AfLevel;
 
 /* All the steps that an address takes with one stride. */
@@ -49,12 +50,16 @@ typedef struct {
     AfNodes terms, limits; /* the nodes that add up to it, and a fixed bound that each is below, or NULL */
 } AfStep;
 
-typedef struct {
+typedef struct AfAccess {
     const AfNode *node;
     AfNode *root; /* the fixed pointer that the steps start from */
     AF_VECTOR(AfStep) steps;
     bool is_safe; /* the checks ahead keep it inside its array, even where it would not be reached */
+    const struct AfAccess
+        *cell; /* the access that names the register which stands for its element, or NULL */
 } AfAccess;
+
+typedef struct AfTable AfTable;
 
 typedef struct {
     AfNode *fixed; /* its twin ahead of the region */
@@ -76,6 +81,9 @@ typedef struct {
     AfGraphs graphs; /* in the order of the flow */
     AF_VECTOR(AfLevel *) levels;
     AF_VECTOR(AfAccess) accesses;
+    AfLevel *shared;             /* by threads, or NULL. It is the outermost, unless that has sunk */
+    AfLevel *sunk;               /* the one whose strips are innermost, or NULL */
+    AF_VECTOR(AfTable *) tables; /* of a wavefront */
     AfBuilder ahead;
     const char *obstacle; /* why the loop stays as it is */
     AfNode *is_safe;      /* all that the kernel takes for granted */
@@ -111,10 +119,13 @@ bool af_find_region(AfRegion *r, AfGraph *head);
 /* Whether each iteration of all the loops around a graph comes to it. */
 bool af_is_always_reached(const AfRegion *r, const AfGraph *g);
 
+bool af_is_innermost(const AfRegion *r, const AfLevel *level);
+
 /* --- ranges.c --- */
 
 AfNode *af_fixed(const AfRegion *r, AfNode *n); /* or NULL */
 AfRange af_exactly(AfNode *fixed);
+bool af_is_exact(AfRange x); /* it is one value for given counts */
 AfRange af_range_of(const AfRegion *r, AfNode *n, const AfGraph *user);
 AfRange af_find_range(AfRegion *r, const AfNode *n); /* from those of its operands */
 
@@ -137,10 +148,24 @@ void af_trust(AfRegion *r, AfRange x);
 /* Fills in the insights and the accesses. Fails if an address starts from a pointer that is not fixed. */
 bool af_prove_checks(AfRegion *r);
 
+/* --- accesses.c --- */
+
+bool af_is_written(const AfRegion *r, const AfAccess *a); /* anything through its root */
+bool af_is_linear(const AfAccess *a);                     /* its address follows from the counts */
+bool af_moves_with(const AfAccess *a, const AfLevel *level);
+
+/* Whether the element of a store can stay in a register for all of a loop around it. */
+bool af_may_keep(const AfRegion *r, const AfAccess *store, const AfLevel *level);
+
 /* --- dependence.c --- */
 
-/* The condition under which no iteration of a level touches what another writes through the same root. */
-AfNode *af_independence(AfRegion *r, const AfLevel *level);
+/* The condition under which no iteration of a level touches what another writes through the same root, even
+ * if the two also differ in the counts of the loops around it, out to `outermost`. */
+AfNode *af_independence(AfRegion *r, const AfLevel *level, const AfLevel *outermost);
+
+/* The same for lanes. One iteration may store to an element that all of them read, as in `row[j] /= row[k]`,
+ * if that makes it the level's pivot. */
+AfNode *af_independence_of_lanes(AfRegion *r, AfLevel *level);
 
 /* Adds the boxes that the runtime has to find apart. Fails if one has no known bounds. */
 bool af_list_uses(AfRegion *r, AfNodes *uses);
@@ -163,6 +188,8 @@ AfNode *af_is_small(AfBuilder *b, const AfTotal *t, AfNode *x, int bits);
 
 bool af_has_results(const AfRegion *r, const AfLevel *level); /* stores or totals */
 
+bool af_lies_together(const AfRegion *r, const AfAccess *a, const AfLevel *lanes);
+
 /* Returns whether any loop has got lanes, and adds what that takes for granted to `condition`. */
 bool af_give_lanes(AfRegion *r, AfLevel *level, AfNode **condition);
 
@@ -171,10 +198,22 @@ bool af_give_lanes(AfRegion *r, AfLevel *level, AfNode **condition);
 double af_cost_of_iteration(const AfRegion *r, const AfLevel *level, const AfLevel *lanes);
 AfNode *af_estimate_cost(AfRegion *r, const AfLevel *level, const AfLevel *lanes);
 
+/* --- interchange.c and wavefront.c --- */
+
+/* The one loop in a level, if the two run through a rectangle and hand nothing on; or NULL. */
+AfLevel *af_only_inner(const AfRegion *r, const AfLevel *level);
+
+/* Chooses the level to sink, once the lanes have been given. */
+void af_interchange(AfRegion *r);
+
+/* For a region that has got no lanes. If this fails, the region is of no more use. */
+bool af_plan_wavefront(AfRegion *r);
+
 /* --- structure.c --- */
 
-/* Emits the region's iterations from `start` to `stop` as loops of the loop IR, and replaces each total by
- * their share of it. */
-void af_emit_region(AfRegion *r, AfBuilder *b, AfNode *start, AfNode *stop, AfNodes totals);
+/* Emits the region's iterations as loops of the loop IR, and replaces each total by their share of it. The
+ * bounds are a first count and an end: of the outermost level, and of the one that threads share. */
+void af_emit_region(AfRegion *r, AfBuilder *b, AfNode *const bounds[2], AfNode *const share[2],
+                    AfNodes totals);
 
 #endif

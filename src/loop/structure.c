@@ -3,13 +3,14 @@
  * A graph is emitted inside the one that dominates it, under the condition that a jump has led to it. A jump
  * only sets *variables*: that its target is reached, and with what. Those that a loop or an `if` has changed
  * become its results. */
-#include "loop/region.h"
+#include "loop/structure.h"
 
 enum { LONGEST_UNPOLLED = 1 << 21, DEEPEST_INDEX = 8 };
 enum { LANE_BITS = 49, TILE_BITS = 55 }; /* of a share, so that 64 of them can be added */
 
-/* The last is one for each depth: what a node was when that loop was left. */
-typedef enum { VALUE, REACHED, ARGUMENT, LEFT_WITH, BANKS = LEFT_WITH + AF_MOST_LEVELS } Bank;
+/* An opened count is that of a loop that is already around the place of its own. The last is one for each
+ * depth: what a node was when that loop was left. */
+typedef enum { VALUE, REACHED, ARGUMENT, CELL, OPENED, LEFT_WITH, BANKS = LEFT_WITH + AF_MOST_LEVELS } Bank;
 
 typedef struct {
     Bank bank;
@@ -17,7 +18,7 @@ typedef struct {
     AfNode *old;
 } Change;
 
-typedef struct {
+struct AfStructurer {
     AfRegion *r;
     AfBuilder *b;
     AfMap banks[BANKS];
@@ -26,27 +27,28 @@ typedef struct {
     const AfNode *lane; /* the index of the latest vector loop */
     AfNodes stores;
     AfNode *may_fail; /* fixed */
+    AfNode *const *share;
     bool is_in_lanes;
-} Structurer;
+};
 
-static AfNode *get(const Structurer *s, Bank bank, const AfNode *of)
+static AfNode *get(const AfStructurer *s, Bank bank, const AfNode *of)
 {
     return af_map_get(&s->banks[bank], of->id);
 }
 
-static void put(Structurer *s, Bank bank, const AfNode *of, AfNode *value)
+static void put(AfStructurer *s, Bank bank, const AfNode *of, AfNode *value)
 {
     af_map_add(s->r->module->cx, &s->banks[bank], of->id, value);
 }
 
-static AfNode *value_of(const Structurer *s, AfNode *n)
+static AfNode *value_of(const AfStructurer *s, AfNode *n)
 {
     return af_fixed(s->r, n) ? af_fixed(s->r, n) : get(s, VALUE, n);
 }
 
 /* --- Variables --- */
 
-static void assign(Structurer *s, Bank bank, const AfNode *of, AfNode *value, AfNode *when)
+static void assign(AfStructurer *s, Bank bank, const AfNode *of, AfNode *value, AfNode *when)
 {
     AfNode *old = get(s, bank, of);
     AF_PUSH(s->r->module->cx, s->changes, (Change){bank, of, old});
@@ -56,14 +58,14 @@ static void assign(Structurer *s, Bank bank, const AfNode *of, AfNode *value, Af
 }
 
 /* Reads a variable for the last time. */
-static AfNode *take(Structurer *s, Bank bank, const AfNode *of)
+static AfNode *take(AfStructurer *s, Bank bank, const AfNode *of)
 {
     AfNode *value = get(s, bank, of);
     put(s, bank, of, NULL);
     return value;
 }
 
-static bool is_first_change(const Structurer *s, uint32_t since, uint32_t k)
+static bool is_first_change(const AfStructurer *s, uint32_t since, uint32_t k)
 {
     const Change *change = &s->changes.at[k];
     for (const Change *c = s->changes.at + since; c < change; c++)
@@ -82,7 +84,7 @@ static bool has_effects(const AfGraph *body)
 
 /* Closes a loop, which also carries the variables that have changed in it. One that is only an `if` has a
  * condition, and a value from outside need not go through it. */
-static void close_scope(Structurer *s, AfLoop *loop, uint32_t since, AfNode *condition)
+static void close_scope(AfStructurer *s, AfLoop *loop, uint32_t since, AfNode *condition)
 {
     AfContext *cx = s->r->module->cx;
     const AfGraph *body = s->b->graph;
@@ -125,10 +127,10 @@ static void close_scope(Structurer *s, AfLoop *loop, uint32_t since, AfNode *con
     }
 }
 
-/* --- Nodes --- */
+/* --- Checks and addresses --- */
 
 /* `passes` is as in an insight. */
-static void check(Structurer *s, AfNode *condition, AfNode *passes)
+static void check(AfStructurer *s, AfNode *condition, AfNode *passes)
 {
     AfBuilder *ahead = &s->r->ahead;
     AfNode *nothing = af_i64(s->b, 0);
@@ -137,18 +139,18 @@ static void check(Structurer *s, AfNode *condition, AfNode *passes)
             af_op2(ahead, AF_OR, s->may_fail, passes ? af_op1(ahead, AF_NOT, passes) : af_bool(ahead, true));
 }
 
-static void give_up_unless(Structurer *s, AfNode *condition)
+static void give_up_unless(AfStructurer *s, AfNode *condition)
 {
     check(s, condition, NULL);
 }
 
-static void poll(Structurer *s, AfNode *work)
+static void poll(AfStructurer *s, AfNode *work)
 {
     af_emit(s->b, AF_POLL, AF_VOID, AF_NODES(work, af_i64(s->b, 0), af_i64(s->b, 0)));
     s->may_fail = af_bool(s->b, true);
 }
 
-static AfNode *emit_index(Structurer *s, const AfNode *n, AfNode *i, AfNode *extent)
+static AfNode *emit_index(AfStructurer *s, const AfNode *n, AfNode *i, AfNode *extent)
 {
     AfBuilder *b = s->b;
     const AfInsight *insight = &s->r->insights[n->id];
@@ -168,10 +170,25 @@ static bool is_linear_in(const AfNode *n, const AfNode *lane, int depth)
     return is_linear_in(n->in[0], lane, depth - 1) || is_linear_in(n->in[n->nin - 1], lane, depth - 1);
 }
 
+/* Takes the lane's own step out of an address, and adds its stride to another. */
+static AfNode *without_lane(const AfStructurer *s, AfNode *pointer, AfNode **stride)
+{
+    if (!af_is(pointer, AF_OFFSET))
+        return pointer;
+    if (pointer->in[1] == s->lane) {
+        *stride = af_op2(s->b, AF_ADD, *stride, pointer->in[2]);
+        return pointer->in[0];
+    }
+    AfNode *base = without_lane(s, pointer->in[0], stride);
+    return base == pointer->in[0] ? pointer : af_offset(s->b, base, pointer->in[1], pointer->in[2]);
+}
+
 /* Gives the lane's own number a step to itself, which shows code generation how far apart the lanes lie. */
-static AfNode *advance(const Structurer *s, AfNode *pointer, AfNode *index, AfNode *stride, int *patience)
+static AfNode *advance(const AfStructurer *s, AfNode *pointer, AfNode *index, AfNode *stride, int *patience)
 {
     AfBuilder *b = s->b;
+    if (index == s->lane)
+        pointer = without_lane(s, pointer, &stride);
     if (index == s->lane || !is_linear_in(index, s->lane, DEEPEST_INDEX) || --*patience < 0)
         return af_offset(b, pointer, index, stride);
     AfNode *x = index->in[0], *y = index->in[index->nin - 1];
@@ -185,10 +202,69 @@ static AfNode *advance(const Structurer *s, AfNode *pointer, AfNode *index, AfNo
     return advance(s, pointer, y, index->prim == AF_SUB ? af_op1(b, AF_NEG, stride) : stride, patience);
 }
 
-static void emit_node(Structurer *s, const AfNode *n)
+/* --- Cells --- */
+
+static AfNode *address_at(const AfStructurer *s, const AfAccess *a, AfNode *const counts[])
+{
+    AfNode *address = a->root;
+    AF_EACH (step, a->steps) {
+        address = af_offset(s->b, address, step.index.low, step.stride);
+        for (uint32_t depth = 0; depth < AF_MOST_LEVELS; depth++)
+            if (step.index.slopes[depth])
+                address = advance(s, address, counts[depth],
+                                  af_op2(s->b, AF_MUL, step.index.slopes[depth], step.stride),
+                                  &(int){DEEPEST_INDEX});
+    }
+    return address;
+}
+
+AfNode *af_load_at(AfStructurer *s, const AfAccess *a, AfNode *const counts[])
+{
+    s->b->loc = a->node->loc;
+    return af_emit(s->b, AF_LOAD, af_accessed_type(a->node),
+                   AF_NODES(a->node->in[0], address_at(s, a, counts)));
+}
+
+void af_store_at(AfStructurer *s, const AfAccess *a, AfNode *const counts[], AfNode *value)
+{
+    s->b->loc = a->node->loc;
+    AfNode *store =
+        af_emit(s->b, AF_STORE, AF_VOID, AF_NODES(a->node->in[0], address_at(s, a, counts), value));
+    AF_PUSH(s->r->module->cx, s->stores, store);
+}
+
+void af_fill_cell(AfStructurer *s, const AfAccess *cell, AfNode *value)
+{
+    put(s, CELL, cell->node, value);
+}
+
+AfNode *af_take_cell(AfStructurer *s, const AfAccess *cell)
+{
+    return take(s, CELL, cell->node);
+}
+
+/* Returns whether a load or a store has one to use instead of memory. */
+static bool use_cell(AfStructurer *s, const AfNode *n)
+{
+    AF_EACH (a, s->r->accesses) {
+        if (a.node != n || !a.cell)
+            continue;
+        if (n->prim == AF_LOAD)
+            put(s, VALUE, n, get(s, CELL, a.cell->node));
+        else
+            assign(s, CELL, a.cell->node, value_of(s, n->in[2]), af_bool(s->b, true));
+        return true;
+    }
+    return false;
+}
+
+/* --- The nodes of a graph --- */
+
+static void emit_node(AfStructurer *s, const AfNode *n)
 {
     const AfInsight *insight = &s->r->insights[n->id];
-    if (n->type == AF_BUNDLE || n->prim == AF_POLL || (insight->fixed && n->prim != AF_INDEX))
+    if (n->type == AF_BUNDLE || n->prim == AF_POLL || (insight->fixed && n->prim != AF_INDEX) ||
+        (af_is_element_access(n) && use_cell(s, n)))
         return;
     AfNode **in = AF_NEW(s->r->module->cx, AfNode *, n->nin);
     for (uint32_t i = 0; i < n->nin; i++)
@@ -205,7 +281,7 @@ static void emit_node(Structurer *s, const AfNode *n)
         AF_PUSH(s->r->module->cx, s->stores, get(s, VALUE, n));
 }
 
-static bool may_lift(const Structurer *s, const AfLevel *level, const AfNode *n)
+static bool may_lift(const AfStructurer *s, const AfLevel *level, const AfNode *n)
 {
     const AfInsight *insight = &s->r->insights[n->id];
     bool is_cheap = af_prims[n->prim].effect == AF_PURE && !af_is_library(n->prim);
@@ -220,7 +296,7 @@ static bool may_lift(const Structurer *s, const AfLevel *level, const AfNode *n)
 }
 
 /* Computes in front of a loop what stands still in it. LLVM would not move a load that has a mask. */
-static AfNodes lift(Structurer *s, const AfLevel *level)
+static AfNodes lift(AfStructurer *s, const AfLevel *level)
 {
     AfNodes lifted = {0};
     AF_EACH (g, s->r->graphs) {
@@ -235,7 +311,7 @@ static AfNodes lift(Structurer *s, const AfLevel *level)
     return lifted;
 }
 
-static void emit_nodes(Structurer *s, const AfGraph *g)
+static void emit_nodes(AfStructurer *s, const AfGraph *g)
 {
     for (const AfNode *n = g->first; n != g->last; n = n->next)
         if (!af_map_get(&s->lifted, n->id))
@@ -245,7 +321,7 @@ static void emit_nodes(Structurer *s, const AfGraph *g)
 /* --- Jumps --- */
 
 /* Records the values of a loop that are read after it, at a way out. With no `from`, takes them up again. */
-static void pass_out(Structurer *s, const AfLevel *level, const AfGraph *from, AfNode *when)
+static void pass_out(AfStructurer *s, const AfLevel *level, const AfGraph *from, AfNode *when)
 {
     Bank bank = LEFT_WITH + level->depth;
     AF_EACH (g, s->r->graphs) {
@@ -265,14 +341,14 @@ static void pass_out(Structurer *s, const AfLevel *level, const AfGraph *from, A
     }
 }
 
-static void jump(Structurer *s, const AfGraph *from, const AfGraph *to, AfNode *when)
+static void jump(AfStructurer *s, const AfGraph *from, const AfGraph *to, AfNode *when)
 {
     AF_EACH (param, to->params)
         assign(s, ARGUMENT, param, value_of(s, af_argument_for(from, param)), when);
     assign(s, REACHED, to->self, af_bool(s->b, true), when);
 }
 
-static void emit_tail(Structurer *s, const AfGraph *g)
+static void emit_tail(AfStructurer *s, const AfGraph *g)
 {
     AfGraph *next[2];
     uint32_t n = af_successors(g, next);
@@ -297,16 +373,16 @@ static void emit_tail(Structurer *s, const AfGraph *g)
 
 /* --- Graphs and loops --- */
 
-static void emit_graph(Structurer *s, const AfGraph *g);
+static void emit_graph(AfStructurer *s, const AfGraph *g);
 
 /* The level in which a graph stands, a head standing for its whole loop. */
-static const AfLevel *place_of(const Structurer *s, const AfGraph *g)
+static const AfLevel *place_of(const AfStructurer *s, const AfGraph *g)
 {
     const AfLevel *level = s->r->level_of[g->id];
     return g == level->head ? level->outer : level;
 }
 
-static bool follows(const Structurer *s, const AfGraph *g, const AfGraph *leader, const AfLevel *level)
+static bool follows(const AfStructurer *s, const AfGraph *g, const AfGraph *leader, const AfLevel *level)
 {
     if (place_of(s, g) != level)
         return false;
@@ -316,7 +392,7 @@ static bool follows(const Structurer *s, const AfGraph *g, const AfGraph *leader
     return dominator == leader;
 }
 
-static bool is_only_target(const Structurer *s, const AfGraph *g, uint32_t since)
+static bool is_only_target(const AfStructurer *s, const AfGraph *g, uint32_t since)
 {
     for (const Change *c = s->changes.at + since; c < s->changes.at + s->changes.n; c++)
         if (c->bank == REACHED && c->of != g->self && get(s, REACHED, c->of))
@@ -324,7 +400,7 @@ static bool is_only_target(const Structurer *s, const AfGraph *g, uint32_t since
     return true;
 }
 
-static void emit_followers(Structurer *s, const AfGraph *leader, const AfLevel *level, uint32_t since)
+static void emit_followers(AfStructurer *s, const AfGraph *leader, const AfLevel *level, uint32_t since)
 {
     AF_EACH (g, s->r->graphs) {
         if (!follows(s, g, leader, level))
@@ -345,13 +421,12 @@ static void emit_followers(Structurer *s, const AfGraph *leader, const AfLevel *
 }
 
 /* Whether one poll in front of a loop will do for all its iterations. */
-static bool polls_ahead(const Structurer *s, const AfLevel *level)
+static bool polls_ahead(const AfStructurer *s, const AfLevel *level)
 {
     return !level->is_bounded && level->length && !level->breaks && !s->is_in_lanes;
 }
 
-/* Emits one iteration. `carried` has the head's parameters, but for the count. Returns whether it goes on. */
-static AfNode *emit_iteration(Structurer *s, const AfLevel *level, AfNode *count, AfNode **carried)
+AfNode *af_emit_iteration(AfStructurer *s, const AfLevel *level, AfNode *count, AfNode **carried)
 {
     const AfGraph *head = level->head;
     uint32_t since = s->changes.n, n = 0;
@@ -373,18 +448,110 @@ static AfNode *emit_iteration(Structurer *s, const AfLevel *level, AfNode *count
     return take(s, REACHED, head->self);
 }
 
-static void emit_steps(Structurer *s, const AfLevel *level, AfNode *start, AfNode *stop, AfNodes carried)
+AfLoop af_open_level(AfStructurer *s, const AfLevel *level, AfNode *start, AfNode *stop, AfNodes carried)
 {
-    uint32_t since = s->changes.n;
     AfLoop loop =
         af_open_loop(s->b, level->is_vector ? AF_VECTOR : AF_FOR, start, stop, carried.n, carried.at);
     s->lane = level->is_vector ? loop.index : s->lane;
-    emit_iteration(s, level, loop.index, carried.at);
-    close_scope(s, &loop, since, NULL);
-    s->changes.n = since;
+    return loop;
 }
 
-static AfNodes begin_shares(Structurer *s, const AfLevel *level, AfNodes totals)
+void af_set_count(AfStructurer *s, const AfLevel *level, AfNode *count)
+{
+    put(s, OPENED, level->count, count);
+    put(s, VALUE, level->count, count);
+}
+
+typedef AF_VECTOR(const AfAccess *) Cells;
+
+/* Gives a cell to each element that a loop stores to all along. In a vector loop, it would be the lanes' to
+ * share. */
+static Cells find_cells(AfRegion *r, const AfLevel *level)
+{
+    Cells cells = {0};
+    AfAccess *end = r->accesses.at + r->accesses.n;
+    for (const AfAccess *store = r->accesses.at; store < end && !level->is_vector; store++) {
+        const AfGraph *g = store->node->graph;
+        bool is_own = level == r->sunk ? af_holds(r, level, g) : r->level_of[g->id] == level;
+        if (store->node->prim != AF_STORE || store->cell || !is_own || !af_may_keep(r, store, level))
+            continue;
+        AF_PUSH(r->module->cx, cells, store);
+        for (AfAccess *a = r->accesses.at; a < end; a++)
+            a->cell = a->root == store->root && af_holds(r, level, a->node->graph) ? store : a->cell;
+    }
+    return cells;
+}
+
+void af_emit_steps(AfStructurer *s, const AfLevel *level, AfNode *start, AfNode *stop, AfNodes carried)
+{
+    AfContext *cx = s->r->module->cx;
+    uint32_t since = s->changes.n;
+    Cells cells = find_cells(s->r, level);
+    AfNode *counts[AF_MOST_LEVELS] = {0};
+    AfNodes all = {0};
+    AF_EACH (value, carried)
+        AF_PUSH(cx, all, value);
+    AF_EACH (cell, cells) {
+        for (const AfLevel *around = s->r->level_of[cell->node->graph->id]; around; around = around->outer)
+            counts[around->depth] = get(s, VALUE, around->count);
+        AF_PUSH(cx, all, af_load_at(s, cell, counts));
+    }
+    AfLoop loop = af_open_level(s, level, start, stop, all);
+    AF_EACH (cell, cells)
+        af_fill_cell(s, cell, all.at[carried.n + cell_index]);
+    af_emit_iteration(s, level, loop.index, all.at);
+    AF_EACH (cell, cells)
+        all.at[carried.n + cell_index] = af_take_cell(s, cell);
+    close_scope(s, &loop, since, NULL);
+    s->changes.n = since;
+    for (uint32_t i = 0; i < carried.n; i++)
+        carried.at[i] = all.at[i];
+    AF_EACH (cell, cells) {
+        AfLoop has_run = af_open_if(s->b, af_op2(s->b, AF_LT, start, stop), 0, NULL);
+        af_store_at(s, cell, counts, all.at[carried.n + cell_index]);
+        af_close_loop(s->b, &has_run);
+    }
+}
+
+/* Runs the iterations before the pivot, then that, and then the rest. */
+static void emit_around_pivot(AfStructurer *s, const AfLevel *level, AfNode *start, AfNode *stop)
+{
+    AfBuilder *b = s->b;
+    AfNode *pivot = level->pivot.low;
+    for (const AfLevel *outer = level->outer; outer; outer = outer->outer)
+        if (level->pivot.slopes[outer->depth])
+            pivot = af_op2(b, AF_ADD, pivot,
+                           af_op2(b, AF_MUL, level->pivot.slopes[outer->depth], get(s, VALUE, outer->count)));
+    AfNode *is_met = af_op2(b, AF_AND, af_op2(b, AF_LE, start, pivot), af_op2(b, AF_LT, pivot, stop));
+    AfLoop parts =
+        af_open_loop(b, AF_FOR, af_i64(b, 0), af_select(b, is_met, af_i64(b, 3), af_i64(b, 1)), 0, NULL);
+    AfNode *end = af_op2(b, AF_ADD, pivot, parts.index);
+    start = af_select(b, af_op2k(b, AF_EQ, parts.index, 0), start, af_op2k(b, AF_SUB, end, 1));
+    stop = af_select(b, af_op2(b, AF_AND, is_met, af_op2k(b, AF_LT, parts.index, 2)), end, stop);
+    af_emit_steps(s, level, start, stop, (AfNodes){0});
+    af_close_loop(b, &parts);
+}
+
+/* Emits a counted loop in whichever order has been chosen for it. */
+static void emit_scheduled(AfStructurer *s, const AfLevel *level, AfNode *start, AfNode *stop,
+                           AfNodes carried)
+{
+    uint32_t since = s->changes.n;
+    if (get(s, OPENED, level->count)) {
+        af_emit_iteration(s, level, get(s, OPENED, level->count), NULL);
+    } else if (level == s->r->sunk) {
+        af_emit_strips(s, s->r, s->b, start, stop, s->share);
+    } else if (s->r->tables.n && level->outer) {
+        af_emit_wavefront(s, s->r, s->b, get(s, VALUE, level->outer->count));
+        s->changes.n = since;
+    } else if (level->is_vector && level->pivot.low) {
+        emit_around_pivot(s, level, start, stop);
+    } else {
+        af_emit_steps(s, level, start, stop, carried);
+    }
+}
+
+static AfNodes begin_shares(AfStructurer *s, const AfLevel *level, AfNodes totals)
 {
     AfNodes shares = {0};
     AF_EACH (t, level->totals)
@@ -392,12 +559,12 @@ static AfNodes begin_shares(Structurer *s, const AfLevel *level, AfNodes totals)
     return shares;
 }
 
-static void emit_counted(Structurer *s, const AfLevel *level, AfNode *start, AfNode *stop, AfNodes carried)
+static void emit_counted(AfStructurer *s, const AfLevel *level, AfNode *start, AfNode *stop, AfNodes carried)
 {
     AfBuilder *b = s->b;
     AfNodes shares = level->is_vector ? begin_shares(s, level, carried) : carried;
     s->is_in_lanes |= level->is_vector;
-    emit_steps(s, level, start, stop, shares);
+    emit_scheduled(s, level, start, stop, shares);
     s->is_in_lanes &= !level->is_vector;
     for (uint32_t i = 0; level->is_vector && i < carried.n; i++) {
         const AfTotal *t = &level->totals.at[i];
@@ -410,7 +577,7 @@ static void emit_counted(Structurer *s, const AfLevel *level, AfNode *start, AfN
 }
 
 /* The head's parameters have their first values. */
-static void emit_loop(Structurer *s, const AfLevel *level)
+static void emit_loop(AfStructurer *s, const AfLevel *level)
 {
     AfContext *cx = s->r->module->cx;
     AfBuilder *b = s->b;
@@ -439,7 +606,7 @@ static void emit_loop(Structurer *s, const AfLevel *level)
     } else {
         uint32_t since = s->changes.n;
         AfLoop loop = af_open_loop(b, AF_WHILE, af_i64(b, 0), af_i64(b, INT64_MAX), carried.n, carried.at);
-        carried.at[0] = emit_iteration(s, level, loop.index, carried.at + 1);
+        carried.at[0] = af_emit_iteration(s, level, loop.index, carried.at + 1);
         close_scope(s, &loop, since, NULL);
         pass_out(s, level, NULL, NULL);
     }
@@ -447,7 +614,7 @@ static void emit_loop(Structurer *s, const AfLevel *level)
         af_map_add(cx, &s->lifted, n->id, NULL);
 }
 
-static void emit_graph(Structurer *s, const AfGraph *g)
+static void emit_graph(AfStructurer *s, const AfGraph *g)
 {
     uint32_t since = s->changes.n;
     if (g == s->r->level_of[g->id]->head) {
@@ -460,7 +627,7 @@ static void emit_graph(Structurer *s, const AfGraph *g)
 }
 
 /* Where the kernel may give up, what it overwrites goes to a log first. */
-static void save_before_stores(const Structurer *s)
+static void save_before_stores(const AfStructurer *s)
 {
     AfModule *m = s->r->module;
     AF_EACH (store, s->stores) {
@@ -470,13 +637,14 @@ static void save_before_stores(const Structurer *s)
     }
 }
 
-void af_emit_region(AfRegion *r, AfBuilder *b, AfNode *start, AfNode *stop, AfNodes totals)
+void af_emit_region(AfRegion *r, AfBuilder *b, AfNode *const bounds[2], AfNode *const share[2],
+                    AfNodes totals)
 {
     const AfLevel *top = r->levels.at[0];
-    Structurer s = {r, b, .may_fail = af_bool(b, false)};
+    AfStructurer s = {r, b, .may_fail = af_bool(b, false), .share = share};
     lift(&s, top);
     AfNodes shares = begin_shares(&s, top, totals);
-    emit_counted(&s, top, start, stop, shares);
+    emit_counted(&s, top, bounds[0], bounds[1], shares);
     AF_EACH (t, top->totals) {
         totals.at[t_index] = af_end_share(b, &t, totals.at[t_index], shares.at[t_index]);
         give_up_unless(&s, af_is_small(b, &t, totals.at[t_index], TILE_BITS));
