@@ -32,7 +32,7 @@ static int64_t count_points(const AfNest *nest, int64_t most)
 }
 
 /* A few points need no kernel. All are read before any is written. */
-static bool lower_inline(AfBuilder *b, AfNest *nest)
+bool af_lower_inline(AfBuilder *b, AfNest *nest)
 {
     enum { MOST_POINTS = 16, MOST_COST = 96 };
     int64_t points = count_points(nest, MOST_POINTS);
@@ -104,7 +104,7 @@ static AfNode *is_vast_result(AfBuilder *b, const AfNode *map, const AfNest *nes
 
 static void lower_plain(AfBuilder *b, const AfNode *map, AfNest *nest, bool is_repeated)
 {
-    if (lower_inline(b, nest))
+    if (af_lower_inline(b, nest))
         return;
     if (is_left_to_runtime(nest, is_repeated)) {
         AfNode *target = af_stream_view(b, nest, nest->streams);

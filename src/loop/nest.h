@@ -84,6 +84,11 @@ void af_store_element(AfBuilder *b, const AfTile *tile, AfNode *value);
 void af_prefetch_if_busy(AfBuilder *b, const AfTile *point);
 AfVisit af_fill_element; /* stores the first result */
 
+/* --- unroll.c and lower.c --- */
+
+void af_unroll_fold(AfBuilder *b, AfNode *map);   /* makes it a plain map, if it is short */
+bool af_lower_inline(AfBuilder *b, AfNest *nest); /* emits a plain one without a kernel, if it is small */
+
 /* --- search.c --- */
 
 /* If a reduction of all axes can stop early, returns the word through which its tiles tell each other. */

@@ -78,7 +78,7 @@ static bool is_short(const AfView *space, uint32_t axes, uint32_t sources)
     return points * sources <= MOST_POINTS;
 }
 
-static void unroll(AfBuilder *b, AfNode *map)
+void af_unroll_fold(AfBuilder *b, AfNode *map)
 {
     const AfNode *fold = map->in[AF_MAP_TARGET];
     Unroller u = {map, .space = af_read_view(map->in[AF_MAP_TARGET]),
@@ -109,7 +109,7 @@ void af_unroll(AfModule *m)
             b.before = n;
             b.loc = n->loc;
             if (n->prim == AF_MAP && n->in[AF_MAP_TARGET]->prim == AF_FOLD)
-                unroll(&b, n);
+                af_unroll_fold(&b, n);
         }
     }
 }
