@@ -200,6 +200,7 @@ libopt_a_SOURCES = \
 	src/opt/opt.h \
 	src/opt/ownership.c \
 	src/opt/peel.c \
+	src/opt/scalarise.c \
 	src/opt/simplify.c \
 	src/opt/stress.c
 
@@ -207,6 +208,7 @@ libloop_a_SOURCES = \
 	src/loop/accesses.c \
 	src/loop/carry.c \
 	src/loop/dependence.c \
+	src/loop/expand.c \
 	src/loop/fuse.c \
 	src/loop/interchange.c \
 	src/loop/lanes.c \

@@ -144,7 +144,7 @@ AfLowering af_lower_foreign, af_lower_call, af_lower_depth, af_lower_has_stack, 
 void af_leave_unless(AfEmitter *e, LlValue condition, const AfNode *checkpoint, LlValue site);
 /* Stores the operands of a bundle from `first` on as 64-bit words, and returns how many that took. */
 int64_t af_write_words(AfEmitter *e, const AfNode *bundle, uint32_t first, LlValue words);
-AfLowering af_lower_check, af_lower_index, af_lower_leave, af_lower_poll, af_lower_warn;
+AfLowering af_lower_check, af_lower_index, af_lower_leave, af_lower_poll, af_lower_rebuilt, af_lower_warn;
 
 /* --- halves.c --- */
 

@@ -8,15 +8,19 @@ static LlValue call_host(AfEmitter *e, size_t service, LlType result, unsigned n
     return ll_call(e, ll_load(e, e->ptr, e->f.call, (int64_t)service), result, n, args);
 }
 
+static void store_value(AfEmitter *e, const AfNode *n, LlValue pointer, unsigned alignment)
+{
+    LlValue value = af_get(e, n);
+    if (n->type == AF_BOOL)
+        value = LLVMBuildZExt(e->b, value, e->i8, "");
+    LLVMSetAlignment(LLVMBuildStore(e->b, value, pointer), alignment);
+}
+
 int64_t af_write_words(AfEmitter *e, const AfNode *bundle, uint32_t first, LlValue words)
 {
     int64_t count = 0;
-    for (uint32_t i = first; i < bundle->nin; count += af_words(bundle->in[i++]->type)) {
-        LlValue value = af_get(e, bundle->in[i]);
-        if (bundle->in[i]->type == AF_BOOL)
-            value = LLVMBuildZExt(e->b, value, e->i8, "");
-        LLVMSetAlignment(LLVMBuildStore(e->b, value, ll_at(e, words, 8 * count)), 8);
-    }
+    for (uint32_t i = first; i < bundle->nin; count += af_words(bundle->in[i++]->type))
+        store_value(e, bundle->in[i], ll_at(e, words, 8 * count), 8);
     return count;
 }
 
@@ -67,6 +71,26 @@ static void leave(AfEmitter *e, const AfNode *checkpoint, LlValue site)
                      e->f.is_main ? site : LLVMBuildInsertValue(e->b, LLVMGetUndef(result), site, 0, ""));
     }
     af_forget_cold_nodes(e, recomputed);
+}
+
+/* It is cold, so this is in an exit. A launch that is waiting might still use the memory that it gets. */
+LlValue af_lower_rebuilt(AfEmitter *e, const AfNode *n)
+{
+    if (n->prim == AF_INSIDE)
+        return ll_at(e, ll_load(e, e->ptr, af_get(e, n->in[0]), offsetof(AfBuffer, data)), n->in[1]->integer);
+    int64_t item = af_types[n->in[1]->type].bytes;
+    ll_call_named(e, "af_flush", NULL, 1, &e->f.call);
+    LlValue buffer = ll_call_named(e, "af_buffer_new", e->ptr,
+                                   LL_VALUES(e->f.call, ll_i64(e, item * (n->nin - 1)), ll_i64(e, false)));
+    LlBlock made = ll_block(e, ""), failed = ll_block(e, "no_memory");
+    ll_branch_likely(e, LLVMBuildIsNotNull(e->b, buffer, ""), made, failed);
+    ll_move(e, failed);
+    leave(e, &(AfNode){.kind = AF_CONST}, ll_i64(e, AF_SITE_NO_MEMORY));
+    ll_move(e, made);
+    LlValue data = ll_load(e, e->ptr, buffer, offsetof(AfBuffer, data));
+    for (uint32_t i = 1; i < n->nin; i++)
+        store_value(e, n->in[i], ll_at(e, data, item * (i - 1)), (unsigned)Py_MIN(item, 8));
+    return buffer;
 }
 
 /* The value of a checkpoint is the phi for the site in its block. */

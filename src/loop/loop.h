@@ -7,6 +7,7 @@
 /* Both need a module without dead nodes, and leave some. */
 void af_fuse(AfModule *m);
 void af_drop_repeats(AfModule *m);
+void af_expand(AfModule *m);
 void af_drop_reloads(AfModule *m);
 void af_parallelise(AfModule *m);
 void af_carry(AfModule *m);

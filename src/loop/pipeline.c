@@ -13,7 +13,9 @@ static void run(AfModule *m, const char *name, void (*pass)(AfModule *m))
 void af_optimise(AfModule *m)
 {
     run(m, "simplify", af_simplify);
+    run(m, "expand", af_expand);
     run(m, "peel", af_peel);
+    run(m, "scalarise", af_scalarise);
     run(m, "reloads", af_drop_reloads);
     run(m, "parallelise", af_parallelise);
     run(m, "hoist", af_hoist);

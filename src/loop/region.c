@@ -50,7 +50,10 @@ static bool suits_kernel(const AfNode *n)
     case AF_POLL:
     case AF_WATCH:
     case AF_NOTE:
+    case AF_WARN:
     case AF_CHECKPOINT:
+    case AF_REBUILT:
+    case AF_INSIDE:
     case AF_PACK:
     case AF_OFFSET:
     case AF_PROMISED:

@@ -29,6 +29,7 @@ struct AfStructurer {
     AfNode *may_fail; /* fixed */
     AfNode *const *share;
     bool is_in_lanes;
+    bool warns; /* an iteration gives its warnings at once, so the kernel must have none */
 };
 
 static AfNode *get(const AfStructurer *s, Bank bank, const AfNode *of)
@@ -263,8 +264,9 @@ static bool use_cell(AfStructurer *s, const AfNode *n)
 static void emit_node(AfStructurer *s, const AfNode *n)
 {
     const AfInsight *insight = &s->r->insights[n->id];
-    if (n->type == AF_BUNDLE || n->prim == AF_POLL || (insight->fixed && n->prim != AF_INDEX) ||
-        (af_is_element_access(n) && use_cell(s, n)))
+    s->warns |= n->prim == AF_WARN;
+    if (n->type == AF_BUNDLE || n->prim == AF_POLL || n->prim == AF_WARN ||
+        (insight->fixed && n->prim != AF_INDEX) || (af_is_element_access(n) && use_cell(s, n)))
         return;
     AfNode **in = AF_NEW(s->r->module->cx, AfNode *, n->nin);
     for (uint32_t i = 0; i < n->nin; i++)
@@ -649,6 +651,9 @@ void af_emit_region(AfRegion *r, AfBuilder *b, AfNode *const bounds[2], AfNode *
         totals.at[t_index] = af_end_share(b, &t, totals.at[t_index], shares.at[t_index]);
         give_up_unless(&s, af_is_small(b, &t, totals.at[t_index], TILE_BITS));
     }
+    if (s.warns)
+        give_up_unless(&s,
+                       af_op1(b, AF_NOT, af_emit(b, AF_NOTED, AF_BOOL, AF_NODES(af_i64(b, AF_SITE_NONE)))));
     if (!af_equals(s.may_fail, false))
         save_before_stores(&s);
 }

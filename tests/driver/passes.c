@@ -28,6 +28,7 @@ static const struct {
     {"parallelise", af_parallelise},
     {"peel", af_peel},
     {"reloads", af_drop_reloads},
+    {"scalarise", af_scalarise},
     {"simplify", af_simplify},
 };
 
