@@ -160,7 +160,8 @@ static LlValue try_quick_way(AfEmitter *e, const AfNode *n, Call call, LlValue *
 LlValue af_lower_math(AfEmitter *e, const AfNode *n, const char *name, const char *accuracy, bool mends)
 {
     Call call = call_of(e, n, name);
-    LlValue holds, quick = e->varies[n->id] ? try_quick_way(e, n, call, &holds) : NULL;
+    bool is_exact = n->prim == AF_POW && n->type == AF_F64 && af_is_simple_exponent(n->in[1]);
+    LlValue holds, quick = e->varies[n->id] || is_exact ? try_quick_way(e, n, call, &holds) : NULL;
     if (!quick)
         return call_math(e, call, accuracy, mends);
     LlRarely rarely = ll_open_rarely(e, ll_any(e, LLVMBuildNot(e->b, holds, "")));

@@ -1,4 +1,4 @@
-/* powers.c - whole and half powers and hypotenuses of vectors, by products and a square root. */
+/* powers.c - whole and half powers, and hypotenuses of vectors, by products and a square root. */
 #include "codegen/twofold.h"
 
 enum { LARGEST_EXPONENT = 16 };
@@ -22,9 +22,19 @@ bool af_is_simple_exponent(const AfNode *exponent)
            rint(2 * exponent->real) == 2 * exponent->real;
 }
 
+/* Whether a sum is so far from halfway between two doubles that libm, whose `pow` errs by less than 0.52 ULP
+ * here, rounds it the same way. */
+static LlValue is_beyond_doubt(AfEmitter *e, Twofold x)
+{
+    x = exact_sum(e, x.high, x.low);
+    return LLVMBuildFCmp(e->b, LLVMRealOEQ, fused(e, x.low, like(x.low, 1 + 1.0 / 23), x.high), x.high, "");
+}
+
+/* For a single double, it holds only where it gives what libm does. */
 LlValue af_simple_power(AfEmitter *e, LlValue x, const AfNode *exponent, LlValue *holds)
 {
-    double size = fabs(exponent->real), limit = exp2((exponent->type == AF_F64 ? 900 : 90) / fmax(size, 1));
+    double size = fabs(exponent->real),
+           limit = exp2((exponent->type == AF_F64 && ll_lanes(x) ? 900 : 90) / fmax(size, 1));
     bool is_whole = floor(size) == size;
     LlValue magnitude = size_of(e, x);
     *holds =
@@ -40,6 +50,8 @@ LlValue af_simple_power(AfEmitter *e, LlValue x, const AfNode *exponent, LlValue
     }
     if (exponent->real < 0)
         result = quotient(e, (Twofold){like(x, 1), NULL}, result);
+    if (!ll_lanes(x) && result.low)
+        *holds = LLVMBuildAnd(e->b, *holds, is_beyond_doubt(e, result), "");
     LlValue sum = result.low ? add(e, result.high, result.low) : result.high;
     return ll_intrinsic1(e, "llvm.copysign", LL_VALUES(sum, result.high));
 }
