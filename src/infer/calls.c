@@ -253,6 +253,17 @@ static void return_from_routine(AfInfer *in, AfRoutine *routine, AfValue result)
 
 /* --- Calls and returns --- */
 
+/* A short function that recurses takes in one level of its own calls, most of which would return at once. */
+static uint32_t levels_to_inline(const AfInfer *in, PyObject *function, const AfProgram *program)
+{
+    enum { SHORT = 160 }; /* nodes */
+    if (af_is_in_prelude(function))
+        return DEEPEST_STAND_INS;
+    const AfRoutine *routine = in->path.frame->scope->routine;
+    return routine != in->routines.at[0] && routine->scope->program == program &&
+           program->module->nnodes <= SHORT;
+}
+
 static AfValue enter(AfInfer *in, Callee callee, const AfProgram *program, AfArguments args, AfValue instead)
 {
     const AfGraph *start = program->module->graphs.at[0];
@@ -260,7 +271,7 @@ static AfValue enter(AfInfer *in, Callee callee, const AfProgram *program, AfArg
     if (in->path.frame->scope->overload) {
         if (count_calls_of(in, program) == DEEPEST_OVERLOAD_RECURSION)
             af_decline(in, "a recursion in an overload");
-    } else if (count_calls_of(in, program) > (af_is_in_prelude(callee.function) ? DEEPEST_STAND_INS : 0)) {
+    } else if (count_calls_of(in, program) > levels_to_inline(in, callee.function, program)) {
         AfValue all = af_compound(in, AF_SORT_LIST, AF_VALUES(callee.value, instead));
         all = af_settle_items(in, af_concatenate(in, AF_SORT_LIST, all,
                                                  af_compound(in, AF_SORT_LIST, start->params.n, params)));
