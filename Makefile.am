@@ -193,6 +193,7 @@ libinfer_a_SOURCES = \
 	src/infer/wide.c
 
 libopt_a_SOURCES = \
+	src/opt/contract.c \
 	src/opt/dce.c \
 	src/opt/hoist.c \
 	src/opt/innermost.c \

@@ -65,7 +65,7 @@ struct AfModule {
     AfGraphs graphs; /* the first is the main entry */
     uint32_t nnodes, ngraphs;
     AfMap constants;
-    bool may_reorder; /* sums of floats that are written as loops */
+    bool may_reorder; /* sums of floats that are written as loops, and fuse products into sums */
     AF_VECTOR(AfRemark) remarks;
 };
 

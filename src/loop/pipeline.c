@@ -25,6 +25,7 @@ void af_optimise(AfModule *m)
     run(m, "unroll", af_unroll);
     run(m, "fuse", af_fuse);
     run(m, "reuse", af_reuse);
+    run(m, "contract", af_contract_products);
     run(m, "share", af_simplify);
     run(m, "stress", af_stress);
     run(m, "ownership", af_count_references);

@@ -9,6 +9,7 @@ void af_dce(AfModule *m);
 void af_peel(AfModule *m);
 void af_scalarise(AfModule *m);
 void af_hoist(AfModule *m);
+void af_contract_products(AfModule *m);
 void af_count_references(AfModule *m);
 
 /* With ANFORA_STRESS=k, a version's first run leaves at its k-th check, and each later run at the next. */
