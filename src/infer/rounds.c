@@ -42,6 +42,9 @@ static int64_t rounds_around(const AfInfer *in)
 
 AfValue af_try_to_unroll(AfInfer *in, AfValue it, const AfNode *length)
 {
+    /* The length of an inner loop may be one of the extents that hot code takes as constants. */
+    in->plan->has_kernels |=
+        length->kind != AF_CONST && it.type->items[0]->sort == AF_SORT_RANGE && af_is_repeated(in);
     if (length->kind != AF_CONST)
         return it;
     bool is_over_range = it.type->items[0]->sort == AF_SORT_RANGE;
