@@ -185,8 +185,8 @@ LlValue af_tag_field(AfEmitter *e, LlValue access, AfType type); /* of a Python 
 
 AfLowering af_lower_allocate, af_lower_count, af_lower_data, af_lower_load, af_lower_save, af_lower_scratch,
     af_lower_store;
-AfLowering af_lower_across, af_lower_lanes, af_lower_loop, af_lower_packing, af_lower_prefetch,
-    af_lower_fence, af_lower_low_bits;
+AfLowering af_lower_across, af_lower_add_lanes, af_lower_lanes, af_lower_loop, af_lower_packing,
+    af_lower_prefetch, af_lower_fence, af_lower_low_bits;
 bool af_counts_lanes(const AfEmitter *e, const AfNode *n,
                      const AfNode *index);                   /* it is the index, give or take */
 uint32_t af_choose_lanes(AfEmitter *e, const AfGraph *tile); /* after it has found what varies */

@@ -300,6 +300,17 @@ LlValue af_lower_lanes(AfEmitter *e, const AfNode *n)
     return ll_shuffle(e, first, af_in(e, n, 0), e->f.lanes, (int)e->f.lanes - 1, 1);
 }
 
+/* Adding -0.0 changes nothing. */
+LlValue af_lower_add_lanes(AfEmitter *e, const AfNode *n)
+{
+    LlValue pointer = af_get(e, n->in[0]), terms = af_get_as(e, n->in[1], true);
+    LlType type = LLVMTypeOf(terms);
+    terms = e->f.mask ? ll_select(e, e->f.mask, terms, ll_real(type, -0.0)) : terms;
+    LlValue sum = ll_load(e, LLVMGetElementType(type), pointer, 0);
+    return LLVMBuildStore(e->b, ll_intrinsic(e, "llvm.vector.reduce.fadd", 1, &type, LL_VALUES(sum, terms)),
+                          pointer);
+}
+
 LlValue af_lower_across(AfEmitter *e, const AfNode *n)
 {
     LlValue all = af_get_as(e, n->in[0], true), lanes = all;

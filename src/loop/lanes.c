@@ -6,6 +6,7 @@ enum {
     FEW_ITERATIONS = 8, /* which do not fill a vector */
     TYPICAL_LENGTH = 16,
     ACROSS_COST = 12,
+    ORDERED_COST = 4, /* of a term that has to wait for the one before */
 };
 
 /* --- Costs, in about the cycles of one iteration --- */
@@ -61,7 +62,7 @@ bool af_lies_together(const AfRegion *r, const AfAccess *a, const AfLevel *lanes
  * range is stepped along with its address, at no cost. */
 static double own_cost(const AfRegion *r, const AfLevel *level, const AfLevel *lanes)
 {
-    double cost = 0;
+    double cost = level == lanes ? ORDERED_COST * af_count_ordered(level) : 0;
     AF_EACH (g, r->graphs) {
         AF_EACH_NODE (n, g) {
             const AfInsight *insight = &r->insights[n->id];
@@ -126,6 +127,17 @@ bool af_has_results(const AfRegion *r, const AfLevel *level)
     return level->totals.n;
 }
 
+/* The order of a sum is that of the lanes if each has one term at most. */
+static bool totals_suit_lanes(const AfRegion *r, AfLevel *level)
+{
+    if (!af_find_totals(r, level))
+        return false;
+    AF_EACH (t, level->totals)
+        if (t.is_ordered && (t.updates > 1 || t.is_nested))
+            return false;
+    return true;
+}
+
 bool af_give_lanes(AfRegion *r, AfLevel *level, AfNode **condition)
 {
     static const double WORTH_IT = 0.85;
@@ -134,7 +146,7 @@ bool af_give_lanes(AfRegion *r, AfLevel *level, AfNode **condition)
     AF_EACH (inner, r->levels)
         if (inner->outer == level)
             has_lanes |= af_give_lanes(r, inner, &of_inner);
-    bool may = af_find_totals(r, level) && level->is_bounded && typical_length(level) >= FEW_ITERATIONS &&
+    bool may = totals_suit_lanes(r, level) && level->is_bounded && typical_length(level) >= FEW_ITERATIONS &&
                af_has_results(r, level);
     AfNode *own = may ? af_independence_of_lanes(r, level) : af_bool(&r->ahead, false);
     double before = af_cost_of_iteration(r, level, NULL);

@@ -11,6 +11,12 @@ enum {
     LEAST_FOR_THREADS = 8, /* the cost of an iteration that is worth a kernel with no lanes */
 };
 
+static const char NEEDS_VALUE[] =
+    "an iteration needs a value from the one before (a sum of floats counts, but for "
+    "`prange` and `fastmath`)";
+static const char TOUCHES[] =
+    "an iteration may touch an element that another writes (`prange` promises that none does)";
+
 typedef struct {
     AfRegion r;
     AfLevel *top;
@@ -78,6 +84,8 @@ static AfNode *add_up(const Attempt *a, AfBuilder *b, uint32_t k, AfNode *so_far
     const AfTotal *t = &a->top->totals.at[k];
     AfNode *nobody = af_integer(b->module, AF_REF, 0);
     AfNode *sum = af_emit(b, AF_LOAD, so_far->type, AF_NODES(nobody, place_of_share(a, b, k, af_i64(b, 0))));
+    if (t->is_ordered)
+        return sum;
     AfLoop loop = af_open_loop(b, AF_FOR, af_i64(b, 1),
                                af_emit(b, AF_LOAD, AF_I64, AF_NODES(nobody, a->tiles)), 1, &sum);
     AfNode *share = af_emit(b, AF_LOAD, sum->type, AF_NODES(nobody, place_of_share(a, b, k, loop.index)));
@@ -179,6 +187,20 @@ static bool emit_attempt(Attempt *a, bool has_lanes)
     return true;
 }
 
+static const char *why_in_order(const Attempt *a)
+{
+    return af_count_ordered(a->top) ? NEEDS_VALUE : TOUCHES;
+}
+
+/* A kernel of one tile must not keep threads from an inner loop that could have had them. */
+static bool has_only_ordered_lanes(const AfRegion *r)
+{
+    AF_EACH (level, r->levels)
+        if (level->is_vector && !af_count_ordered(level))
+            return false;
+    return true;
+}
+
 /* Chooses the lanes, the order of the loops and what threads share. Lanes alone are worth a kernel, so if
  * only the running code can tell that the outermost loop is independent, it need not be. */
 static bool schedule(Attempt *a)
@@ -188,6 +210,11 @@ static bool schedule(Attempt *a)
     bool has_lanes = af_give_lanes(r, a->top, &lanes_are_safe);
     r->shared = a->top;
     a->is_shared = af_bool(&r->ahead, true);
+    if (af_count_ordered(a->top)) {
+        r->shared = NULL;
+        af_require(r, lanes_are_safe);
+        return has_lanes && has_only_ordered_lanes(r) && !af_equals(r->is_safe, false);
+    }
     if (!has_lanes && af_equals(is_independent, false))
         return af_plan_wavefront(r);
     af_interchange(r);
@@ -205,8 +232,7 @@ static bool parallelise(Attempt *a, AfGraph *head)
     if (!af_find_region(r, head) || !af_way_in(r->flow, head))
         return false;
     if (!af_find_totals(r, a->top = r->levels.at[0]))
-        return af_blame(r, "an iteration needs a value from the one before (a sum of floats counts, but for "
-                           "`prange` and `fastmath`)");
+        return af_blame(r, NEEDS_VALUE);
     AfBuilder outside = af_builder(r->module);
     outside.graph = af_way_in(r->flow, head);
     outside.loc = head->last->loc;
@@ -231,8 +257,7 @@ static bool parallelise(Attempt *a, AfGraph *head)
     if (!af_has_results(r, a->top))
         return af_blame(r, "it has no result");
     if (!schedule(a))
-        return af_blame(
-            r, "an iteration may touch an element that another writes (`prange` promises that none does)");
+        return af_blame(r, why_in_order(a));
     bool has_lanes = false;
     AF_EACH (level, r->levels)
         has_lanes |= level->is_vector;
@@ -246,6 +271,9 @@ static bool parallelise(Attempt *a, AfGraph *head)
     if (!has_lanes)
         AF_PUSH(r->module->cx, r->module->remarks,
                 (AfRemark){outside.loc, "not vectorised: lanes would not pay for fetching their elements"});
+    if (!r->shared)
+        AF_PUSH(r->module->cx, r->module->remarks,
+                (AfRemark){outside.loc, af_format(r->module->cx, "on one thread: %s", why_in_order(a))});
     AfNode *way_in = outside.graph->last;
     af_unlink(way_in);
     jump_to_attempt(a, &outside, way_in->in + 1, af_i64(&outside, 0));

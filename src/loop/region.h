@@ -22,7 +22,9 @@ typedef struct {
     AfNode *param;
     AfPrim prim; /* which combines its shares */
     AfNode *mark;
-    bool is_updated;
+    uint32_t updates;
+    bool is_nested;  /* an inner loop updates it */
+    bool is_ordered; /* a sum of floats that has to keep its order */
     bool is_checked; /* a Python int, which must not overflow */
 } AfTotal;
 
@@ -174,6 +176,8 @@ bool af_list_uses(AfRegion *r, AfNodes *uses);
 
 /* Whether a level is sure to go through all of its counts, and hands on nothing but totals. */
 bool af_find_totals(const AfRegion *r, AfLevel *level);
+
+uint32_t af_count_ordered(const AfLevel *level); /* among its totals */
 
 /* A lane or a tile begins its share, runs, and ends it. The shares are combined by the total's primitive, and
  * then added to what the total was before. */

@@ -502,6 +502,12 @@ void af_emit_steps(AfStructurer *s, const AfLevel *level, AfNode *start, AfNode 
     AF_EACH (cell, cells)
         af_fill_cell(s, cell, all.at[carried.n + cell_index]);
     af_emit_iteration(s, level, loop.index, all.at);
+    AF_EACH (t, level->totals) {
+        if (level->is_vector && t.is_ordered) {
+            af_emit(s->b, AF_ADD_LANES, AF_VOID, AF_NODES(get(s, CELL, t.param), all.at[t_index]));
+            all.at[t_index] = carried.at[t_index];
+        }
+    }
     AF_EACH (cell, cells)
         all.at[carried.n + cell_index] = af_take_cell(s, cell);
     close_scope(s, &loop, since, NULL);
@@ -553,29 +559,50 @@ static void emit_scheduled(AfStructurer *s, const AfLevel *level, AfNode *start,
     }
 }
 
-static AfNodes begin_shares(AfStructurer *s, const AfLevel *level, AfNodes totals)
+/* An ordered total is added up in scratch space, which its cell points to. */
+static AfNode *begin_lanes(AfStructurer *s, const AfTotal *t, AfNode *so_far)
 {
-    AfNodes shares = {0};
-    AF_EACH (t, level->totals)
-        AF_PUSH(s->r->module->cx, shares, af_begin_share(s->b, &t, totals.at[t_index]));
-    return shares;
+    AfBuilder *b = s->b;
+    if (t->is_ordered) {
+        put(s, CELL, t->param, af_emit(b, AF_SCRATCH, AF_PTR, AF_NODES(af_i64(b, sizeof(double)))));
+        af_emit(b, AF_STORE, AF_VOID,
+                AF_NODES(af_integer(b->module, AF_REF, 0), get(s, CELL, t->param), so_far));
+    }
+    return af_begin_share(b, t, so_far);
+}
+
+/* No watch sees the sum of an ordered total, so that has to show that it has had no error. */
+static AfNode *end_lanes(AfStructurer *s, const AfTotal *t, AfNode *so_far, AfNode *share)
+{
+    AfBuilder *b = s->b;
+    if (t->is_ordered) {
+        AfNode *sum = af_emit(b, AF_LOAD, so_far->type,
+                              AF_NODES(af_integer(b->module, AF_REF, 0), take(s, CELL, t->param)));
+        give_up_unless(s, af_op1(b, AF_ISFINITE, sum));
+        return sum;
+    }
+    AfNode *own = af_end_share(b, t, so_far, share);
+    give_up_unless(s, af_is_small(b, t, own, LANE_BITS));
+    own = af_emit(b, AF_ACROSS, own->type, AF_NODES(own, af_i64(b, t->prim), af_i64(b, AF_SITE_NONE)));
+    so_far = af_add_shares(b, t, so_far, own);
+    give_up_unless(s, af_is_small(b, t, so_far, TILE_BITS));
+    return so_far;
 }
 
 static void emit_counted(AfStructurer *s, const AfLevel *level, AfNode *start, AfNode *stop, AfNodes carried)
 {
-    AfBuilder *b = s->b;
-    AfNodes shares = level->is_vector ? begin_shares(s, level, carried) : carried;
-    s->is_in_lanes |= level->is_vector;
-    emit_scheduled(s, level, start, stop, shares);
-    s->is_in_lanes &= !level->is_vector;
-    for (uint32_t i = 0; level->is_vector && i < carried.n; i++) {
-        const AfTotal *t = &level->totals.at[i];
-        AfNode *own = af_end_share(b, t, carried.at[i], shares.at[i]), *no_site = af_i64(b, AF_SITE_NONE);
-        give_up_unless(s, af_is_small(b, t, own, LANE_BITS));
-        own = af_emit(b, AF_ACROSS, own->type, AF_NODES(own, af_i64(b, t->prim), no_site));
-        carried.at[i] = af_add_shares(b, t, carried.at[i], own);
-        give_up_unless(s, af_is_small(b, t, carried.at[i], TILE_BITS));
+    if (!level->is_vector) {
+        emit_scheduled(s, level, start, stop, carried);
+        return;
     }
+    AfNodes shares = {0};
+    AF_EACH (t, level->totals)
+        AF_PUSH(s->r->module->cx, shares, begin_lanes(s, &t, carried.at[t_index]));
+    s->is_in_lanes = true;
+    emit_scheduled(s, level, start, stop, shares);
+    s->is_in_lanes = false;
+    AF_EACH (t, level->totals)
+        carried.at[t_index] = end_lanes(s, &t, carried.at[t_index], shares.at[t_index]);
 }
 
 /* The head's parameters have their first values. */
@@ -645,7 +672,10 @@ void af_emit_region(AfRegion *r, AfBuilder *b, AfNode *const bounds[2], AfNode *
     const AfLevel *top = r->levels.at[0];
     AfStructurer s = {r, b, .may_fail = af_bool(b, false), .share = share};
     lift(&s, top);
-    AfNodes shares = begin_shares(&s, top, totals);
+    AfNodes shares = {0};
+    AF_EACH (t, top->totals)
+        AF_PUSH(r->module->cx, shares,
+                t.is_ordered ? totals.at[t_index] : af_begin_share(b, &t, totals.at[t_index]));
     emit_counted(&s, top, bounds[0], bounds[1], shares);
     AF_EACH (t, top->totals) {
         totals.at[t_index] = af_end_share(b, &t, totals.at[t_index], shares.at[t_index]);

@@ -1,6 +1,9 @@
 /* totals.c - what a loop may hand on from one iteration to the next and still run in any order: sums,
  * extremes and bitwise totals of integers, and *marks*, which can only turn into one constant. The class of
- * `s` in `s = 0; s += a[i]` is a mark. Each lane and each tile has a share of a total. */
+ * `s` in `s = 0; s += a[i]` is a mark. Each lane and each tile has a share of a total.
+ *
+ * A sum of floats is an *ordered* total. Lanes may work out its terms, but those are then added one by one,
+ * and in a single tile. */
 #include "loop/region.h"
 
 enum { DEEPEST_TEST = 4 };
@@ -53,9 +56,10 @@ static bool follow_update(Follower *f, const AfNode *n)
     bool is_left = part_of(f, n->in[0]) == HOLDS;
     AfPrim prim = n->prim == AF_SUB && is_left ? AF_ADD : n->prim;
     bool is_exact = !af_is_inexact(n->type) && prim != AF_SUB && prim != AF_DIV && prim != AF_MUL;
-    bool may_round =
-        (f->level->is_promised || f->r->module->may_reorder) && prim == AF_ADD && af_is_float(n->type);
-    f->total.is_updated = true;
+    bool may_round = prim == AF_ADD && af_is_float(n->type);
+    f->total.is_ordered = may_round && !f->level->is_promised && !f->r->module->may_reorder;
+    f->total.is_nested |= f->r->level_of[n->graph->id] != f->level;
+    f->total.updates++;
     return part_of(f, n->in[!is_left]) == HOLDS && !part_of(f, n->in[is_left]) && (is_exact || may_round) &&
            combines_by(f, prim) && set_part(f, n, HOLDS);
 }
@@ -154,7 +158,7 @@ static bool follow_total(Follower *f)
         if (af_holds(f->r, f->level, g) && !arguments_agree(f, g))
             return false;
     const AfTotal *t = &f->total;
-    return t->prim && !(t->mark && t->is_updated) &&
+    return t->prim && !(t->mark && t->updates) &&
            (!t->is_checked || (t->prim == AF_ADD && t->param->type == AF_I64)) &&
            !af_is_complex(t->param->type);
 }
@@ -171,6 +175,14 @@ bool af_find_totals(const AfRegion *r, AfLevel *level)
         AF_PUSH(r->module->cx, level->totals, f.total);
     }
     return level->length && !level->breaks;
+}
+
+uint32_t af_count_ordered(const AfLevel *level)
+{
+    uint32_t count = 0;
+    AF_EACH (t, level->totals)
+        count += t.is_ordered;
+    return count;
 }
 
 /* --- Shares --- */
