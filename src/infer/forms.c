@@ -127,6 +127,26 @@ static AfNode *choose(Trial *t, uint32_t choice, uint32_t n, const AfValue *args
     return when;
 }
 
+static bool is_same(AfValue x, AfValue y)
+{
+    return x.type == y.type &&
+           (!x.type->nleaves || !memcmp(x.leaves, y.leaves, x.type->nleaves * sizeof(AfNode *)));
+}
+
+/* Only the exceptions to it need a test, and those fold once one operand's form is known. */
+static AfValue most_usual(uint32_t n, const AfValue *values)
+{
+    uint32_t best = 0, most = 0;
+    for (uint32_t i = 0; i < n; i++) {
+        uint32_t count = 0;
+        for (uint32_t k = 0; k < n; k++)
+            count += is_same(values[i], values[k]);
+        best = count >= most ? i : best;
+        most = Py_MAX(most, count);
+    }
+    return values[best];
+}
+
 AfValue af_distribute(AfInfer *in, AfRule *rule, int datum, uint32_t n, const AfValue *args)
 {
     uint32_t choices = 1, worked = 0;
@@ -160,8 +180,9 @@ AfValue af_distribute(AfInfer *in, AfRule *rule, int datum, uint32_t n, const Af
             guard.when = af_bool(&in->b, true);
         emit_guard(in, guard);
     }
-    AfValue result = results[--worked];
+    AfValue usual = most_usual(worked, results), result = usual;
     while (worked--)
-        result = af_merge(in, whens[worked], results[worked], result);
+        if (!is_same(results[worked], usual))
+            result = af_merge(in, whens[worked], results[worked], result);
     return result;
 }
