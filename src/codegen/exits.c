@@ -137,8 +137,11 @@ void af_leave_unless(AfEmitter *e, LlValue condition, const AfNode *checkpoint, 
     ll_move(e, next);
 }
 
+/* The budget tells the host how much work the loops have done. */
 LlValue af_lower_leave(AfEmitter *e, const AfNode *n)
 {
+    if (e->flow.past_loops)
+        af_publish_budget(e);
     leave(e, n->in[0], af_get(e, n->in[1]));
     return NULL;
 }
@@ -176,6 +179,7 @@ LlValue af_lower_poll(AfEmitter *e, const AfNode *n)
     LlValue left = LLVMBuildSub(e->b, ll_load(e, e->i64, e->f.budget, 0), af_get(e, n->in[0]), "");
     LLVMBuildStore(e->b, left, e->f.budget);
     LlRarely rarely = ll_open_rarely(e, LLVMBuildICmp(e->b, LLVMIntSLT, left, ll_i64(e, 0), ""));
+    af_publish_budget(e);
     if (n->nin > 3)
         af_write_words(e, n->in[3], 0, ll_load(e, e->ptr, e->f.call, offsetof(AfCall, outputs)));
     af_leave_unless(e, host_agrees(e, offsetof(AfCall, poll)), n->in[1], af_get(e, n->in[2]));
