@@ -195,6 +195,7 @@ libinfer_a_SOURCES = \
 libopt_a_SOURCES = \
 	src/opt/contract.c \
 	src/opt/dce.c \
+	src/opt/extremes.c \
 	src/opt/hoist.c \
 	src/opt/innermost.c \
 	src/opt/innermost.h \

@@ -175,11 +175,19 @@ static LlValue divide(AfEmitter *e, const AfNode *n)
     return LLVMBuildSelect(e->b, LLVMBuildIsNull(e->b, o.y, ""), ll_int(o.ll, 0), result, "");
 }
 
-/* An index that wraps round seldom has to. */
+/* An index that wraps round seldom has to. Among single values, a neighbour's is the likely one. */
+static bool seldom_wraps(const AfEmitter *e, const AfNode *mod)
+{
+    const AfNode *x = mod->in[0];
+    if (e->varies[mod->id])
+        return af_follows_count(x, e->f.index);
+    return mod->in[1]->kind != AF_CONST && (af_is(x, AF_ADD) || af_is(x, AF_SUB)) &&
+           (af_equals(x->in[1], 1) || af_equals(x->in[1], -1));
+}
+
 LlValue af_lower_division(AfEmitter *e, const AfNode *n)
 {
-    if (n->prim != AF_MOD || !e->varies[n->id] || !af_is_signed(n->type) ||
-        !af_follows_count(n->in[0], e->f.index))
+    if (n->prim != AF_MOD || !af_is_signed(n->type) || !seldom_wraps(e, n))
         return divide(e, n);
     Operands o = operands_of(e, n);
     LlValue wraps = LLVMBuildOr(e->b, compare(e, AF_LT, o.type, o.x, ll_int(o.ll, 0)),

@@ -85,6 +85,36 @@ static AfRange meeting_point(AfRegion *r, const AfLevel *level, const AfAccess *
     return (AfRange){0};
 }
 
+static bool comes_before(const AfRegion *r, const AfNode *n, const AfNode *later)
+{
+    if (n->graph != later->graph)
+        return af_dominates(r->flow, n->graph, later->graph);
+    while (n && n != later)
+        n = n->next;
+    return n;
+}
+
+/* The condition under which a load is of what its own or a later iteration stores, and comes first in each. A
+ * vector then loads before it stores, too. */
+static AfNode *reads_ahead(AfRegion *r, const AfLevel *level, const AfAccess *store, const AfAccess *other)
+{
+    AfNode *is_ahead = af_bool(&r->ahead, false);
+    if (other->node->prim != AF_LOAD || !comes_before(r, other->node, store->node))
+        return is_ahead;
+    AF_EACH (step, store->steps) {
+        Index x = {step.index, level}, y = {index_along(r, other, step.stride), level};
+        const AfNode *slope = x.range.slopes[level->depth];
+        if (!slope || slope->kind != AF_CONST || slope != y.range.slopes[level->depth] || !x.range.low ||
+            !y.range.low)
+            continue;
+        x.range.slopes[level->depth] = y.range.slopes[level->depth] = NULL;
+        bool goes_up = slope->integer > 0;
+        is_ahead = af_op2(&r->ahead, AF_OR, is_ahead,
+                          lies_within(r, level, goes_up ? x : y, goes_up ? y : x, af_i64(&r->ahead, 1)));
+    }
+    return is_ahead;
+}
+
 static bool becomes_pivot(AfRange *pivot, AfRange count)
 {
     if (!pivot->low)
@@ -92,6 +122,7 @@ static bool becomes_pivot(AfRange *pivot, AfRange count)
     return count.low && count.low == pivot->low && !memcmp(count.slopes, pivot->slopes, sizeof count.slopes);
 }
 
+/* With a place for a pivot, it is for the lanes of an innermost loop. */
 static AfNode *independence(AfRegion *r, const AfLevel *level, const AfLevel *outermost, AfRange *pivot)
 {
     AfNode *all = af_bool(&r->ahead, true);
@@ -104,6 +135,8 @@ static AfNode *independence(AfRegion *r, const AfLevel *level, const AfLevel *ou
             if (other.root != store.root || !af_holds(r, level, other.node->graph))
                 continue;
             AfNode *apart = stay_apart(r, level, outermost, &store, &other);
+            if (pivot && !af_equals(apart, true))
+                apart = af_op2(&r->ahead, AF_OR, apart, reads_ahead(r, level, &store, &other));
             if (af_equals(apart, true) || !pivot ||
                 !becomes_pivot(pivot, meeting_point(r, level, &store, &other)))
                 all = af_op2(&r->ahead, AF_AND, all, apart);

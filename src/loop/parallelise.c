@@ -25,6 +25,7 @@ typedef struct {
     AfNode *count, *cost, *left; /* the cost is 0 until a chunk has been timed */
     AfNode *is_shared;           /* whether the iterations that threads would share are independent */
     AfNode *tiles;               /* where their number goes, and after it their shares of each total */
+    bool is_for_brief_loops;     /* long inner ones are left to attempts of their own */
 } Attempt;
 
 static void jump_to_attempt(const Attempt *a, AfBuilder *b, AfNode *const state[], AfNode *cost)
@@ -103,7 +104,7 @@ static void go_on(const Attempt *a, AfBuilder *b, AfNode *run, AfNode *cost, AfN
     AF_EACH (param, a->state) {
         AF_PUSH(b->module->cx, state,
                 param == a->count ? af_op2(b, AF_ADD, param, run) : add_up(a, b, total++, param));
-        measured = af_is_inexact(param->type) ? cost : measured;
+        measured = af_is_inexact(param->type) && a->r.shared ? cost : measured;
     }
     poll(a, b, state);
     jump_to_attempt(a, b, state.at, measured);
@@ -164,6 +165,8 @@ static bool emit_attempt(Attempt *a, bool has_lanes)
         af_op2(b, AF_LT, af_number(b, AF_F64, 64 * (has_lanes ? LEAST_WITH_LANES : LEAST_WITHOUT)), work);
     AF_EACH (level, r->levels)
         pays = af_op2(b, AF_OR, pays, af_bool(b, level->breaks || !level->length));
+    if (a->is_for_brief_loops)
+        af_require(r, af_op2(b, AF_LT, guess, af_number(b, AF_F64, 64 * LEAST_WITHOUT)));
     guess = af_cast(b, af_op2(b, AF_MIN, guess, af_number(b, AF_F64, 0x1p50)), AF_I64);
     AfNode *cost = af_select(b, has_begun, a->cost, guess);
     AfNode *run = af_emit(b, AF_CHUNK, AF_I64, AF_NODES(cost, a->left, af_i64(b, grain_of(r, a->top))));
@@ -192,38 +195,52 @@ static const char *why_in_order(const Attempt *a)
     return af_count_ordered(a->top) ? NEEDS_VALUE : TOUCHES;
 }
 
-/* A kernel of one tile must not keep threads from an inner loop that could have had them. */
-static bool has_only_ordered_lanes(const AfRegion *r)
+/* Whether threads could take an inner loop, if that were attempted by itself. */
+static bool has_loops_to_share(const AfRegion *r)
 {
     AF_EACH (level, r->levels)
-        if (level->is_vector && !af_count_ordered(level))
+        if (level->outer && level->is_vector && !af_count_ordered(level))
+            return true;
+    return false;
+}
+
+/* Whether its inner loops may well be over too soon to pay for attempts of their own. They have to fill a few
+ * vectors all the same. And a log that outgrows the cache would cost more than is gained. */
+static bool has_brief_loops(AfRegion *r)
+{
+    AF_EACH (level, r->levels) {
+        if (!level->is_bounded ||
+            (level->depth > 1 && (level->length->kind != AF_CONST || level->outer->length->kind != AF_CONST)))
             return false;
+        if (level->is_vector && level->length->kind != AF_CONST)
+            af_require(r, af_op2(&r->ahead, AF_LE, af_i64(&r->ahead, LEAST_OF_LEAF - 1),
+                                 af_range_end(r, level->last, level->outer, 0, true).high));
+    }
+    AF_EACH (g, r->graphs)
+        AF_EACH_NODE (n, g)
+            if (af_prims[n->prim].effect == AF_CHECKS && !r->insights[n->id].passes)
+                return false;
     return true;
 }
 
-/* Chooses the lanes, the order of the loops and what threads share. Lanes alone are worth a kernel, so if
- * only the running code can tell that the outermost loop is independent, it need not be. */
+/* Chooses the lanes, the order of the loops and what threads share. Lanes alone are worth a kernel, so the
+ * outermost loop need not be independent. */
 static bool schedule(Attempt *a)
 {
     AfRegion *r = &a->r;
-    AfNode *is_independent = af_independence(r, a->top, a->top), *lanes_are_safe = af_bool(&r->ahead, true);
-    bool has_lanes = af_give_lanes(r, a->top, &lanes_are_safe);
-    r->shared = a->top;
-    a->is_shared = af_bool(&r->ahead, true);
-    if (af_count_ordered(a->top)) {
-        r->shared = NULL;
-        af_require(r, lanes_are_safe);
-        return has_lanes && has_only_ordered_lanes(r) && !af_equals(r->is_safe, false);
+    AfNode *lanes_are_safe = af_bool(&r->ahead, true);
+    a->is_shared = af_count_ordered(a->top) ? af_bool(&r->ahead, false) : af_independence(r, a->top, a->top);
+    r->shared = af_equals(a->is_shared, false) ? NULL : a->top;
+    if (!af_give_lanes(r, a->top, &lanes_are_safe)) {
+        af_require(r, r->shared ? a->is_shared : lanes_are_safe);
+        return r->shared || af_plan_wavefront(r);
     }
-    if (!has_lanes && af_equals(is_independent, false))
-        return af_plan_wavefront(r);
+    af_require(r, lanes_are_safe);
     af_interchange(r);
-    af_require(r, has_lanes ? lanes_are_safe : is_independent);
-    if (r->shared == a->top)
-        a->is_shared = is_independent;
-    if (af_equals(a->is_shared, false))
-        r->shared = NULL;
-    return !af_equals(r->is_safe, false) && (r->shared || a->top->is_vector);
+    if (r->shared != a->top)
+        a->is_shared = af_bool(&r->ahead, true);
+    a->is_for_brief_loops = !r->shared && has_loops_to_share(r);
+    return !a->is_for_brief_loops || has_brief_loops(r);
 }
 
 static bool parallelise(Attempt *a, AfGraph *head)
@@ -232,7 +249,7 @@ static bool parallelise(Attempt *a, AfGraph *head)
     if (!af_find_region(r, head) || !af_way_in(r->flow, head))
         return false;
     if (!af_find_totals(r, a->top = r->levels.at[0]))
-        return af_blame(r, NEEDS_VALUE);
+        return af_blame(r, "it may end early");
     AfBuilder outside = af_builder(r->module);
     outside.graph = af_way_in(r->flow, head);
     outside.loc = head->last->loc;
@@ -256,7 +273,7 @@ static bool parallelise(Attempt *a, AfGraph *head)
         return af_blame(r, "it takes views that are more than slices with a fixed step");
     if (!af_has_results(r, a->top))
         return af_blame(r, "it has no result");
-    if (!schedule(a))
+    if (!schedule(a) || af_equals(r->is_safe, false))
         return af_blame(r, why_in_order(a));
     bool has_lanes = false;
     AF_EACH (level, r->levels)
@@ -295,7 +312,9 @@ void af_parallelise(AfModule *m)
         if (is_taken[g->id])
             continue;
         Attempt attempt = {.r = blank};
-        kernels += is_taken[g->id] = parallelise(&attempt, g);
+        bool has_kernel = parallelise(&attempt, g);
+        kernels += has_kernel;
+        is_taken[g->id] = has_kernel && !attempt.is_for_brief_loops;
         if (attempt.r.obstacle)
             AF_PUSH(m->cx, m->remarks,
                     (AfRemark){g->last->loc, af_format(m->cx, "runs in order: %s", attempt.r.obstacle)});

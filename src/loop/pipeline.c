@@ -17,6 +17,7 @@ void af_optimise(AfModule *m)
     run(m, "peel", af_peel);
     run(m, "scalarise", af_scalarise);
     run(m, "reloads", af_drop_reloads);
+    run(m, "extremes", af_select_extremes);
     run(m, "parallelise", af_parallelise);
     run(m, "hoist", af_hoist);
     run(m, "carry", af_carry);

@@ -23,8 +23,8 @@ typedef struct {
     AfPrim prim; /* which combines its shares */
     AfNode *mark;
     uint32_t updates;
-    bool is_nested;  /* an inner loop updates it */
-    bool is_ordered; /* a sum of floats that has to keep its order */
+    bool is_nested;  /* an inner loop updates it, or it is no total at all */
+    bool is_ordered; /* it has no shares */
     bool is_checked; /* a Python int, which must not overflow */
 } AfTotal;
 
@@ -165,8 +165,8 @@ bool af_may_keep(const AfRegion *r, const AfAccess *store, const AfLevel *level)
  * if the two also differ in the counts of the loops around it, out to `outermost`. */
 AfNode *af_independence(AfRegion *r, const AfLevel *level, const AfLevel *outermost);
 
-/* The same for lanes. One iteration may store to an element that all of them read, as in `row[j] /= row[k]`,
- * if that makes it the level's pivot. */
+/* The same for lanes, which ask less. An iteration may read what later ones overwrite. And one iteration may
+ * store to an element that all of them read, as in `row[j] /= row[k]`, if that makes it the level's pivot. */
 AfNode *af_independence_of_lanes(AfRegion *r, AfLevel *level);
 
 /* Adds the boxes that the runtime has to find apart. Fails if one has no known bounds. */
@@ -174,7 +174,7 @@ bool af_list_uses(AfRegion *r, AfNodes *uses);
 
 /* --- totals.c --- */
 
-/* Whether a level is sure to go through all of its counts, and hands on nothing but totals. */
+/* Whether a level is sure to go through all of its counts. If so, lists what it hands on. */
 bool af_find_totals(const AfRegion *r, AfLevel *level);
 
 uint32_t af_count_ordered(const AfLevel *level); /* among its totals */
@@ -187,6 +187,9 @@ AfNode *af_add_shares(AfBuilder *b, const AfTotal *t, AfNode *so_far, AfNode *sh
 
 /* Whether a value fits in so many bits and a sign, if the total must not overflow. */
 AfNode *af_is_small(AfBuilder *b, const AfTotal *t, AfNode *x, int bits);
+
+/* That, and whatever else it takes for a share to be of use. */
+AfNode *af_share_holds(AfBuilder *b, const AfTotal *t, AfNode *so_far, AfNode *own, int bits);
 
 /* --- lanes.c --- */
 

@@ -582,7 +582,7 @@ static AfNode *end_lanes(AfStructurer *s, const AfTotal *t, AfNode *so_far, AfNo
         return sum;
     }
     AfNode *own = af_end_share(b, t, so_far, share);
-    give_up_unless(s, af_is_small(b, t, own, LANE_BITS));
+    give_up_unless(s, af_share_holds(b, t, so_far, own, LANE_BITS));
     own = af_emit(b, AF_ACROSS, own->type, AF_NODES(own, af_i64(b, t->prim), af_i64(b, AF_SITE_NONE)));
     so_far = af_add_shares(b, t, so_far, own);
     give_up_unless(s, af_is_small(b, t, so_far, TILE_BITS));
@@ -678,8 +678,9 @@ void af_emit_region(AfRegion *r, AfBuilder *b, AfNode *const bounds[2], AfNode *
                 t.is_ordered ? totals.at[t_index] : af_begin_share(b, &t, totals.at[t_index]));
     emit_counted(&s, top, bounds[0], bounds[1], shares);
     AF_EACH (t, top->totals) {
-        totals.at[t_index] = af_end_share(b, &t, totals.at[t_index], shares.at[t_index]);
-        give_up_unless(&s, af_is_small(b, &t, totals.at[t_index], TILE_BITS));
+        AfNode *own = af_end_share(b, &t, totals.at[t_index], shares.at[t_index]);
+        give_up_unless(&s, af_share_holds(b, &t, totals.at[t_index], own, TILE_BITS));
+        totals.at[t_index] = own;
     }
     if (s.warns)
         give_up_unless(&s,

@@ -1,9 +1,9 @@
-/* totals.c - what a loop may hand on from one iteration to the next and still run in any order: sums,
- * extremes and bitwise totals of integers, and *marks*, which can only turn into one constant. The class of
+/* totals.c - what a loop may hand on from one iteration to the next and still run in any order: extremes,
+ * sums and bitwise totals of integers, and *marks*, which can only turn into one constant. The class of
  * `s` in `s = 0; s += a[i]` is a mark. Each lane and each tile has a share of a total.
  *
  * A sum of floats is an *ordered* total. Lanes may work out its terms, but those are then added one by one,
- * and in a single tile. */
+ * and in a single tile. If a loop hands on anything else, all that it hands on counts as ordered. */
 #include "loop/region.h"
 
 enum { DEEPEST_TEST = 4 };
@@ -72,12 +72,24 @@ static bool tests_overflow(const AfNode *n, int depth)
     return tests_overflow(n->in[0], depth - 1) || tests_overflow(n->in[n->nin - 1], depth - 1);
 }
 
-static bool goes_with_extreme(const AfNode *test, AfPrim prim)
+/* Whether a node is the greater or the lesser of what a test compares. Of floats, that is a select, as a NaN
+ * does not beat anything. */
+static bool is_extreme(const AfNode *n, const AfNode *test, AfPrim prim)
 {
+    if (af_is_float(n->type))
+        return n->prim == AF_SELECT && n->in[0] == test && n->in[1] == test->in[prim == AF_MAX] &&
+               n->in[2] == test->in[prim != AF_MAX];
+    return n->prim == prim && (n->in[0] == test->in[0] || n->in[0] == test->in[1]) &&
+           n->in[1] == test->in[n->in[0] == test->in[0]];
+}
+
+static bool follow_test(Follower *f, const AfNode *test)
+{
+    Part left = part_of(f, test->in[0]), right = part_of(f, test->in[1]);
+    AfPrim prim = left == HOLDS ? AF_MAX : AF_MIN;
     AF_EACH_NODE (n, test->graph)
-        if (n->prim == prim && (n->in[0] == test->in[0] || n->in[0] == test->in[1]) &&
-            n->in[1] == test->in[n->in[0] == test->in[0]])
-            return true;
+        if (is_extreme(n, test, prim))
+            return left + right == HOLDS && combines_by(f, prim) && set_part(f, test, BEATEN);
     return false;
 }
 
@@ -95,10 +107,10 @@ static bool follow_use(Follower *f, const AfNode *n)
     case AF_SUB_OVERFLOWS: f->total.is_checked = true; return set_part(f, n, DOUBTS);
     case AF_EQ:
     case AF_NE: return n->in[0]->type == AF_U8 && set_part(f, n, DOUBTS);
-    case AF_LT:
-        return goes_with_extreme(n, first == HOLDS ? AF_MAX : AF_MIN) &&
-               combines_by(f, first == HOLDS ? AF_MAX : AF_MIN) && set_part(f, n, BEATEN);
+    case AF_LT: return follow_test(f, n);
     case AF_SELECT:
+        if (first == BEATEN && is_extreme(n, n->in[0], f->total.prim))
+            return ++f->total.updates && set_part(f, n, HOLDS);
         if (first)
             return first == BEATEN && n->type == AF_U8 && n->in[1]->kind == AF_CONST &&
                    set_part(f, n, DOUBTS);
@@ -165,16 +177,20 @@ static bool follow_total(Follower *f)
 
 bool af_find_totals(const AfRegion *r, AfLevel *level)
 {
+    bool are_totals = true;
     level->totals.n = 0;
+    if (!level->length || level->breaks)
+        return false;
     AF_EACH (param, level->head->params) {
         Follower f = {r, level, .total = {.param = param}};
         if (param == level->count)
             continue;
-        if (!level->length || level->breaks || !follow_total(&f))
-            return false;
+        are_totals = are_totals && follow_total(&f);
         AF_PUSH(r->module->cx, level->totals, f.total);
     }
-    return level->length && !level->breaks;
+    for (AfTotal *t = level->totals.at; !are_totals && t < level->totals.at + level->totals.n; t++)
+        *t = (AfTotal){t->param, .is_nested = true, .is_ordered = true};
+    return true;
 }
 
 uint32_t af_count_ordered(const AfLevel *level)
@@ -213,4 +229,14 @@ AfNode *af_is_small(AfBuilder *b, const AfTotal *t, AfNode *x, int bits)
         return af_bool(b, true);
     return af_op2k(b, AF_LT, af_cast(b, af_op2k(b, AF_ADD, x, (int64_t)1 << bits), AF_U64),
                    (int64_t)2 << bits);
+}
+
+/* Of 0.0 and -0.0, an extreme keeps the first, and shares cannot tell which that was. */
+AfNode *af_share_holds(AfBuilder *b, const AfTotal *t, AfNode *so_far, AfNode *own, int bits)
+{
+    if (!af_is_float(own->type) || (t->prim != AF_MIN && t->prim != AF_MAX))
+        return af_is_small(b, t, own, bits);
+    AfNode *sign = af_op2(b, AF_COPYSIGN, af_number(b, own->type, 1), own);
+    AfNode *is_ordinary = af_op2(b, AF_OR, af_op2k(b, AF_NE, own, 0), af_op2k(b, AF_EQ, sign, 1));
+    return af_op2(b, AF_OR, is_ordinary, af_op2k(b, AF_EQ, so_far, 0));
 }

@@ -159,7 +159,6 @@ bool af_plan_wavefront(AfRegion *r)
             return false;
     af_require(r, af_op2(&r->ahead, AF_LE, af_i64(&r->ahead, LEAST_COLUMNS), af_fixed(r, inner->length)));
     outer->is_vector = true;
-    r->shared = NULL;
     return prove_all(r) && !af_equals(r->is_safe, false);
 }
 
