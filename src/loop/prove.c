@@ -33,13 +33,13 @@ static bool is_rough(const Prover *p, AfNode *n)
 
 /* --- Checks --- */
 
-/* The condition under which x < y always holds, or NULL. */
-static AfNode *stays_below(Prover *p, AfNode *x, AfNode *y, const AfGraph *g)
+/* The condition under which x < y, or x <= y, always holds; or NULL. */
+static AfNode *stays_below(Prover *p, AfNode *x, AfPrim how, AfNode *y, const AfGraph *g)
 {
     AfRegion *r = p->r;
     AfRange gap = af_range_sum(r, AF_SUB, af_range_of(r, x, g), af_range_of(r, y, g));
     gap = af_range_end(r, gap, r->level_of[g->id], 0, true);
-    return gap.low ? af_is_below(r, gap, af_i64(&r->ahead, 0)) : NULL;
+    return gap.low ? af_is_below(r, gap, af_i64(&r->ahead, how == AF_LE)) : NULL;
 }
 
 static void settle(AfRegion *r, const AfNode *check, AfNode *passes, bool is_sure)
@@ -71,8 +71,8 @@ static void prove_index(Prover *p, AfNode *n, bool is_sure)
         insight->fixed = af_from_end(b, i, extent);
         settle(r, n, af_is_in_range(b, insight->fixed, extent), is_sure);
     } else if (!insight->wraps) {
-        AfNode *below = stays_below(p, n->in[0], n->in[1], n->graph);
-        AfNode *above = stays_below(p, af_i64(b, -1), n->in[0], n->graph);
+        AfNode *below = stays_below(p, n->in[0], AF_LT, n->in[1], n->graph);
+        AfNode *above = stays_below(p, af_i64(b, 0), AF_LE, n->in[0], n->graph);
         insight->range = range;
         settle(r, n, below ? af_op2(b, AF_AND, below, above) : NULL, is_sure && !insight->is_rough);
     }
@@ -92,17 +92,40 @@ static AfNode *never_overflows(AfRegion *r, const AfNode *test, const AfGraph *g
     return span.overflows ? af_op1(&r->ahead, AF_NOT, span.overflows) : af_bool(&r->ahead, true);
 }
 
+static AfNode *both(AfRegion *r, AfNode *x, AfNode *y)
+{
+    return x && y ? af_op2(&r->ahead, AF_AND, x, y) : NULL;
+}
+
+/* A fixed condition under which another always holds, or NULL. Whether an integer fits a type, or a float, is
+ * one comparison without a sign. */
+static AfNode *always_holds(Prover *p, AfNode *condition, const AfGraph *g)
+{
+    AfRegion *r = p->r;
+    if (af_fixed(r, condition) || condition->kind != AF_APPLY)
+        return af_fixed(r, condition);
+    AfNode *x = condition->in[0], *y = condition->in[condition->nin - 1];
+    switch (condition->prim) {
+    case AF_AND: x = always_holds(p, x, g); return both(r, x, always_holds(p, y, g));
+    case AF_LT: return stays_below(p, x, AF_LT, y, g);
+    case AF_LE:
+        if (x->type != AF_U64 || !af_is(x, AF_CAST) || y->kind != AF_CONST || y->integer < 0)
+            return stays_below(p, x, AF_LE, y, g);
+        y = stays_below(p, x->in[0], AF_LE, af_i64(&r->ahead, y->integer), g);
+        return both(r, y, stays_below(p, af_i64(&r->ahead, 0), AF_LE, x->in[0], g));
+    default: return NULL;
+    }
+}
+
 /* No `if` is there to keep a sum from overflowing, so those checks are always moved. */
 static void prove_check(Prover *p, const AfNode *n, bool is_sure)
 {
-    AfNode *condition = n->in[0], *passes = af_fixed(p->r, condition);
+    AfNode *condition = n->in[0], *passes = always_holds(p, condition, n->graph);
     const AfNode *test = af_is(condition, AF_NOT) ? condition->in[0] : condition;
     bool is_overflow = test != condition && test->kind == AF_APPLY && test->prim >= AF_ADD_OVERFLOWS &&
                        test->prim <= AF_MUL_OVERFLOWS;
     if (!passes && is_overflow)
         passes = never_overflows(p->r, test, n->graph);
-    else if (!passes && af_is(condition, AF_LT))
-        passes = stays_below(p, condition->in[0], condition->in[1], n->graph);
     settle(p->r, n, passes, is_overflow || (is_sure && !is_rough(p, condition)));
     learn(p, n->graph, condition, p->r->insights[n->id].is_proved);
 }
