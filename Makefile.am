@@ -204,7 +204,8 @@ libopt_a_SOURCES = \
 	src/opt/peel.c \
 	src/opt/scalarise.c \
 	src/opt/simplify.c \
-	src/opt/stress.c
+	src/opt/stress.c \
+	src/opt/whiles.c
 
 libloop_a_SOURCES = \
 	src/loop/accesses.c \

@@ -1,6 +1,7 @@
 /* flow.c - reverse postorder, Cooper, Harvey and Kennedy's dominators, and natural loops.
  * Nothing recurses, so a long function cannot exhaust the stack. */
 #include "ir/flow.h"
+#include "ir/build.h"
 
 #define INFO(g) (&flow->of[(g)->id])
 
@@ -171,27 +172,24 @@ AfGraph *af_way_in(const AfFlow *flow, const AfGraph *head)
     return found;
 }
 
-static bool is_constant(const AfNode *n, int64_t value)
+int64_t af_step_of(const AfFlow *flow, const AfNode *param)
 {
-    return n->kind == AF_CONST && n->type == AF_I64 && n->integer == value;
-}
-
-bool af_counts_up(const AfFlow *flow, const AfNode *param)
-{
+    uint64_t step = 0;
     AF_EACH (caller, INFO(param->graph)->callers) {
-        const AfNode *next = af_without_assumption(af_argument_for(caller, param));
-        if (af_in_loop(flow, caller, param->graph) &&
-            !(af_is(next, AF_ADD) && af_without_assumption(next->in[0]) == param &&
-              is_constant(next->in[1], 1)))
-            return false;
+        if (!af_in_loop(flow, caller, param->graph))
+            continue;
+        AfSum next = param->type == AF_I64 ? af_split_sum(af_argument_for(caller, param)) : (AfSum){0};
+        if (next.term != param || !next.constant || (step && next.constant != step))
+            return 0;
+        step = next.constant;
     }
-    return true;
+    return (int64_t)step;
 }
 
 bool af_starts_at_zero(const AfFlow *flow, const AfNode *param)
 {
     AF_EACH (caller, INFO(param->graph)->callers)
-        if (!af_in_loop(flow, caller, param->graph) && !is_constant(af_argument_for(caller, param), 0))
+        if (!af_in_loop(flow, caller, param->graph) && !af_equals(af_argument_for(caller, param), 0))
             return false;
     return true;
 }
@@ -203,5 +201,5 @@ AfNode *af_tested_count(const AfFlow *flow, const AfGraph *head)
         !af_in_loop(flow, tail->in[1]->callee, head) || af_in_loop(flow, tail->in[2]->callee, head))
         return NULL;
     AfNode *count = af_without_assumption(tail->in[0]->in[0]);
-    return count->kind == AF_PARAM && count->graph == head && af_counts_up(flow, count) ? count : NULL;
+    return count->kind == AF_PARAM && count->graph == head && af_step_of(flow, count) == 1 ? count : NULL;
 }

@@ -31,8 +31,9 @@ bool af_in_loop(const AfFlow *flow, const AfGraph *g, const AfGraph *head);
 /* The one graph that enters a loop, if it does so by a jump; or NULL. */
 AfGraph *af_way_in(const AfFlow *flow, const AfGraph *head);
 
-/* Of an i64 parameter of a loop's head: whether each iteration adds 1 to it, and whether it begins at 0. */
-bool af_counts_up(const AfFlow *flow, const AfNode *param);
+/* Of a parameter of a loop's head: the constant that each iteration adds to it, or 0; and whether it begins
+ * at 0. */
+int64_t af_step_of(const AfFlow *flow, const AfNode *param);
 bool af_starts_at_zero(const AfFlow *flow, const AfNode *param);
 
 /* If a loop's head ends it unless `count < length`, where the count goes up, returns that parameter. The

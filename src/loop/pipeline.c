@@ -19,6 +19,7 @@ void af_optimise(AfModule *m)
     run(m, "reloads", af_drop_reloads);
     run(m, "extremes", af_select_extremes);
     run(m, "parallelise", af_parallelise);
+    run(m, "whiles", af_count_whiles);
     run(m, "hoist", af_hoist);
     run(m, "carry", af_carry);
     run(m, "repeats", af_drop_repeats);

@@ -12,7 +12,7 @@ static void find_count(const AfRegion *r, AfLevel *level)
     AF_EACH_NODE (n, head)
         has_length &= af_prims[n->prim].effect == AF_PURE || n->prim == AF_POLL || n == head->last;
     AF_EACH (param, head->params) {
-        if (level->length || !af_starts_at_zero(r->flow, param) || !af_counts_up(r->flow, param))
+        if (level->length || !af_starts_at_zero(r->flow, param) || af_step_of(r->flow, param) != 1)
             continue;
         level->count = param;
         level->length = has_length && param == tested ? head->last->in[0]->in[1] : NULL;

@@ -31,9 +31,8 @@ typedef struct {
 
 static Trend trend_of(Hoister *h, AfNode *n)
 {
-    bool is_count = n == h->loop.count;
-    return is_count || af_is_invariant(&h->loop, n) ? (Trend){n, af_i64(&h->ahead, is_count)}
-                                                    : h->trends[n->id];
+    int64_t step = n->kind == AF_PARAM && n->graph == h->loop.head ? af_step_of(h->loop.flow, n) : 0;
+    return step || af_is_invariant(&h->loop, n) ? (Trend){n, af_i64(&h->ahead, step)} : h->trends[n->id];
 }
 
 static bool moves(Trend t)

@@ -9,6 +9,7 @@ void af_dce(AfModule *m);
 void af_peel(AfModule *m);
 void af_scalarise(AfModule *m);
 void af_select_extremes(AfModule *m);
+void af_count_whiles(AfModule *m);
 void af_hoist(AfModule *m);
 void af_contract_products(AfModule *m);
 void af_count_references(AfModule *m);
