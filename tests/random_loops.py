@@ -167,7 +167,7 @@ def arguments(seed, overlaps):
     k, t = rng.integers(-3, ROWS, (2, ROWS, COLUMNS))
     a[rng.integers(ROWS), rng.integers(COLUMNS)] = rng.choice([0, np.nan, np.inf])
     if overlaps:
-        b = [x, x[1:], x[::-1], y[:, ::-1]][seed % 4]
+        b = [x, x[1:], x[::-1], y[:, ::-1]][seed // 4 % 4]
     if seed % 5 == 0:
         a, y = np.asfortranarray(a), np.asfortranarray(y)
     return (
@@ -192,23 +192,24 @@ def observe(function, arrays):
     return outcome, {(str(w.message), w.lineno) for w in caught}, elements
 
 
-def define(seed):
-    scope = {"math": math}
-    exec(write_program(seed), scope)
+def define(source):
+    scope = {"math": math, "np": np}
+    exec(source, scope)
     return scope["f"]
 
 
-def has_kernel(seed):
-    return "parallel" in str(anfora.explain(define(seed), *arguments(seed, False), ROWS, COLUMNS))
+def marks(seed, write=write_program):
+    explanation = anfora.explain(define(write(seed)), *arguments(seed, False), ROWS, COLUMNS)
+    return {mark for line in explanation.lines for mark in line.marks}
 
 
-def find_fault(seed):
+def find_fault(seed, write=write_program):
     """Return what went wrong, or None."""
-    plain = define(seed)
+    plain = define(write(seed))
     jitted = anfora.jit(plain)
     for overlaps in False, True:
         expected, got = (observe(f, arguments(seed, overlaps)) for f in (plain, jitted))
         for what, x, y in zip(("outcomes", "warnings", "elements"), expected, got):
             if x != y:
-                return f"{write_program(seed)}\n{overlaps=}: {what} differ: {x!s:.300} and {y!s:.300}"
+                return f"{write(seed)}\n{overlaps=}: {what} differ: {x!s:.300} and {y!s:.300}"
     return None

@@ -50,7 +50,7 @@ def test_random_nests(seed):
 
 
 def test_most_random_nests_have_kernels():
-    assert sum(map(random_loops.has_kernel, range(30))) > 15
+    assert sum("parallel" in random_loops.marks(seed) for seed in range(30)) > 15
 
 
 def escape(c, limit):
@@ -274,7 +274,10 @@ def test_a_signal_stops_an_iteration_that_never_ends():
 
 @pytest.mark.parametrize("setting", ["ANFORA_CPU=x86-64-v2", "ANFORA_CPU=x86-64-v3", "ANFORA_NUM_THREADS=5"])
 def test_other_vectors_and_pools(setting):
-    code = "import random_loops; assert not any(map(random_loops.find_fault, range(100, 105)))"
+    code = "from random_loops import *; import random_orders as o; "
+    code += (
+        "assert not any(find_fault(s, w) for s in range(100, 104) for w in (write_program, o.write_program))"
+    )
     environment = os.environ | dict([setting.split("=")])
     subprocess.run([sys.executable, "-c", code], env=environment, cwd=os.path.dirname(__file__), check=True)
 
