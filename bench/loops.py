@@ -460,3 +460,80 @@ def metropolis_walk(steps: int, seed: int) -> float:
             x = trial
         total += x * x
     return total / steps
+
+
+def lorenz(state: Array) -> Array:
+    x, y, z = state
+    return np.array([10.0 * (y - x), x * (28.0 - z) - y, x * y - 8.0 / 3.0 * z])
+
+
+def first_state(rng: Generator, steps: int) -> Arguments:
+    return rng.random(3), 0.001, steps
+
+
+@program(PROGRAMS, first_state, (4,), (4000,), (80_000,))
+def lorenz_path(start: Array, dt: float, steps: int) -> Array:
+    """Runge-Kutta steps on a vector of three."""
+    path = np.empty((steps, 3))
+    state = start.copy()
+    for i in range(steps):
+        k1 = lorenz(state)
+        k2 = lorenz(state + 0.5 * dt * k1)
+        k3 = lorenz(state + 0.5 * dt * k2)
+        k4 = lorenz(state + dt * k3)
+        state = state + dt / 6.0 * (k1 + 2 * k2 + 2 * k3 + k4)
+        path[i] = state
+    return path
+
+
+def road_map(rng: Generator, n: int) -> Arguments:
+    return (rng.random((n, n)),)
+
+
+@program(PROGRAMS, road_map, (5,), (56,), (150,))
+def shortest_routes(distance: Array) -> None:
+    """Between all pairs of places, by Floyd and Warshall's method."""
+    n = len(distance)
+    for k in range(n):
+        for i in range(n):
+            for j in range(n):
+                if distance[i, k] + distance[k, j] < distance[i, j]:
+                    distance[i, j] = distance[i, k] + distance[k, j]
+
+
+def samples(rng: Generator, n: int, features: int) -> Arguments:
+    return (rng.normal(size=(n, features)),)
+
+
+@program(PROGRAMS, samples, (8, 4), (150, 30), (1200, 50))
+def second_moments(x: Array) -> Array:
+    """The sum of each sample's outer product with itself."""
+    moments = np.zeros((x.shape[1], x.shape[1]))
+    for sample in range(x.shape[0]):
+        for i in range(x.shape[1]):
+            for j in range(x.shape[1]):
+                moments[i, j] += x[sample, i] * x[sample, j]
+    return moments
+
+
+@program(PROGRAMS, numbers, (300,), (300_000,), (6_000_000,))
+def midpoint_integral(n: int) -> float:
+    """The area under a skewed bell."""
+    width = 3.0 / n
+    total = 0.0
+    for i in range(n):
+        x = (i + 0.5) * width
+        total += math.exp(-x * x) * math.sqrt(1 + x)
+    return total * width
+
+
+@program(PROGRAMS, noise, (25,), (900,), (4000,))
+def insertion_sort(a: Array) -> None:
+    """Sort in place."""
+    for i in range(1, len(a)):
+        key = a[i]
+        j = i - 1
+        while j >= 0 and a[j] > key:
+            a[j + 1] = a[j]
+            j -= 1
+        a[j + 1] = key
