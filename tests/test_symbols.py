@@ -27,7 +27,7 @@ def descend(n, number):
     return descend(n - 1, number) + 1 if n else send(number)
 
 Grid().relax(np.ones(3))
-descend(2, signal.SIGTRAP.value if "stop" in sys.argv else 0)
+descend(4, signal.SIGTRAP.value if "stop" in sys.argv else 0)
 if child := os.fork():
     os.wait()
     print(os.getpid(), child)
