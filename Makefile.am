@@ -210,6 +210,7 @@ libopt_a_SOURCES = \
 libloop_a_SOURCES = \
 	src/loop/accesses.c \
 	src/loop/carry.c \
+	src/loop/counted.c \
 	src/loop/dependence.c \
 	src/loop/expand.c \
 	src/loop/fuse.c \

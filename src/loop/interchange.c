@@ -76,39 +76,32 @@ void af_interchange(AfRegion *r)
 
 /* --- Emitting --- */
 
-typedef struct {
-    AfStructurer *s;
-    AfRegion *r;
-    AfBuilder *b;
-    AfNode *start, *stop; /* of the strip */
-    AfNode *const *share;
-} Strip;
-
-static void emit_inside(const Strip *strip, const AfLevel *outer)
+/* Opens the loops inside a level out of turn. Their own places then get a single iteration. */
+static void emit_inside(AfStructurer *s, const AfLevel *outer, AfNode *start, AfNode *stop)
 {
-    const AfLevel *level = af_only_inner(strip->r, outer);
+    const AfLevel *level = af_only_inner(s->r, outer);
     if (!level) {
-        af_emit_steps(strip->s, strip->r->sunk, strip->start, strip->stop, (AfNodes){0});
+        af_emit_steps(s, s->r->sunk, start, stop, (AfNodes){0});
         return;
     }
-    AfNode *whole[] = {af_i64(strip->b, 0), af_fixed(strip->r, level->length)};
-    AfNode *const *bounds = level == strip->r->shared ? strip->share : whole;
-    AfLoop loop = af_open_level(strip->s, level, bounds[0], bounds[1], (AfNodes){0});
-    af_set_count(strip->s, level, loop.index);
-    emit_inside(strip, level);
-    af_close_loop(strip->b, &loop);
+    AfNode *whole[] = {af_i64(s->b, 0), af_fixed(s->r, level->length)};
+    AfNode *const *bounds = level == s->r->shared ? s->share : whole;
+    AfLoop loop = af_open_level(s, level, bounds[0], bounds[1], (AfNodes){0});
+    put(s, OPENED, level->count, loop.index);
+    put(s, VALUE, level->count, loop.index);
+    emit_inside(s, level, start, stop);
+    af_close_loop(s->b, &loop);
 }
 
-void af_emit_strips(AfStructurer *s, AfRegion *r, AfBuilder *b, AfNode *start, AfNode *stop,
-                    AfNode *const share[2])
+void af_emit_strips(AfStructurer *s, AfNode *start, AfNode *stop)
 {
-    int64_t width = r->sunk->is_vector ? STRIP_OF_LANES : STRIP_OF_TERMS;
-    AfNode *last =
-        af_op2k(b, AF_FLOORDIV,
-                af_op2k(b, AF_SUB, af_op2(b, AF_SUB, af_op2(b, AF_MAX, stop, start), start), 1), width);
+    AfBuilder *b = s->b;
+    int64_t width = s->r->sunk->is_vector ? STRIP_OF_LANES : STRIP_OF_TERMS;
+    AfNode *length = af_op2(b, AF_SUB, af_op2(b, AF_MAX, stop, start), start);
+    AfNode *last = af_op2k(b, AF_FLOORDIV, af_op2k(b, AF_SUB, length, 1), width);
     AfLoop strips = af_open_loop(b, AF_FOR, af_i64(b, 0), af_op2k(b, AF_ADD, last, 1), 0, NULL);
     start = af_op2(b, AF_ADD, start, af_op2k(b, AF_MUL, strips.index, width));
     stop = af_op2(b, AF_ADD, start, af_op2k(b, AF_MIN, af_op2(b, AF_SUB, stop, start), width));
-    emit_inside(&(Strip){s, r, b, start, stop, share}, r->sunk);
+    emit_inside(s, s->r->sunk, start, stop);
     af_close_loop(b, &strips);
 }

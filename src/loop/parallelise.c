@@ -1,5 +1,5 @@
-/* parallelise.c - puts an attempt in front of the outermost loop of each nest whose iterations are
- * independent. See region.h. */
+/* parallelise.c - puts an attempt in front of the outermost loop of each nest that threads or
+ * lanes can speed up. See region.h. */
 #include "loop/loop.h"
 #include "loop/region.h"
 
@@ -11,9 +11,8 @@ enum {
     LEAST_FOR_THREADS = 8, /* the cost of an iteration that is worth a kernel with no lanes */
 };
 
-static const char NEEDS_VALUE[] =
-    "an iteration needs a value from the one before (a sum of floats counts, but for "
-    "`prange` and `fastmath`)";
+static const char NEEDS_VALUE[] = "an iteration needs a value from the one before (a sum of floats counts, "
+                                  "but for `prange` and `fastmath`)";
 static const char TOUCHES[] =
     "an iteration may touch an element that another writes (`prange` promises that none does)";
 
@@ -113,10 +112,10 @@ static void go_on(const Attempt *a, AfBuilder *b, AfNode *run, AfNode *cost, AfN
 /* The iterations that a tile should have a multiple of. */
 static int64_t grain_of(const AfRegion *r, const AfLevel *level)
 {
-    enum { VECTORS = 16, ROW = 64, LONG_ROW = 128, STRIP = 8 };
-    if (level == r->sunk)
-        return level->is_vector ? LONG_ROW : STRIP;
-    return !level->is_vector ? 1 : af_is_innermost(r, level) ? ROW : VECTORS;
+    enum { VECTORS = 16, ROW = 64, LONG_ROW = 128 };
+    if (!level->is_vector)
+        return 1;
+    return level == r->sunk ? LONG_ROW : af_is_innermost(r, level) ? ROW : VECTORS;
 }
 
 /* Spreads the cost of so many iterations, or its negative, over another number of them. */

@@ -6,41 +6,6 @@
 #include "loop/structure.h"
 
 enum { LONGEST_UNPOLLED = 1 << 21, DEEPEST_INDEX = 8 };
-enum { LANE_BITS = 49, TILE_BITS = 55 }; /* of a share, so that 64 of them can be added */
-
-/* An opened count is that of a loop that is already around the place of its own. The last is one for each
- * depth: what a node was when that loop was left. */
-typedef enum { VALUE, REACHED, ARGUMENT, CELL, OPENED, LEFT_WITH, BANKS = LEFT_WITH + AF_MOST_LEVELS } Bank;
-
-typedef struct {
-    Bank bank;
-    const AfNode *of; /* a graph's constant, a parameter, or a node that is read after its loop */
-    AfNode *old;
-} Change;
-
-struct AfStructurer {
-    AfRegion *r;
-    AfBuilder *b;
-    AfMap banks[BANKS];
-    AfMap lifted; /* by node: the level that it has been taken out of */
-    AF_VECTOR(Change) changes;
-    const AfNode *lane; /* the index of the latest vector loop */
-    AfNodes stores;
-    AfNode *may_fail; /* fixed */
-    AfNode *const *share;
-    bool is_in_lanes;
-    bool warns; /* an iteration gives its warnings at once, so the kernel must have none */
-};
-
-static AfNode *get(const AfStructurer *s, Bank bank, const AfNode *of)
-{
-    return af_map_get(&s->banks[bank], of->id);
-}
-
-static void put(AfStructurer *s, Bank bank, const AfNode *of, AfNode *value)
-{
-    af_map_add(s->r->module->cx, &s->banks[bank], of->id, value);
-}
 
 static AfNode *value_of(const AfStructurer *s, AfNode *n)
 {
@@ -56,14 +21,6 @@ static void assign(AfStructurer *s, Bank bank, const AfNode *of, AfNode *value, 
     if (!old && bank == REACHED)
         old = af_bool(s->b, false);
     put(s, bank, of, old ? af_select(s->b, when, value, old) : value);
-}
-
-/* Reads a variable for the last time. */
-static AfNode *take(AfStructurer *s, Bank bank, const AfNode *of)
-{
-    AfNode *value = get(s, bank, of);
-    put(s, bank, of, NULL);
-    return value;
 }
 
 static bool is_first_change(const AfStructurer *s, uint32_t since, uint32_t k)
@@ -83,9 +40,7 @@ static bool has_effects(const AfGraph *body)
     return false;
 }
 
-/* Closes a loop, which also carries the variables that have changed in it. One that is only an `if` has a
- * condition, and a value from outside need not go through it. */
-static void close_scope(AfStructurer *s, AfLoop *loop, uint32_t since, AfNode *condition)
+void af_close_scope(AfStructurer *s, AfLoop *loop, uint32_t since, AfNode *condition)
 {
     AfContext *cx = s->r->module->cx;
     const AfGraph *body = s->b->graph;
@@ -140,7 +95,7 @@ static void check(AfStructurer *s, AfNode *condition, AfNode *passes)
             af_op2(ahead, AF_OR, s->may_fail, passes ? af_op1(ahead, AF_NOT, passes) : af_bool(ahead, true));
 }
 
-static void give_up_unless(AfStructurer *s, AfNode *condition)
+void af_give_up_unless(AfStructurer *s, AfNode *condition)
 {
     check(s, condition, NULL);
 }
@@ -203,48 +158,14 @@ static AfNode *advance(const AfStructurer *s, AfNode *pointer, AfNode *index, Af
     return advance(s, pointer, y, index->prim == AF_SUB ? af_op1(b, AF_NEG, stride) : stride, patience);
 }
 
-/* --- Cells --- */
-
-static AfNode *address_at(const AfStructurer *s, const AfAccess *a, AfNode *const counts[])
+AfNode *af_offset_in_lanes(const AfStructurer *s, AfNode *pointer, AfNode *index, AfNode *stride)
 {
-    AfNode *address = a->root;
-    AF_EACH (step, a->steps) {
-        address = af_offset(s->b, address, step.index.low, step.stride);
-        for (uint32_t depth = 0; depth < AF_MOST_LEVELS; depth++)
-            if (step.index.slopes[depth])
-                address = advance(s, address, counts[depth],
-                                  af_op2(s->b, AF_MUL, step.index.slopes[depth], step.stride),
-                                  &(int){DEEPEST_INDEX});
-    }
-    return address;
+    return advance(s, pointer, index, stride, &(int){DEEPEST_INDEX});
 }
 
-AfNode *af_load_at(AfStructurer *s, const AfAccess *a, AfNode *const counts[])
-{
-    s->b->loc = a->node->loc;
-    return af_emit(s->b, AF_LOAD, af_accessed_type(a->node),
-                   AF_NODES(a->node->in[0], address_at(s, a, counts)));
-}
+/* --- The nodes of a graph --- */
 
-void af_store_at(AfStructurer *s, const AfAccess *a, AfNode *const counts[], AfNode *value)
-{
-    s->b->loc = a->node->loc;
-    AfNode *store =
-        af_emit(s->b, AF_STORE, AF_VOID, AF_NODES(a->node->in[0], address_at(s, a, counts), value));
-    AF_PUSH(s->r->module->cx, s->stores, store);
-}
-
-void af_fill_cell(AfStructurer *s, const AfAccess *cell, AfNode *value)
-{
-    put(s, CELL, cell->node, value);
-}
-
-AfNode *af_take_cell(AfStructurer *s, const AfAccess *cell)
-{
-    return take(s, CELL, cell->node);
-}
-
-/* Returns whether a load or a store has one to use instead of memory. */
+/* Returns whether a load or a store has a cell to use instead of memory. */
 static bool use_cell(AfStructurer *s, const AfNode *n)
 {
     AF_EACH (a, s->r->accesses) {
@@ -258,8 +179,6 @@ static bool use_cell(AfStructurer *s, const AfNode *n)
     }
     return false;
 }
-
-/* --- The nodes of a graph --- */
 
 static void emit_node(AfStructurer *s, const AfNode *n)
 {
@@ -277,7 +196,7 @@ static void emit_node(AfStructurer *s, const AfNode *n)
     else if (n->prim != AF_CHECK)
         put(s, VALUE, n,
             n->prim == AF_INDEX    ? emit_index(s, n, in[0], in[1])
-            : n->prim == AF_OFFSET ? advance(s, in[0], in[1], in[2], &(int){DEEPEST_INDEX})
+            : n->prim == AF_OFFSET ? af_offset_in_lanes(s, in[0], in[1], in[2])
                                    : af_emit(s->b, n->prim, n->type, n->nin, in));
     if (n->prim == AF_STORE)
         AF_PUSH(s->r->module->cx, s->stores, get(s, VALUE, n));
@@ -358,7 +277,7 @@ static void emit_tail(AfStructurer *s, const AfGraph *g)
     when[1] = af_op1(s->b, AF_NOT, when[0]);
     for (uint32_t i = 0; i < n; i++) {
         if (!af_holds(s->r, s->r->levels.at[0], next[i])) {
-            give_up_unless(s, when[!i]);
+            af_give_up_unless(s, when[!i]);
             when[i] = NULL;
             when[!i] = always;
         }
@@ -418,7 +337,7 @@ static void emit_followers(AfStructurer *s, const AfGraph *leader, const AfLevel
         uint32_t mark = s->changes.n;
         AfLoop branch = af_open_if(s->b, is_reached, 0, NULL);
         emit_graph(s, g);
-        close_scope(s, &branch, mark, is_reached);
+        af_close_scope(s, &branch, mark, is_reached);
     }
 }
 
@@ -450,161 +369,6 @@ AfNode *af_emit_iteration(AfStructurer *s, const AfLevel *level, AfNode *count, 
     return take(s, REACHED, head->self);
 }
 
-AfLoop af_open_level(AfStructurer *s, const AfLevel *level, AfNode *start, AfNode *stop, AfNodes carried)
-{
-    AfLoop loop =
-        af_open_loop(s->b, level->is_vector ? AF_VECTOR : AF_FOR, start, stop, carried.n, carried.at);
-    s->lane = level->is_vector ? loop.index : s->lane;
-    return loop;
-}
-
-void af_set_count(AfStructurer *s, const AfLevel *level, AfNode *count)
-{
-    put(s, OPENED, level->count, count);
-    put(s, VALUE, level->count, count);
-}
-
-typedef AF_VECTOR(const AfAccess *) Cells;
-
-/* Gives a cell to each element that a loop stores to all along. In a vector loop, it would be the lanes' to
- * share. */
-static Cells find_cells(AfRegion *r, const AfLevel *level)
-{
-    Cells cells = {0};
-    AfAccess *end = r->accesses.at + r->accesses.n;
-    for (const AfAccess *store = r->accesses.at; store < end && !level->is_vector; store++) {
-        const AfGraph *g = store->node->graph;
-        bool is_own = level == r->sunk ? af_holds(r, level, g) : r->level_of[g->id] == level;
-        if (store->node->prim != AF_STORE || store->cell || !is_own || !af_may_keep(r, store, level))
-            continue;
-        AF_PUSH(r->module->cx, cells, store);
-        for (AfAccess *a = r->accesses.at; a < end; a++)
-            a->cell = a->root == store->root && af_holds(r, level, a->node->graph) ? store : a->cell;
-    }
-    return cells;
-}
-
-void af_emit_steps(AfStructurer *s, const AfLevel *level, AfNode *start, AfNode *stop, AfNodes carried)
-{
-    AfContext *cx = s->r->module->cx;
-    uint32_t since = s->changes.n;
-    Cells cells = find_cells(s->r, level);
-    AfNode *counts[AF_MOST_LEVELS] = {0};
-    AfNodes all = {0};
-    AF_EACH (value, carried)
-        AF_PUSH(cx, all, value);
-    AF_EACH (cell, cells) {
-        for (const AfLevel *around = s->r->level_of[cell->node->graph->id]; around; around = around->outer)
-            counts[around->depth] = get(s, VALUE, around->count);
-        AF_PUSH(cx, all, af_load_at(s, cell, counts));
-    }
-    AfLoop loop = af_open_level(s, level, start, stop, all);
-    AF_EACH (cell, cells)
-        af_fill_cell(s, cell, all.at[carried.n + cell_index]);
-    af_emit_iteration(s, level, loop.index, all.at);
-    AF_EACH (t, level->totals) {
-        if (level->is_vector && t.is_ordered) {
-            af_emit(s->b, AF_ADD_LANES, AF_VOID, AF_NODES(get(s, CELL, t.param), all.at[t_index]));
-            all.at[t_index] = carried.at[t_index];
-        }
-    }
-    AF_EACH (cell, cells)
-        all.at[carried.n + cell_index] = af_take_cell(s, cell);
-    close_scope(s, &loop, since, NULL);
-    s->changes.n = since;
-    for (uint32_t i = 0; i < carried.n; i++)
-        carried.at[i] = all.at[i];
-    AF_EACH (cell, cells) {
-        AfLoop has_run = af_open_if(s->b, af_op2(s->b, AF_LT, start, stop), 0, NULL);
-        af_store_at(s, cell, counts, all.at[carried.n + cell_index]);
-        af_close_loop(s->b, &has_run);
-    }
-}
-
-/* Runs the iterations before the pivot, then that, and then the rest. */
-static void emit_around_pivot(AfStructurer *s, const AfLevel *level, AfNode *start, AfNode *stop)
-{
-    AfBuilder *b = s->b;
-    AfNode *pivot = level->pivot.low;
-    for (const AfLevel *outer = level->outer; outer; outer = outer->outer)
-        if (level->pivot.slopes[outer->depth])
-            pivot = af_op2(b, AF_ADD, pivot,
-                           af_op2(b, AF_MUL, level->pivot.slopes[outer->depth], get(s, VALUE, outer->count)));
-    AfNode *is_met = af_op2(b, AF_AND, af_op2(b, AF_LE, start, pivot), af_op2(b, AF_LT, pivot, stop));
-    AfLoop parts =
-        af_open_loop(b, AF_FOR, af_i64(b, 0), af_select(b, is_met, af_i64(b, 3), af_i64(b, 1)), 0, NULL);
-    AfNode *end = af_op2(b, AF_ADD, pivot, parts.index);
-    start = af_select(b, af_op2k(b, AF_EQ, parts.index, 0), start, af_op2k(b, AF_SUB, end, 1));
-    stop = af_select(b, af_op2(b, AF_AND, is_met, af_op2k(b, AF_LT, parts.index, 2)), end, stop);
-    af_emit_steps(s, level, start, stop, (AfNodes){0});
-    af_close_loop(b, &parts);
-}
-
-/* Emits a counted loop in whichever order has been chosen for it. */
-static void emit_scheduled(AfStructurer *s, const AfLevel *level, AfNode *start, AfNode *stop,
-                           AfNodes carried)
-{
-    uint32_t since = s->changes.n;
-    if (get(s, OPENED, level->count)) {
-        af_emit_iteration(s, level, get(s, OPENED, level->count), NULL);
-    } else if (level == s->r->sunk) {
-        af_emit_strips(s, s->r, s->b, start, stop, s->share);
-    } else if (s->r->tables.n && level->outer) {
-        af_emit_wavefront(s, s->r, s->b, get(s, VALUE, level->outer->count));
-        s->changes.n = since;
-    } else if (level->is_vector && level->pivot.low) {
-        emit_around_pivot(s, level, start, stop);
-    } else {
-        af_emit_steps(s, level, start, stop, carried);
-    }
-}
-
-/* An ordered total is added up in scratch space, which its cell points to. */
-static AfNode *begin_lanes(AfStructurer *s, const AfTotal *t, AfNode *so_far)
-{
-    AfBuilder *b = s->b;
-    if (t->is_ordered) {
-        put(s, CELL, t->param, af_emit(b, AF_SCRATCH, AF_PTR, AF_NODES(af_i64(b, sizeof(double)))));
-        af_emit(b, AF_STORE, AF_VOID,
-                AF_NODES(af_integer(b->module, AF_REF, 0), get(s, CELL, t->param), so_far));
-    }
-    return af_begin_share(b, t, so_far);
-}
-
-/* No watch sees the sum of an ordered total, so that has to show that it has had no error. */
-static AfNode *end_lanes(AfStructurer *s, const AfTotal *t, AfNode *so_far, AfNode *share)
-{
-    AfBuilder *b = s->b;
-    if (t->is_ordered) {
-        AfNode *sum = af_emit(b, AF_LOAD, so_far->type,
-                              AF_NODES(af_integer(b->module, AF_REF, 0), take(s, CELL, t->param)));
-        give_up_unless(s, af_op1(b, AF_ISFINITE, sum));
-        return sum;
-    }
-    AfNode *own = af_end_share(b, t, so_far, share);
-    give_up_unless(s, af_share_holds(b, t, so_far, own, LANE_BITS));
-    own = af_emit(b, AF_ACROSS, own->type, AF_NODES(own, af_i64(b, t->prim), af_i64(b, AF_SITE_NONE)));
-    so_far = af_add_shares(b, t, so_far, own);
-    give_up_unless(s, af_is_small(b, t, so_far, TILE_BITS));
-    return so_far;
-}
-
-static void emit_counted(AfStructurer *s, const AfLevel *level, AfNode *start, AfNode *stop, AfNodes carried)
-{
-    if (!level->is_vector) {
-        emit_scheduled(s, level, start, stop, carried);
-        return;
-    }
-    AfNodes shares = {0};
-    AF_EACH (t, level->totals)
-        AF_PUSH(s->r->module->cx, shares, begin_lanes(s, &t, carried.at[t_index]));
-    s->is_in_lanes = true;
-    emit_scheduled(s, level, start, stop, shares);
-    s->is_in_lanes = false;
-    AF_EACH (t, level->totals)
-        carried.at[t_index] = end_lanes(s, &t, carried.at[t_index], shares.at[t_index]);
-}
-
 /* The head's parameters have their first values. */
 static void emit_loop(AfStructurer *s, const AfLevel *level)
 {
@@ -621,10 +385,10 @@ static void emit_loop(AfStructurer *s, const AfLevel *level)
     if (is_counted) {
         AfNode *stop = value_of(s, level->length), **last = carried.at;
         if (polls_ahead(s, level)) {
-            give_up_unless(s, af_op2k(b, AF_LT, stop, LONGEST_UNPOLLED));
+            af_give_up_unless(s, af_op2k(b, AF_LT, stop, LONGEST_UNPOLLED));
             poll(s, af_op2k(b, AF_MAX, stop, 1));
         }
-        emit_counted(s, level, af_i64(b, 0), stop, carried);
+        af_emit_counted(s, level, af_i64(b, 0), stop, carried);
         AF_EACH (param, head->params)
             put(s, VALUE, param, param == level->count ? af_op2k(b, AF_MAX, stop, 0) : *last++);
         emit_nodes(s, head);
@@ -636,7 +400,7 @@ static void emit_loop(AfStructurer *s, const AfLevel *level)
         uint32_t since = s->changes.n;
         AfLoop loop = af_open_loop(b, AF_WHILE, af_i64(b, 0), af_i64(b, INT64_MAX), carried.n, carried.at);
         carried.at[0] = af_emit_iteration(s, level, loop.index, carried.at + 1);
-        close_scope(s, &loop, since, NULL);
+        af_close_scope(s, &loop, since, NULL);
         pass_out(s, level, NULL, NULL);
     }
     AF_EACH (n, lifted)
@@ -676,15 +440,15 @@ void af_emit_region(AfRegion *r, AfBuilder *b, AfNode *const bounds[2], AfNode *
     AF_EACH (t, top->totals)
         AF_PUSH(r->module->cx, shares,
                 t.is_ordered ? totals.at[t_index] : af_begin_share(b, &t, totals.at[t_index]));
-    emit_counted(&s, top, bounds[0], bounds[1], shares);
+    af_emit_counted(&s, top, bounds[0], bounds[1], shares);
     AF_EACH (t, top->totals) {
         AfNode *own = af_end_share(b, &t, totals.at[t_index], shares.at[t_index]);
-        give_up_unless(&s, af_share_holds(b, &t, totals.at[t_index], own, TILE_BITS));
+        af_give_up_unless(&s, af_share_holds(b, &t, totals.at[t_index], own, TILE_BITS));
         totals.at[t_index] = own;
     }
     if (s.warns)
-        give_up_unless(&s,
-                       af_op1(b, AF_NOT, af_emit(b, AF_NOTED, AF_BOOL, AF_NODES(af_i64(b, AF_SITE_NONE)))));
+        af_give_up_unless(
+            &s, af_op1(b, AF_NOT, af_emit(b, AF_NOTED, AF_BOOL, AF_NODES(af_i64(b, AF_SITE_NONE)))));
     if (!af_equals(s.may_fail, false))
         save_before_stores(&s);
 }

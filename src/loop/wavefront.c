@@ -166,25 +166,23 @@ bool af_plan_wavefront(AfRegion *r)
 
 typedef struct {
     AfStructurer *s;
-    AfRegion *r;
-    AfBuilder *b;
     AfNode *row, *first_row;
 } Front;
 
 static AfNode *first_value(const Front *f, const AfTable *table, Neighbour k)
 {
-    return table->loads[k] ? af_load_at(f->s, table->loads[k], (AfNode *[]){f->row, af_i64(f->b, 0)})
-                           : af_number(f->b, af_accessed_type(table->store->node), 0);
+    return table->loads[k] ? af_load_at(f->s, table->loads[k], (AfNode *[]){f->row, af_i64(f->s->b, 0)})
+                           : af_number(f->s->b, af_accessed_type(table->store->node), 0);
 }
 
 /* The first lane's comes from memory. That lane is at the column of the step's own number, until it has
  * ended. */
 static AfNode *value_above(const Front *f, const AfTable *table, AfNode *left, AfNode *step)
 {
-    AfBuilder *b = f->b;
+    AfBuilder *b = f->s->b;
     if (!table->loads[ABOVE] && !table->loads[DIAGONAL])
         return left;
-    AfNode *last = af_op2k(b, AF_SUB, af_fixed(f->r, f->r->levels.at[COLUMN]->length), 1);
+    AfNode *last = af_op2k(b, AF_SUB, af_fixed(f->s->r, f->s->r->levels.at[COLUMN]->length), 1);
     AfNode *counts[] = {af_op2k(b, AF_SUB, f->first_row, 1), af_op2(b, AF_MIN, step, last)};
     return af_emit(b, AF_LANE_BEFORE, left->type, AF_NODES(left, af_load_at(f->s, table->store, counts)));
 }
@@ -193,26 +191,30 @@ static AfNode *value_above(const Front *f, const AfTable *table, AfNode *left, A
 static void emit_step(const Front *f, AfNode *step, AfNode *column, AfNode **handed)
 {
     AfNode *counts[] = {f->row, column};
-    AF_EACH (table, f->r->tables) {
+    AF_EACH (table, f->s->r->tables) {
         AfNode **left = &handed[2 * (size_t)table_index], **diagonal = left + 1;
         AfNode *values[] = {
             [LEFT] = *left, [ABOVE] = value_above(f, table, *left, step), [DIAGONAL] = *diagonal};
         for (Neighbour k = LEFT; k < NEIGHBOURS; k++)
             if (table->loads[k])
-                af_fill_cell(f->s, table->loads[k], values[k]);
-        af_fill_cell(f->s, table->store, table->loads[HERE] ? af_load_at(f->s, table->store, counts) : NULL);
+                put(f->s, CELL, table->loads[k]->node, values[k]);
+        put(f->s, CELL, table->store->node,
+            table->loads[HERE] ? af_load_at(f->s, table->store, counts) : NULL);
         *diagonal = table->loads[DIAGONAL] ? values[ABOVE] : *diagonal;
     }
-    af_emit_iteration(f->s, f->r->levels.at[COLUMN], column, NULL);
-    AF_EACH (table, f->r->tables) {
-        handed[2 * (size_t)table_index] = af_take_cell(f->s, table->store);
+    af_emit_iteration(f->s, f->s->r->levels.at[COLUMN], column, NULL);
+    AF_EACH (table, f->s->r->tables) {
+        handed[2 * (size_t)table_index] = take(f->s, CELL, table->store->node);
         af_store_at(f->s, table->store, counts, handed[2 * (size_t)table_index]);
     }
 }
 
-void af_emit_wavefront(AfStructurer *s, AfRegion *r, AfBuilder *b, AfNode *row)
+void af_emit_wavefront(AfStructurer *s)
 {
-    Front f = {s, r, b, row, af_op1(b, AF_FIRST_LANE, row)};
+    AfRegion *r = s->r;
+    AfBuilder *b = s->b;
+    AfNode *row = get(s, VALUE, r->levels.at[ROW]->count);
+    Front f = {s, row, af_op1(b, AF_FIRST_LANE, row)};
     AfNode *length = af_fixed(r, r->levels.at[COLUMN]->length);
     AfNodes handed = {0};
     AF_EACH (table, r->tables) {
