@@ -41,7 +41,8 @@ def table(r):
     else:
         yield f"        {at(0, 0)} {r.choice(['=', '=', '+='])} {value()}"
     if r.random() < 0.4:
-        yield f"        {at(0, 0, other)} = {near_by()} + {r.choice(['1', at(-1, 0, other), at(-1, -1, other)])}"
+        term = r.choice(["1", at(-1, 0, other), at(-1, -1, other)])
+        yield f"        {at(0, 0, other)} = {near_by()} + {term}"
 
 
 def box(r):
@@ -70,7 +71,8 @@ def box(r):
 
 def sweep(r):
     """Steps in order around inner loops that may get lanes all the same, or lose their checks and watches."""
-    yield f"s, best, count = {r.choice(['0.0', '0', '-0.0'])}, {r.choice(['-math.inf', '0.0', '1.0', '-1'])}, 0"
+    zero, best = r.choice(["0.0", "0", "-0.0"]), r.choice(["-math.inf", "0.0", "1.0", "-1"])
+    yield f"s, best, count = {zero}, {best}, 0"
     if r.random() < 0.2:
         yield "count = 2**63 - 700"
     yield "for i in range(n):"
