@@ -99,7 +99,7 @@ void af_emit_steps(AfStructurer *s, const AfLevel *level, AfNode *start, AfNode 
     }
 }
 
-/* Runs the iterations before the pivot, then that, and then the rest. */
+/* Runs the iterations up to the pivot, and then the rest. */
 static void emit_around_pivot(AfStructurer *s, const AfLevel *level, AfNode *start, AfNode *stop)
 {
     AfBuilder *b = s->b;
@@ -109,11 +109,12 @@ static void emit_around_pivot(AfStructurer *s, const AfLevel *level, AfNode *sta
             pivot = af_op2(b, AF_ADD, pivot,
                            af_op2(b, AF_MUL, level->pivot.slopes[outer->depth], get(s, VALUE, outer->count)));
     AfNode *is_met = af_op2(b, AF_AND, af_op2(b, AF_LE, start, pivot), af_op2(b, AF_LT, pivot, stop));
+    AfNode *middle = af_select(b, is_met, af_op2k(b, AF_ADD, pivot, 1), start);
     AfLoop parts =
-        af_open_loop(b, AF_FOR, af_i64(b, 0), af_select(b, is_met, af_i64(b, 3), af_i64(b, 1)), 0, NULL);
-    AfNode *end = af_op2(b, AF_ADD, pivot, parts.index);
-    start = af_select(b, af_op2k(b, AF_EQ, parts.index, 0), start, af_op2k(b, AF_SUB, end, 1));
-    stop = af_select(b, af_op2(b, AF_AND, is_met, af_op2k(b, AF_LT, parts.index, 2)), end, stop);
+        af_open_loop(b, AF_FOR, af_cast(b, af_op1(b, AF_NOT, is_met), AF_I64), af_i64(b, 2), 0, NULL);
+    AfNode *is_first = af_op2k(b, AF_EQ, parts.index, 0);
+    start = af_select(b, is_first, start, middle);
+    stop = af_select(b, is_first, middle, stop);
     af_emit_steps(s, level, start, stop, (AfNodes){0});
     af_close_loop(b, &parts);
 }

@@ -94,13 +94,10 @@ static bool comes_before(const AfRegion *r, const AfNode *n, const AfNode *later
     return n;
 }
 
-/* The condition under which a load is of what its own or a later iteration stores, and comes first in each. A
- * vector then loads before it stores, too. */
+/* The condition under which a load is of what its own or a later iteration stores. */
 static AfNode *reads_ahead(AfRegion *r, const AfLevel *level, const AfAccess *store, const AfAccess *other)
 {
     AfNode *is_ahead = af_bool(&r->ahead, false);
-    if (other->node->prim != AF_LOAD || !comes_before(r, other->node, store->node))
-        return is_ahead;
     AF_EACH (step, store->steps) {
         Index x = {step.index, level}, y = {index_along(r, other, step.stride), level};
         const AfNode *slope = x.range.slopes[level->depth];
@@ -122,7 +119,8 @@ static bool becomes_pivot(AfRange *pivot, AfRange count)
     return count.low && count.low == pivot->low && !memcmp(count.slopes, pivot->slopes, sizeof count.slopes);
 }
 
-/* With a place for a pivot, it is for the lanes of an innermost loop. */
+/* With a place for a pivot, it is for the lanes of an innermost loop. A load that comes before a store in an
+ * iteration does so in all the lanes of a vector. */
 static AfNode *independence(AfRegion *r, const AfLevel *level, const AfLevel *outermost, AfRange *pivot)
 {
     AfNode *all = af_bool(&r->ahead, true);
@@ -135,11 +133,12 @@ static AfNode *independence(AfRegion *r, const AfLevel *level, const AfLevel *ou
             if (other.root != store.root || !af_holds(r, level, other.node->graph))
                 continue;
             AfNode *apart = stay_apart(r, level, outermost, &store, &other);
-            if (pivot && !af_equals(apart, true))
-                apart = af_op2(&r->ahead, AF_OR, apart, reads_ahead(r, level, &store, &other));
-            if (af_equals(apart, true) || !pivot ||
-                !becomes_pivot(pivot, meeting_point(r, level, &store, &other)))
-                all = af_op2(&r->ahead, AF_AND, all, apart);
+            if (pivot && !af_equals(apart, true) && other.node->prim == AF_LOAD &&
+                comes_before(r, other.node, store.node))
+                apart = becomes_pivot(pivot, meeting_point(r, level, &store, &other))
+                            ? af_bool(&r->ahead, true)
+                            : af_op2(&r->ahead, AF_OR, apart, reads_ahead(r, level, &store, &other));
+            all = af_op2(&r->ahead, AF_AND, all, apart);
             if (af_equals(all, false) || ++pairs > MOST_PAIRS)
                 return af_bool(&r->ahead, false);
         }

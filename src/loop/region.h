@@ -42,7 +42,7 @@ typedef struct AfLevel {
     AF_VECTOR(AfTotal) totals;
     AfNode *first;
     AfRange last;  /* of its count */
-    AfRange pivot; /* a count whose iteration has to run by itself, after those before it; or nothing */
+    AfRange pivot; /* a count that has to be the last of its vector, or nothing */
 } AfLevel;
 
 /* All the steps that an address takes with one stride. */
