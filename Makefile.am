@@ -204,18 +204,29 @@ libinfer_a_SOURCES = \
 	src/infer/wide.c
 
 libopt_a_SOURCES = \
+	src/opt/contract.c \
 	src/opt/dce.c \
+	src/opt/extremes.c \
 	src/opt/hoist.c \
+	src/opt/innermost.c \
+	src/opt/innermost.h \
 	src/opt/opt.h \
 	src/opt/ownership.c \
+	src/opt/peel.c \
+	src/opt/scalarise.c \
 	src/opt/simplify.c \
-	src/opt/stress.c
+	src/opt/stress.c \
+	src/opt/whiles.c
 
 libloop_a_SOURCES = \
+	src/loop/accesses.c \
 	src/loop/carry.c \
+	src/loop/counted.c \
 	src/loop/dependence.c \
+	src/loop/expand.c \
 	src/loop/fuse.c \
 	src/loop/grid.c \
+	src/loop/interchange.c \
 	src/loop/lanes.c \
 	src/loop/loop.h \
 	src/loop/lower.c \
@@ -236,11 +247,13 @@ libloop_a_SOURCES = \
 	src/loop/reuse.c \
 	src/loop/search.c \
 	src/loop/structure.c \
+	src/loop/structure.h \
 	src/loop/tiles.c \
 	src/loop/totals.c \
 	src/loop/unmask.c \
 	src/loop/unroll.c \
-	src/loop/wait.c
+	src/loop/wait.c \
+	src/loop/wavefront.c
 
 libcodegen_a_CPPFLAGS = $(AM_CPPFLAGS) $(LLVM_CPPFLAGS)
 libcodegen_a_SOURCES = \

@@ -34,7 +34,7 @@ typedef struct {
     uint32_t lanes;      /* of every vector in it */
     const AfNode *index; /* of the vector loop that is open; its value is that of the first lane */
     LlValue mask;        /* of the lanes that are active, or NULL if all are */
-    LlValue left;        /* the iterations that a loop has left, if even its whole steps are masked */
+    bool may_be_whole;   /* the mask is likely to leave all lanes active */
     bool may_be_idle;    /* the mask may leave no lane active */
     uint32_t briefs;     /* the kernels that have been copied into it */
     LlValue stage;       /* where those put a result that overlaps a source */
@@ -156,7 +156,7 @@ AfLowering af_lower_foreign, af_lower_call, af_lower_depth, af_lower_has_stack, 
 void af_leave_unless(AfEmitter *e, LlValue condition, const AfNode *checkpoint, LlValue site);
 /* Stores the operands of a bundle from `first` on as 64-bit words, and returns how many that took. */
 int64_t af_write_words(AfEmitter *e, const AfNode *bundle, uint32_t first, LlValue words);
-AfLowering af_lower_check, af_lower_index, af_lower_leave, af_lower_poll, af_lower_warn;
+AfLowering af_lower_check, af_lower_index, af_lower_leave, af_lower_poll, af_lower_rebuilt, af_lower_warn;
 
 /* --- halves.c --- */
 
@@ -201,8 +201,8 @@ LlValue af_tag_field(AfEmitter *e, LlValue access, AfType type); /* of a Python 
 
 AfLowering af_lower_allocate, af_lower_count, af_lower_data, af_lower_load, af_lower_save, af_lower_scratch,
     af_lower_store;
-AfLowering af_lower_across, af_lower_loop, af_lower_packing, af_lower_prefetch, af_lower_fence,
-    af_lower_low_bits;
+AfLowering af_lower_across, af_lower_add_lanes, af_lower_lanes, af_lower_loop, af_lower_packing,
+    af_lower_prefetch, af_lower_fence, af_lower_low_bits;
 bool af_counts_lanes(const AfEmitter *e, const AfNode *n,
                      const AfNode *index);                   /* it is the index, give or take */
 uint32_t af_choose_lanes(AfEmitter *e, const AfGraph *tile); /* after it has found what varies */

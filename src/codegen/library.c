@@ -140,18 +140,6 @@ static LlValue complex_exponential(AfEmitter *e, LlValue z, LlValue *holds)
     return ll_pair(e, parts[0], parts[1]);
 }
 
-/* libm's error is below 0.515 ULP in this range, so it rounds as a product does unless that is near a tie. */
-static LlValue square_as_libm(AfEmitter *e, LlValue x, LlValue *holds)
-{
-    LlValue square = mul(e, x, x), lost = fused(e, x, x, minus(e, square));
-    LlValue is_clear =
-        LLVMBuildFCmp(e->b, LLVMRealOEQ, fused(e, lost, like(x, 0.5 / 0.485), square), square, "");
-    LlValue is_ordinary =
-        LLVMBuildOr(e->b, is_within(e, square, 1e-36, 1e36), compare(e, x, LLVMRealOEQ, 0), "");
-    *holds = LLVMBuildAnd(e->b, is_clear, is_ordinary, "");
-    return square;
-}
-
 static bool is_in_users_loop(const AfNode *n)
 {
     for (const AfGraph *g = n->graph; g->parent; g = g->parent)
@@ -173,10 +161,11 @@ static LlValue try_quick_way(AfEmitter *e, const AfNode *n, Call call, LlValue *
     LlValue x = call.args[0], y = call.args[1];
     if (e->target->vector_bytes < 32) /* which has no fused multiply-add */
         return NULL;
-    if (e->unit->is_program && n->prim == AF_POW && n->type == AF_F64 && n->in[1]->kind == AF_CONST &&
-        n->in[1]->real == 2)
-        return square_as_libm(e, x, holds);
-    if (!e->varies[n->id] || !may_differ_from_libm(e, n))
+    bool as_libm = !e->f.grid && (!e->varies[n->id] || !may_differ_from_libm(e, n));
+    if (n->prim == AF_POW && af_is_simple_exponent(n->in[1]) &&
+        (n->type == AF_F64 || (n->type == AF_F32 && !as_libm)))
+        return af_simple_power(e, x, n->in[1], as_libm, holds);
+    if (as_libm || e->f.grid)
         return NULL;
     if (n->type != AF_F32 && n->type != AF_F64)
         return n->prim == AF_EXP && n->type == AF_C128 ? complex_exponential(e, x, holds) : NULL;
@@ -185,9 +174,7 @@ static LlValue try_quick_way(AfEmitter *e, const AfNode *n, Call call, LlValue *
     case AF_LOG: return n->type == AF_F64 ? af_logarithm(e, n->type, x, holds) : NULL;
     case AF_TANH: return af_hyperbolic_tangent(e, n->type, x, holds);
     case AF_HYPOT: return af_hypotenuse(e, n->type, x, y, holds);
-    case AF_POW:
-        return af_is_simple_exponent(n->in[1]) ? af_simple_power(e, x, n->in[1], holds)
-                                               : af_general_power(e, n->type, x, y, holds);
+    case AF_POW: return af_general_power(e, n->type, x, y, holds);
     default: return NULL;
     }
 }

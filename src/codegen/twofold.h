@@ -79,7 +79,7 @@ static inline Twofold quotient(AfEmitter *e, Twofold x, Twofold y)
 
 /* powers.c */
 bool af_is_simple_exponent(const AfNode *exponent);
-LlValue af_simple_power(AfEmitter *e, LlValue x, const AfNode *exponent, LlValue *holds);
+LlValue af_simple_power(AfEmitter *e, LlValue x, const AfNode *exponent, bool as_libm, LlValue *holds);
 LlValue af_hypotenuse(AfEmitter *e, AfType element, LlValue x, LlValue y, LlValue *holds);
 
 /* exponentials.c */

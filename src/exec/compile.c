@@ -136,7 +136,7 @@ static void run_pipeline(void *data)
         return;
     plan->journal->is_for_hot_code = c->request.specialises;
     m->may_reorder = c->request.has_fastmath;
-    m->is_for_gpu = c->version->uses_gpu = c->request.is_for_gpu && (plan->has_kernels || plan->has_products);
+    m->is_for_gpu = c->version->uses_gpu = c->request.is_for_gpu && plan->has_work;
     af_optimise(m);
     if (!goes_on_after(c, m, AF_OPTIMISED))
         return;

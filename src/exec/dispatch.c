@@ -163,7 +163,7 @@ static inline Py_ALWAYS_INLINE AfVersion *run_natively(AfJit *jit, const Entry *
         jit->work += (uint64_t)outcome->work;
         if (!outcome->result)
             judge_unfinished(jit, v, outcome);
-        else if (v->plan.has_kernels && v->start == entry->program->module->graphs.at[0])
+        else if (v->plan.wants_extents && v->start == entry->program->module->graphs.at[0])
             add_work(jit, v, outcome->work);
         if (!outcome->can_restart)
             return v;

@@ -95,7 +95,7 @@ static void note_nests_in(AfPlan *plan, const AfGraph *g, bool is_vectorised, bo
             note_grid(plan, af_body(n, 0));
         else if (n->nin && af_body(n, 0))
             note_nests_in(plan, af_body(n, 0), is_vectorised || n->prim == AF_VECTOR,
-                          is_parallel || n->prim == AF_ATTEMPT ||
+                          is_parallel || (n->prim == AF_ATTEMPT && !af_equals(n->in[1], 0)) ||
                               (n->prim == AF_TILES && may_use_threads(n)));
     }
 }

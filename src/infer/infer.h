@@ -139,8 +139,9 @@ typedef struct {
     int64_t gain;        /* over CPython, roughly, in its cheapest instructions */
     uint64_t namespaces; /* the bits of the bindings' dicts, which tell quickly that a dict is none */
     bool needs_gil;
-    bool has_notes; /* or anything else that depends on np.errstate */
-    bool has_kernels, has_products, is_specialised;
+    bool has_notes;                     /* or anything else that depends on np.errstate */
+    bool wants_extents, is_specialised; /* short ones as constants would help, and it has them */
+    bool has_products;
     bool has_work; /* a loop, a recursion or an array statement */
 
     /* Of standalone code. */

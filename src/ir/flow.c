@@ -1,6 +1,7 @@
 /* flow.c - reverse postorder, Cooper, Harvey and Kennedy's dominators, and natural loops.
  * Nothing recurses, so a long function cannot exhaust the stack. */
 #include "ir/flow.h"
+#include "ir/build.h"
 
 #define INFO(g) (&flow->of[(g)->id])
 
@@ -154,4 +155,51 @@ bool af_in_loop(const AfFlow *flow, const AfGraph *g, const AfGraph *head)
     while (loop && loop != head)
         loop = INFO(loop)->outer;
     return loop != NULL;
+}
+
+/* --- Counted loops --- */
+
+AfGraph *af_way_in(const AfFlow *flow, const AfGraph *head)
+{
+    AfGraph *found = NULL;
+    AF_EACH (caller, INFO(head)->callers) {
+        if (af_in_loop(flow, caller, head))
+            continue;
+        if (found || caller->last->prim != AF_JUMP)
+            return NULL;
+        found = caller;
+    }
+    return found;
+}
+
+int64_t af_step_of(const AfFlow *flow, const AfNode *param)
+{
+    uint64_t step = 0;
+    AF_EACH (caller, INFO(param->graph)->callers) {
+        if (!af_in_loop(flow, caller, param->graph))
+            continue;
+        AfSum next = param->type == AF_I64 ? af_split_sum(af_argument_for(caller, param)) : (AfSum){0};
+        if (next.term != param || !next.constant || (step && next.constant != step))
+            return 0;
+        step = next.constant;
+    }
+    return (int64_t)step;
+}
+
+bool af_starts_at_zero(const AfFlow *flow, const AfNode *param)
+{
+    AF_EACH (caller, INFO(param->graph)->callers)
+        if (!af_in_loop(flow, caller, param->graph) && !af_equals(af_argument_for(caller, param), 0))
+            return false;
+    return true;
+}
+
+AfNode *af_tested_count(const AfFlow *flow, const AfGraph *head)
+{
+    const AfNode *tail = head->last;
+    if (tail->prim != AF_SWITCH || !af_is(tail->in[0], AF_LT) ||
+        !af_in_loop(flow, tail->in[1]->callee, head) || af_in_loop(flow, tail->in[2]->callee, head))
+        return NULL;
+    AfNode *count = af_without_assumption(tail->in[0]->in[0]);
+    return count->kind == AF_PARAM && count->graph == head && af_step_of(flow, count) == 1 ? count : NULL;
 }

@@ -94,6 +94,11 @@ const char *af_reason_to_stay(const AfNest *nest);
  */
 void af_strip_for_grid(const AfGraph *tile);
 
+/* --- unroll.c and lower.c --- */
+
+void af_unroll_fold(AfBuilder *b, AfNode *map);   /* makes it a plain map, if it is short */
+bool af_lower_inline(AfBuilder *b, AfNest *nest); /* emits a plain one without a kernel, if it is small */
+
 /* --- search.c --- */
 
 /* If a reduction of all axes can stop early, returns the word through which its tiles tell each other. */

@@ -1,5 +1,5 @@
-/* parallelise.c - puts an attempt in front of the outermost loop of each nest whose iterations are
- * independent. See region.h. */
+/* parallelise.c - puts an attempt in front of the outermost loop of each nest that threads or
+ * lanes can speed up. See region.h. */
 #include "loop/loop.h"
 #include "loop/region.h"
 
@@ -11,27 +11,26 @@ enum {
     LEAST_FOR_THREADS = 8, /* the cost of an iteration that is worth a kernel with no lanes */
 };
 
+static const char NEEDS_VALUE[] = "an iteration needs a value from the one before (a sum of floats counts, "
+                                  "but for `prange` and `fastmath`)";
+static const char TOUCHES[] =
+    "an iteration may touch an element that another writes (`prange` promises that none does)";
+
 typedef struct {
     AfRegion r;
     AfLevel *top;
     AfBuilder head;
     AfNodes state;               /* a parameter for each of the loop's own */
     AfNode *count, *cost, *left; /* the cost is 0 until a chunk has been timed */
+    AfNode *is_shared;           /* whether the iterations that threads would share are independent */
     AfNode *tiles;               /* where their number goes, and after it their shares of each total */
+    bool is_for_brief_loops;     /* long inner ones are left to attempts of their own */
 } Attempt;
 
-static void jump(AfBuilder *b, AfGraph *to, uint32_t n, AfNode *const args[], AfNode *cost)
+static void jump_to_attempt(const Attempt *a, AfBuilder *b, AfNode *const state[], AfNode *cost)
 {
-    AfNode **in = AF_NEW(b->module->cx, AfNode *, n + 2);
-    in[0] = to->self;
-    memcpy(in + 1, args, n * sizeof(AfNode *));
-    in[n + 1] = cost;
-    af_emit(b, AF_JUMP, AF_VOID, n + 1 + (cost != NULL), in);
-}
-
-static void branch(AfBuilder *b, AfNode *condition, const AfBuilder *then, const AfBuilder *otherwise)
-{
-    af_emit(b, AF_SWITCH, AF_VOID, AF_NODES(condition, then->graph->self, otherwise->graph->self));
+    af_jump(b, a->head.graph, a->state.n, state);
+    af_add_argument(b->graph, cost);
 }
 
 /* Repeats the poll at the loop's head, for other parameters. */
@@ -54,6 +53,11 @@ static AfNode *place_of_share(const Attempt *a, AfBuilder *b, uint32_t total, Af
     return af_offset(b, a->tiles, af_op2k(b, AF_ADD, tile, 1 + (int64_t)total * AF_MAX_TILES), af_i64(b, 8));
 }
 
+static bool shares_inner_loop(const Attempt *a)
+{
+    return a->r.shared && a->r.shared != a->top;
+}
+
 static void emit_tile(Attempt *a, AfBuilder *b, AfNode *run)
 {
     AfNode *nobody = af_integer(b->module, AF_REF, 0), *number = af_add_param(b->graph, AF_I64, b->loc);
@@ -62,10 +66,12 @@ static void emit_tile(Attempt *a, AfBuilder *b, AfNode *run)
     AF_EACH (param, a->state)
         if (param != a->count)
             AF_PUSH(b->module->cx, totals, param);
-    start = af_op2(b, AF_ADD, a->count, start);
-    af_emit_region(&a->r, b, start, af_op2(b, AF_ADD, a->count, stop), totals);
-    AF_EACH (share, totals)
-        af_emit(b, AF_STORE, AF_VOID, AF_NODES(nobody, place_of_share(a, b, share_index, number), share));
+    AfNode *share[] = {start, stop}, *bounds[] = {a->count, af_op2(b, AF_ADD, a->count, run)};
+    for (int i = 0; i < 2 && !shares_inner_loop(a); i++)
+        bounds[i] = af_op2(b, AF_ADD, a->count, share[i]);
+    af_emit_region(&a->r, b, bounds, share, totals);
+    AF_EACH (total, totals)
+        af_emit(b, AF_STORE, AF_VOID, AF_NODES(nobody, place_of_share(a, b, total_index, number), total));
     if (totals.n) {
         AfNode *tiles = af_op2k(b, AF_ADD, number, 1);
         af_emit(b, AF_STORE_IF, AF_VOID, AF_NODES(nobody, a->tiles, tiles, af_op2(b, AF_EQ, stop, run)));
@@ -78,6 +84,8 @@ static AfNode *add_up(const Attempt *a, AfBuilder *b, uint32_t k, AfNode *so_far
     const AfTotal *t = &a->top->totals.at[k];
     AfNode *nobody = af_integer(b->module, AF_REF, 0);
     AfNode *sum = af_emit(b, AF_LOAD, so_far->type, AF_NODES(nobody, place_of_share(a, b, k, af_i64(b, 0))));
+    if (t->is_ordered)
+        return sum;
     AfLoop loop = af_open_loop(b, AF_FOR, af_i64(b, 1),
                                af_emit(b, AF_LOAD, AF_I64, AF_NODES(nobody, a->tiles)), 1, &sum);
     AfNode *share = af_emit(b, AF_LOAD, sum->type, AF_NODES(nobody, place_of_share(a, b, k, loop.index)));
@@ -95,26 +103,53 @@ static void go_on(const Attempt *a, AfBuilder *b, AfNode *run, AfNode *cost, AfN
     AF_EACH (param, a->state) {
         AF_PUSH(b->module->cx, state,
                 param == a->count ? af_op2(b, AF_ADD, param, run) : add_up(a, b, total++, param));
-        measured = af_is_inexact(param->type) ? cost : measured;
+        measured = af_is_inexact(param->type) && a->r.shared ? cost : measured;
     }
     poll(a, b, state);
-    jump(b, a->head.graph, state.n, state.at, measured);
+    jump_to_attempt(a, b, state.at, measured);
+}
+
+/* The iterations that a tile should have a multiple of. */
+static int64_t grain_of(const AfRegion *r, const AfLevel *level)
+{
+    enum { VECTORS = 16, ROW = 64, LONG_ROW = 128 };
+    if (!level->is_vector)
+        return 1;
+    return level == r->sunk ? LONG_ROW : af_is_innermost(r, level) ? ROW : VECTORS;
+}
+
+/* Spreads the cost of so many iterations, or its negative, over another number of them. */
+static AfNode *spread(AfBuilder *b, AfNode *cost, AfNode *from, AfNode *to)
+{
+    if (from == to)
+        return cost;
+    AfNode *ratio = af_op2(b, AF_DIV, af_cast(b, from, AF_F64), af_cast(b, to, AF_F64));
+    AfNode *size = af_op2(b, AF_MUL, af_cast(b, af_op1(b, AF_ABS, cost), AF_F64), ratio);
+    size = af_cast(b, af_op2(b, AF_MIN, af_op1(b, AF_CEIL, size), af_number(b, AF_F64, 0x1p60)), AF_I64);
+    return af_select(b, af_op2k(b, AF_LT, cost, 0), af_op1(b, AF_NEG, size), size);
 }
 
 /* Returns what the runtime does, or NULL if it could not be told all that the kernel touches. */
-static AfNode *launch(Attempt *a, AfBuilder *b, AfNode *grain, AfNode *cost, AfNode *run)
+static AfNode *launch(Attempt *a, AfBuilder *b, AfNode *cost, AfNode *run)
 {
     AfContext *cx = b->module->cx;
     AfBuilder tile = af_nest(b, "tile");
     AfNode *bytes = af_i64(b, 8 * (1 + (int64_t)a->top->totals.n * AF_MAX_TILES));
     a->tiles = af_emit(b, AF_SCRATCH, AF_PTR, 1, &bytes);
     emit_tile(a, &tile, run);
-    AfNode *head[] = {tile.graph->self, grain, af_i64(b, 0), cost, af_emit(b, AF_PACK, AF_BUNDLE, 1, &run)};
+    const AfLevel *shared = a->r.shared;
+    AfNode *extent = shares_inner_loop(a) ? af_fixed(&a->r, shared->length) : run;
+    cost = spread(b, cost, run, extent);
+    AfNode *head[] = {tile.graph->self, af_i64(b, shared ? grain_of(&a->r, shared) : 0), af_i64(b, 0),
+                      af_select(b, a->is_shared, cost, af_op1(b, AF_NEG, cost)),
+                      af_emit(b, AF_PACK, AF_BUNDLE, 1, &extent)};
     AfNodes operands = {0};
     for (size_t i = 0; i < AF_COUNT(head); i++)
         AF_PUSH(cx, operands, head[i]);
     a->top->last = af_exactly(af_op2k(&a->r.ahead, AF_SUB, af_op2(&a->r.ahead, AF_ADD, a->count, run), 1));
-    return af_list_uses(&a->r, &operands) ? af_emit(b, AF_ATTEMPT, AF_I64, operands.n, operands.at) : NULL;
+    if (!af_list_uses(&a->r, &operands))
+        return NULL;
+    return spread(b, af_emit(b, AF_ATTEMPT, AF_I64, operands.n, operands.at), extent, run);
 }
 
 /* Whether to begin depends on a guess alone, and not on the clock, as the kernel's `exp` is not libm's. */
@@ -129,53 +164,93 @@ static bool emit_attempt(Attempt *a, bool has_lanes)
         af_op2(b, AF_LT, af_number(b, AF_F64, 64 * (has_lanes ? LEAST_WITH_LANES : LEAST_WITHOUT)), work);
     AF_EACH (level, r->levels)
         pays = af_op2(b, AF_OR, pays, af_bool(b, level->breaks || !level->length));
+    if (a->is_for_brief_loops)
+        af_require(r, af_op2(b, AF_LT, guess, af_number(b, AF_F64, 64 * LEAST_WITHOUT)));
     guess = af_cast(b, af_op2(b, AF_MIN, guess, af_number(b, AF_F64, 0x1p50)), AF_I64);
     AfNode *cost = af_select(b, has_begun, a->cost, guess);
-    AfNode *grain = af_i64(b, !a->top->is_vector ? 1 : r->levels.n > 1 ? 16 : 64);
-    AfNode *run = af_emit(b, AF_CHUNK, AF_I64, AF_NODES(cost, a->left, grain));
+    AfNode *run = af_emit(b, AF_CHUNK, AF_I64, AF_NODES(cost, a->left, af_i64(b, grain_of(r, a->top))));
 
     AfBuilder launcher = af_nest(b, "launch"), next = af_nest(&launcher, "next");
-    AfNode *result = launch(a, &launcher, grain, cost, run);
+    AfNode *result = launch(a, &launcher, cost, run);
     if (!result || af_equals(r->is_safe, false))
         return false;
     AfBuilder undone = af_nest(&launcher, "undone"), retry = af_nest(&undone, "retry");
-    branch(&launcher, af_op2(&launcher, AF_LT, af_i64(b, 0), result), &next, &undone);
+    af_branch(&launcher, af_op2(&launcher, AF_LT, af_i64(b, 0), result), next.graph, undone.graph);
     go_on(a, &next, run, cost, result);
-    branch(&undone, af_op2k(&undone, AF_NE, result, 0), &retry, &serial);
+    af_branch(&undone, af_op2k(&undone, AF_NE, result, 0), retry.graph, serial.graph);
     poll(a, &retry, a->state);
-    jump(&retry, a->head.graph, a->state.n, a->state.at, af_op1(&retry, AF_NEG, result));
+    jump_to_attempt(a, &retry, a->state.at, af_op1(&retry, AF_NEG, result));
     af_require(r, af_op2(b, AF_AND, af_op2(b, AF_OR, has_begun, pays), af_op2k(b, AF_NE, run, 0)));
-    branch(b, r->is_safe, &launcher, &serial);
+    af_branch(b, r->is_safe, launcher.graph, serial.graph);
     AfNode *least = af_i64(b, r->levels.n > 1 ? 1 + a->top->is_vector : LEAST_OF_LEAF);
     least = af_select(&a->head, has_begun, af_i64(b, 1), least);
-    branch(&a->head, af_op2(&a->head, AF_LE, least, a->left), b, &serial);
-    jump(&serial, a->top->head, a->state.n, a->state.at, NULL);
+    af_branch(&a->head, af_op2(&a->head, AF_LE, least, a->left), b->graph, serial.graph);
+    af_jump(&serial, a->top->head, a->state.n, a->state.at);
     return true;
 }
 
-static AfGraph *only_way_in(const AfRegion *r)
+static const char *why_in_order(const Attempt *a)
 {
-    AfGraph *found = NULL;
-    AF_EACH (caller, r->flow->of[r->levels.at[0]->head->id].callers) {
-        if (af_holds(r, r->levels.at[0], caller))
-            continue;
-        if (found || caller->last->prim != AF_JUMP)
-            return NULL;
-        found = caller;
+    return af_count_ordered(a->top) ? NEEDS_VALUE : TOUCHES;
+}
+
+/* Whether threads could take an inner loop, if that were attempted by itself. */
+static bool has_loops_to_share(const AfRegion *r)
+{
+    AF_EACH (level, r->levels)
+        if (level->outer && level->is_vector && !af_count_ordered(level))
+            return true;
+    return false;
+}
+
+/* Whether its inner loops may well be over too soon to pay for attempts of their own. They have to fill a few
+ * vectors all the same. And a log that outgrows the cache would cost more than is gained. */
+static bool has_brief_loops(AfRegion *r)
+{
+    AF_EACH (level, r->levels) {
+        if (!level->is_bounded ||
+            (level->depth > 1 && (level->length->kind != AF_CONST || level->outer->length->kind != AF_CONST)))
+            return false;
+        if (level->is_vector && level->length->kind != AF_CONST)
+            af_require(r, af_op2(&r->ahead, AF_LE, af_i64(&r->ahead, LEAST_OF_LEAF - 1),
+                                 af_range_end(r, level->last, level->outer, 0, true).high));
     }
-    return found;
+    AF_EACH (g, r->graphs)
+        AF_EACH_NODE (n, g)
+            if (af_prims[n->prim].effect == AF_CHECKS && !r->insights[n->id].passes)
+                return false;
+    return true;
+}
+
+/* Chooses the lanes, the order of the loops and what threads share. Lanes alone are worth a kernel, so the
+ * outermost loop need not be independent. */
+static bool schedule(Attempt *a)
+{
+    AfRegion *r = &a->r;
+    AfNode *lanes_are_safe = af_bool(&r->ahead, true);
+    a->is_shared = af_count_ordered(a->top) ? af_bool(&r->ahead, false) : af_independence(r, a->top, a->top);
+    r->shared = af_equals(a->is_shared, false) ? NULL : a->top;
+    if (!af_give_lanes(r, a->top, &lanes_are_safe)) {
+        af_require(r, r->shared ? a->is_shared : lanes_are_safe);
+        return r->shared || af_plan_wavefront(r);
+    }
+    af_require(r, lanes_are_safe);
+    af_interchange(r);
+    if (r->shared != a->top)
+        a->is_shared = af_bool(&r->ahead, true);
+    a->is_for_brief_loops = !r->shared && has_loops_to_share(r);
+    return !a->is_for_brief_loops || has_brief_loops(r);
 }
 
 static bool parallelise(Attempt *a, AfGraph *head)
 {
     AfRegion *r = &a->r;
-    if (!af_find_region(r, head) || !only_way_in(r))
+    if (!af_find_region(r, head) || !af_way_in(r->flow, head))
         return false;
     if (!af_find_totals(r, a->top = r->levels.at[0]))
-        return af_blame(r, "an iteration needs a value from the one before (a sum of floats counts, but for "
-                           "`prange` and `fastmath`)");
+        return af_blame(r, "it may end early");
     AfBuilder outside = af_builder(r->module);
-    outside.graph = only_way_in(r);
+    outside.graph = af_way_in(r->flow, head);
     outside.loc = head->last->loc;
     a->head = af_nest(&outside, "attempt");
     AF_EACH (param, head->params) {
@@ -197,13 +272,11 @@ static bool parallelise(Attempt *a, AfGraph *head)
         return af_blame(r, "it takes views that are more than slices with a fixed step");
     if (!af_has_results(r, a->top))
         return af_blame(r, "it has no result");
-    af_require(r, af_independence(r, a->top));
-    if (af_equals(r->is_safe, false))
-        return af_blame(
-            r, "an iteration may touch an element that another writes (`prange` promises that none does)");
-    AfNode *lanes_are_safe = af_bool(&outside, true);
-    bool has_lanes = af_give_lanes(r, a->top, &lanes_are_safe);
-    af_require(r, lanes_are_safe);
+    if (!schedule(a) || af_equals(r->is_safe, false))
+        return af_blame(r, why_in_order(a));
+    bool has_lanes = false;
+    AF_EACH (level, r->levels)
+        has_lanes |= level->is_vector;
     const AfNode *length = a->top->length;
     bool is_short =
         length->kind == AF_CONST && length->integer < (r->levels.n > 1 ? LEAST_OF_NEST : LEAST_OF_LEAF);
@@ -214,9 +287,12 @@ static bool parallelise(Attempt *a, AfGraph *head)
     if (!has_lanes)
         AF_PUSH(r->module->cx, r->module->remarks,
                 (AfRemark){outside.loc, "not vectorised: lanes would not pay for fetching their elements"});
+    if (!r->shared)
+        AF_PUSH(r->module->cx, r->module->remarks,
+                (AfRemark){outside.loc, af_format(r->module->cx, "on one thread: %s", why_in_order(a))});
     AfNode *way_in = outside.graph->last;
     af_unlink(way_in);
-    jump(&outside, a->head.graph, a->state.n, way_in->in + 1, af_i64(&outside, 0));
+    jump_to_attempt(a, &outside, way_in->in + 1, af_i64(&outside, 0));
     return true;
 }
 
@@ -235,7 +311,9 @@ void af_parallelise(AfModule *m)
         if (is_taken[g->id])
             continue;
         Attempt attempt = {.r = blank};
-        kernels += is_taken[g->id] = parallelise(&attempt, g);
+        bool has_kernel = parallelise(&attempt, g);
+        kernels += has_kernel;
+        is_taken[g->id] = has_kernel && !attempt.is_for_brief_loops;
         if (attempt.r.obstacle)
             AF_PUSH(m->cx, m->remarks,
                     (AfRemark){g->last->loc, af_format(m->cx, "runs in order: %s", attempt.r.obstacle)});

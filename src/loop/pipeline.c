@@ -13,8 +13,13 @@ static void run(AfModule *m, const char *name, void (*pass)(AfModule *m))
 void af_optimise(AfModule *m)
 {
     run(m, "simplify", af_simplify);
+    run(m, "expand", af_expand);
+    run(m, "peel", af_peel);
+    run(m, "scalarise", af_scalarise);
     run(m, "reloads", af_drop_reloads);
+    run(m, "extremes", af_select_extremes);
     run(m, "parallelise", af_parallelise);
+    run(m, "whiles", af_count_whiles);
     run(m, "hoist", af_hoist);
     run(m, "carry", af_carry);
     run(m, "repeats", af_drop_repeats);
@@ -22,6 +27,7 @@ void af_optimise(AfModule *m)
     run(m, "unroll", af_unroll);
     run(m, "fuse", af_fuse);
     run(m, "reuse", af_reuse);
+    run(m, "contract", af_contract_products);
     run(m, "share", af_simplify);
     run(m, "stress", af_stress);
     run(m, "ownership", af_count_references);

@@ -3,52 +3,18 @@
  * A graph is emitted inside the one that dominates it, under the condition that a jump has led to it. A jump
  * only sets *variables*: that its target is reached, and with what. Those that a loop or an `if` has changed
  * become its results. */
-#include "loop/region.h"
-
-enum { LONGEST_UNROLLED = 4, LARGEST_UNROLLED = 400 }; /* iterations, and their nodes in all */
+#include "loop/structure.h"
 
 enum { LONGEST_UNPOLLED = 1 << 21, DEEPEST_INDEX = 8 };
-enum { LANE_BITS = 49, TILE_BITS = 55 }; /* of a share, so that 64 of them can be added */
 
-/* The last is one for each depth: what a node was when that loop was left. */
-typedef enum { VALUE, REACHED, ARGUMENT, LEFT_WITH, BANKS = LEFT_WITH + AF_MOST_LEVELS } Bank;
-
-typedef struct {
-    Bank bank;
-    const AfNode *of; /* a graph's constant, a parameter, or a node that is read after its loop */
-    AfNode *old;
-} Change;
-
-typedef struct {
-    AfRegion *r;
-    AfBuilder *b;
-    AfMap banks[BANKS];
-    AfMap lifted; /* by node: the level that it has been taken out of */
-    AF_VECTOR(Change) changes;
-    const AfNode *lane; /* the index of the latest vector loop */
-    AfNodes stores;
-    AfNode *may_fail; /* fixed */
-    bool is_in_lanes;
-} Structurer;
-
-static AfNode *get(const Structurer *s, Bank bank, const AfNode *of)
-{
-    return af_map_get(&s->banks[bank], of->id);
-}
-
-static void put(Structurer *s, Bank bank, const AfNode *of, AfNode *value)
-{
-    af_map_add(s->r->module->cx, &s->banks[bank], of->id, value);
-}
-
-static AfNode *value_of(const Structurer *s, AfNode *n)
+static AfNode *value_of(const AfStructurer *s, AfNode *n)
 {
     return af_fixed(s->r, n) ? af_fixed(s->r, n) : get(s, VALUE, n);
 }
 
 /* --- Variables --- */
 
-static void assign(Structurer *s, Bank bank, const AfNode *of, AfNode *value, AfNode *when)
+static void assign(AfStructurer *s, Bank bank, const AfNode *of, AfNode *value, AfNode *when)
 {
     AfNode *old = get(s, bank, of);
     AF_PUSH(s->r->module->cx, s->changes, (Change){bank, of, old});
@@ -57,15 +23,7 @@ static void assign(Structurer *s, Bank bank, const AfNode *of, AfNode *value, Af
     put(s, bank, of, old ? af_select(s->b, when, value, old) : value);
 }
 
-/* Reads a variable for the last time. */
-static AfNode *take(Structurer *s, Bank bank, const AfNode *of)
-{
-    AfNode *value = get(s, bank, of);
-    put(s, bank, of, NULL);
-    return value;
-}
-
-static bool is_first_change(const Structurer *s, uint32_t since, uint32_t k)
+static bool is_first_change(const AfStructurer *s, uint32_t since, uint32_t k)
 {
     const Change *change = &s->changes.at[k];
     for (const Change *c = s->changes.at + since; c < change; c++)
@@ -82,9 +40,7 @@ static bool has_effects(const AfGraph *body)
     return false;
 }
 
-/* Closes a loop, which also carries the variables that have changed in it. One that is only an `if` has a
- * condition, and a value from outside need not go through it. */
-static void close_scope(Structurer *s, AfLoop *loop, uint32_t since, AfNode *condition)
+void af_close_scope(AfStructurer *s, AfLoop *loop, uint32_t since, AfNode *condition)
 {
     AfContext *cx = s->r->module->cx;
     const AfGraph *body = s->b->graph;
@@ -127,10 +83,10 @@ static void close_scope(Structurer *s, AfLoop *loop, uint32_t since, AfNode *con
     }
 }
 
-/* --- Nodes --- */
+/* --- Checks and addresses --- */
 
 /* `passes` is as in an insight. */
-static void check(Structurer *s, AfNode *condition, AfNode *passes)
+static void check(AfStructurer *s, AfNode *condition, AfNode *passes)
 {
     AfBuilder *ahead = &s->r->ahead;
     AfNode *nothing = af_i64(s->b, 0);
@@ -139,25 +95,25 @@ static void check(Structurer *s, AfNode *condition, AfNode *passes)
             af_op2(ahead, AF_OR, s->may_fail, passes ? af_op1(ahead, AF_NOT, passes) : af_bool(ahead, true));
 }
 
-static void give_up_unless(Structurer *s, AfNode *condition)
+void af_give_up_unless(AfStructurer *s, AfNode *condition)
 {
     check(s, condition, NULL);
 }
 
-static void poll(Structurer *s, AfNode *work)
+static void poll(AfStructurer *s, AfNode *work)
 {
     af_emit(s->b, AF_POLL, AF_VOID, AF_NODES(work, af_i64(s->b, 0), af_i64(s->b, 0)));
     s->may_fail = af_bool(s->b, true);
 }
 
-static AfNode *emit_index(Structurer *s, const AfNode *n, AfNode *i, AfNode *extent)
+static AfNode *emit_index(AfStructurer *s, const AfNode *n, AfNode *i, AfNode *extent)
 {
     AfBuilder *b = s->b;
     const AfInsight *insight = &s->r->insights[n->id];
     if (insight->wraps)
-        i = af_select(b, af_op2k(b, AF_LT, i, 0), af_op2(b, AF_ADD, i, extent), i);
+        i = af_from_end(b, i, extent);
     if (!insight->is_proved)
-        check(s, af_op2(b, AF_LT, af_cast(b, i, AF_U64), af_cast(b, extent, AF_U64)), insight->passes);
+        check(s, af_is_in_range(b, i, extent), insight->passes);
     return af_op1(b, AF_NATURAL, i);
 }
 
@@ -170,10 +126,25 @@ static bool is_linear_in(const AfNode *n, const AfNode *lane, int depth)
     return is_linear_in(n->in[0], lane, depth - 1) || is_linear_in(n->in[n->nin - 1], lane, depth - 1);
 }
 
+/* Takes the lane's own step out of an address, and adds its stride to another. */
+static AfNode *without_lane(const AfStructurer *s, AfNode *pointer, AfNode **stride)
+{
+    if (!af_is(pointer, AF_OFFSET))
+        return pointer;
+    if (pointer->in[1] == s->lane) {
+        *stride = af_op2(s->b, AF_ADD, *stride, pointer->in[2]);
+        return pointer->in[0];
+    }
+    AfNode *base = without_lane(s, pointer->in[0], stride);
+    return base == pointer->in[0] ? pointer : af_offset(s->b, base, pointer->in[1], pointer->in[2]);
+}
+
 /* Gives the lane's own number a step to itself, which shows code generation how far apart the lanes lie. */
-static AfNode *advance(const Structurer *s, AfNode *pointer, AfNode *index, AfNode *stride, int *patience)
+static AfNode *advance(const AfStructurer *s, AfNode *pointer, AfNode *index, AfNode *stride, int *patience)
 {
     AfBuilder *b = s->b;
+    if (index == s->lane)
+        pointer = without_lane(s, pointer, &stride);
     if (index == s->lane || !is_linear_in(index, s->lane, DEEPEST_INDEX) || --*patience < 0)
         return af_offset(b, pointer, index, stride);
     AfNode *x = index->in[0], *y = index->in[index->nin - 1];
@@ -187,10 +158,34 @@ static AfNode *advance(const Structurer *s, AfNode *pointer, AfNode *index, AfNo
     return advance(s, pointer, y, index->prim == AF_SUB ? af_op1(b, AF_NEG, stride) : stride, patience);
 }
 
-static void emit_node(Structurer *s, const AfNode *n)
+AfNode *af_offset_in_lanes(const AfStructurer *s, AfNode *pointer, AfNode *index, AfNode *stride)
+{
+    return advance(s, pointer, index, stride, &(int){DEEPEST_INDEX});
+}
+
+/* --- The nodes of a graph --- */
+
+/* Returns whether a load or a store has a cell to use instead of memory. */
+static bool use_cell(AfStructurer *s, const AfNode *n)
+{
+    AF_EACH (a, s->r->accesses) {
+        if (a.node != n || !a.cell)
+            continue;
+        if (n->prim == AF_LOAD)
+            put(s, VALUE, n, get(s, CELL, a.cell->node));
+        else
+            assign(s, CELL, a.cell->node, value_of(s, n->in[2]), af_bool(s->b, true));
+        return true;
+    }
+    return false;
+}
+
+static void emit_node(AfStructurer *s, const AfNode *n)
 {
     const AfInsight *insight = &s->r->insights[n->id];
-    if (n->type == AF_BUNDLE || n->prim == AF_POLL || (insight->fixed && n->prim != AF_INDEX))
+    s->warns |= n->prim == AF_WARN;
+    if (n->type == AF_BUNDLE || n->prim == AF_POLL || n->prim == AF_WARN ||
+        (insight->fixed && n->prim != AF_INDEX) || (af_is_element_access(n) && use_cell(s, n)))
         return;
     AfNode **in = AF_NEW(s->r->module->cx, AfNode *, n->nin);
     for (uint32_t i = 0; i < n->nin; i++)
@@ -201,13 +196,13 @@ static void emit_node(Structurer *s, const AfNode *n)
     else if (n->prim != AF_CHECK)
         put(s, VALUE, n,
             n->prim == AF_INDEX    ? emit_index(s, n, in[0], in[1])
-            : n->prim == AF_OFFSET ? advance(s, in[0], in[1], in[2], &(int){DEEPEST_INDEX})
+            : n->prim == AF_OFFSET ? af_offset_in_lanes(s, in[0], in[1], in[2])
                                    : af_emit(s->b, n->prim, n->type, n->nin, in));
     if (n->prim == AF_STORE)
         AF_PUSH(s->r->module->cx, s->stores, get(s, VALUE, n));
 }
 
-static bool may_lift(const Structurer *s, const AfLevel *level, const AfNode *n)
+static bool may_lift(const AfStructurer *s, const AfLevel *level, const AfNode *n)
 {
     const AfInsight *insight = &s->r->insights[n->id];
     bool is_cheap = af_prims[n->prim].effect == AF_PURE && !af_is_library(n->prim);
@@ -222,7 +217,7 @@ static bool may_lift(const Structurer *s, const AfLevel *level, const AfNode *n)
 }
 
 /* Computes in front of a loop what stands still in it. LLVM would not move a load that has a mask. */
-static AfNodes lift(Structurer *s, const AfLevel *level)
+static AfNodes lift(AfStructurer *s, const AfLevel *level)
 {
     AfNodes lifted = {0};
     AF_EACH (g, s->r->graphs) {
@@ -237,7 +232,7 @@ static AfNodes lift(Structurer *s, const AfLevel *level)
     return lifted;
 }
 
-static void emit_nodes(Structurer *s, const AfGraph *g)
+static void emit_nodes(AfStructurer *s, const AfGraph *g)
 {
     for (const AfNode *n = g->first; n != g->last; n = n->next)
         if (!af_map_get(&s->lifted, n->id))
@@ -247,7 +242,7 @@ static void emit_nodes(Structurer *s, const AfGraph *g)
 /* --- Jumps --- */
 
 /* Records the values of a loop that are read after it, at a way out. With no `from`, takes them up again. */
-static void pass_out(Structurer *s, const AfLevel *level, const AfGraph *from, AfNode *when)
+static void pass_out(AfStructurer *s, const AfLevel *level, const AfGraph *from, AfNode *when)
 {
     Bank bank = LEFT_WITH + level->depth;
     AF_EACH (g, s->r->graphs) {
@@ -267,15 +262,14 @@ static void pass_out(Structurer *s, const AfLevel *level, const AfGraph *from, A
     }
 }
 
-static void jump(Structurer *s, const AfGraph *from, const AfGraph *to, AfNode *when)
+static void jump(AfStructurer *s, const AfGraph *from, const AfGraph *to, AfNode *when)
 {
     AF_EACH (param, to->params)
-        assign(s, ARGUMENT, param, value_of(s, from->last->in[af_first_argument(from->last) + param_index]),
-               when);
+        assign(s, ARGUMENT, param, value_of(s, af_argument_for(from, param)), when);
     assign(s, REACHED, to->self, af_bool(s->b, true), when);
 }
 
-static void emit_tail(Structurer *s, const AfGraph *g)
+static void emit_tail(AfStructurer *s, const AfGraph *g)
 {
     AfGraph *next[2];
     uint32_t n = af_successors(g, next);
@@ -283,7 +277,7 @@ static void emit_tail(Structurer *s, const AfGraph *g)
     when[1] = af_op1(s->b, AF_NOT, when[0]);
     for (uint32_t i = 0; i < n; i++) {
         if (!af_holds(s->r, s->r->levels.at[0], next[i])) {
-            give_up_unless(s, when[!i]);
+            af_give_up_unless(s, when[!i]);
             when[i] = NULL;
             when[!i] = always;
         }
@@ -300,16 +294,16 @@ static void emit_tail(Structurer *s, const AfGraph *g)
 
 /* --- Graphs and loops --- */
 
-static void emit_graph(Structurer *s, const AfGraph *g);
+static void emit_graph(AfStructurer *s, const AfGraph *g);
 
 /* The level in which a graph stands, a head standing for its whole loop. */
-static const AfLevel *place_of(const Structurer *s, const AfGraph *g)
+static const AfLevel *place_of(const AfStructurer *s, const AfGraph *g)
 {
     const AfLevel *level = s->r->level_of[g->id];
     return g == level->head ? level->outer : level;
 }
 
-static bool follows(const Structurer *s, const AfGraph *g, const AfGraph *leader, const AfLevel *level)
+static bool follows(const AfStructurer *s, const AfGraph *g, const AfGraph *leader, const AfLevel *level)
 {
     if (place_of(s, g) != level)
         return false;
@@ -319,7 +313,7 @@ static bool follows(const Structurer *s, const AfGraph *g, const AfGraph *leader
     return dominator == leader;
 }
 
-static bool is_only_target(const Structurer *s, const AfGraph *g, uint32_t since)
+static bool is_only_target(const AfStructurer *s, const AfGraph *g, uint32_t since)
 {
     for (const Change *c = s->changes.at + since; c < s->changes.at + s->changes.n; c++)
         if (c->bank == REACHED && c->of != g->self && get(s, REACHED, c->of))
@@ -327,7 +321,7 @@ static bool is_only_target(const Structurer *s, const AfGraph *g, uint32_t since
     return true;
 }
 
-static void emit_followers(Structurer *s, const AfGraph *leader, const AfLevel *level, uint32_t since)
+static void emit_followers(AfStructurer *s, const AfGraph *leader, const AfLevel *level, uint32_t since)
 {
     AF_EACH (g, s->r->graphs) {
         if (!follows(s, g, leader, level))
@@ -343,18 +337,17 @@ static void emit_followers(Structurer *s, const AfGraph *leader, const AfLevel *
         uint32_t mark = s->changes.n;
         AfLoop branch = af_open_if(s->b, is_reached, 0, NULL);
         emit_graph(s, g);
-        close_scope(s, &branch, mark, is_reached);
+        af_close_scope(s, &branch, mark, is_reached);
     }
 }
 
 /* Whether one poll in front of a loop will do for all its iterations. */
-static bool polls_ahead(const Structurer *s, const AfLevel *level)
+static bool polls_ahead(const AfStructurer *s, const AfLevel *level)
 {
     return !level->is_bounded && level->length && !level->breaks && !s->is_in_lanes;
 }
 
-/* Emits one iteration. `carried` has the head's parameters, but for the count. Returns whether it goes on. */
-static AfNode *emit_iteration(Structurer *s, const AfLevel *level, AfNode *count, AfNode **carried)
+AfNode *af_emit_iteration(AfStructurer *s, const AfLevel *level, AfNode *count, AfNode **carried)
 {
     const AfGraph *head = level->head;
     uint32_t since = s->changes.n, n = 0;
@@ -376,60 +369,8 @@ static AfNode *emit_iteration(Structurer *s, const AfLevel *level, AfNode *count
     return take(s, REACHED, head->self);
 }
 
-static bool is_worth_unrolling(const Structurer *s, const AfLevel *level, const AfNode *stop)
-{
-    if (stop->kind != AF_CONST || stop->integer > LONGEST_UNROLLED)
-        return false;
-    int64_t size = 0;
-    AF_EACH (g, s->r->graphs)
-        AF_EACH_NODE (n, g)
-            size += af_holds(s->r, level, g) ? (s->r->level_of[g->id] == level ? 1 : LONGEST_UNROLLED) : 0;
-    return size * stop->integer <= LARGEST_UNROLLED;
-}
-
-static void emit_steps(Structurer *s, const AfLevel *level, AfNode *start, AfNode *stop, AfNodes carried)
-{
-    uint32_t since = s->changes.n;
-    if (is_worth_unrolling(s, level, stop)) {
-        for (int64_t count = 0; count < stop->integer; count++)
-            emit_iteration(s, level, af_i64(s->b, count), carried.at);
-    } else {
-        AfLoop loop =
-            af_open_loop(s->b, level->is_vector ? AF_VECTOR : AF_FOR, start, stop, carried.n, carried.at);
-        s->lane = level->is_vector ? loop.index : s->lane;
-        emit_iteration(s, level, loop.index, carried.at);
-        close_scope(s, &loop, since, NULL);
-    }
-    s->changes.n = since;
-}
-
-static AfNodes begin_shares(Structurer *s, const AfLevel *level, AfNodes totals)
-{
-    AfNodes shares = {0};
-    AF_EACH (t, level->totals)
-        AF_PUSH(s->r->module->cx, shares, af_begin_share(s->b, &t, totals.at[t_index]));
-    return shares;
-}
-
-static void emit_counted(Structurer *s, const AfLevel *level, AfNode *start, AfNode *stop, AfNodes carried)
-{
-    AfBuilder *b = s->b;
-    AfNodes shares = level->is_vector ? begin_shares(s, level, carried) : carried;
-    s->is_in_lanes |= level->is_vector;
-    emit_steps(s, level, start, stop, shares);
-    s->is_in_lanes &= !level->is_vector;
-    for (uint32_t i = 0; level->is_vector && i < carried.n; i++) {
-        const AfTotal *t = &level->totals.at[i];
-        AfNode *own = af_end_share(b, t, carried.at[i], shares.at[i]), *no_site = af_i64(b, AF_SITE_NONE);
-        give_up_unless(s, af_is_small(b, t, own, LANE_BITS));
-        own = af_emit(b, AF_ACROSS, own->type, AF_NODES(own, af_i64(b, t->prim), no_site));
-        carried.at[i] = af_add_shares(b, t, carried.at[i], own);
-        give_up_unless(s, af_is_small(b, t, carried.at[i], TILE_BITS));
-    }
-}
-
 /* The head's parameters have their first values. */
-static void emit_loop(Structurer *s, const AfLevel *level)
+static void emit_loop(AfStructurer *s, const AfLevel *level)
 {
     AfContext *cx = s->r->module->cx;
     AfBuilder *b = s->b;
@@ -444,10 +385,10 @@ static void emit_loop(Structurer *s, const AfLevel *level)
     if (is_counted) {
         AfNode *stop = value_of(s, level->length), **last = carried.at;
         if (polls_ahead(s, level)) {
-            give_up_unless(s, af_op2k(b, AF_LT, stop, LONGEST_UNPOLLED));
+            af_give_up_unless(s, af_op2k(b, AF_LT, stop, LONGEST_UNPOLLED));
             poll(s, af_op2k(b, AF_MAX, stop, 1));
         }
-        emit_counted(s, level, af_i64(b, 0), stop, carried);
+        af_emit_counted(s, level, af_i64(b, 0), stop, carried);
         AF_EACH (param, head->params)
             put(s, VALUE, param, param == level->count ? af_op2k(b, AF_MAX, stop, 0) : *last++);
         emit_nodes(s, head);
@@ -458,15 +399,15 @@ static void emit_loop(Structurer *s, const AfLevel *level)
     } else {
         uint32_t since = s->changes.n;
         AfLoop loop = af_open_loop(b, AF_WHILE, af_i64(b, 0), af_i64(b, INT64_MAX), carried.n, carried.at);
-        carried.at[0] = emit_iteration(s, level, loop.index, carried.at + 1);
-        close_scope(s, &loop, since, NULL);
+        carried.at[0] = af_emit_iteration(s, level, loop.index, carried.at + 1);
+        af_close_scope(s, &loop, since, NULL);
         pass_out(s, level, NULL, NULL);
     }
     AF_EACH (n, lifted)
         af_map_add(cx, &s->lifted, n->id, NULL);
 }
 
-static void emit_graph(Structurer *s, const AfGraph *g)
+static void emit_graph(AfStructurer *s, const AfGraph *g)
 {
     uint32_t since = s->changes.n;
     if (g == s->r->level_of[g->id]->head) {
@@ -479,7 +420,7 @@ static void emit_graph(Structurer *s, const AfGraph *g)
 }
 
 /* Where the kernel may give up, what it overwrites goes to a log first. */
-static void save_before_stores(const Structurer *s)
+static void save_before_stores(const AfStructurer *s)
 {
     AfModule *m = s->r->module;
     AF_EACH (store, s->stores) {
@@ -489,17 +430,25 @@ static void save_before_stores(const Structurer *s)
     }
 }
 
-void af_emit_region(AfRegion *r, AfBuilder *b, AfNode *start, AfNode *stop, AfNodes totals)
+void af_emit_region(AfRegion *r, AfBuilder *b, AfNode *const bounds[2], AfNode *const share[2],
+                    AfNodes totals)
 {
     const AfLevel *top = r->levels.at[0];
-    Structurer s = {r, b, .may_fail = af_bool(b, false)};
+    AfStructurer s = {r, b, .may_fail = af_bool(b, false), .share = share};
     lift(&s, top);
-    AfNodes shares = begin_shares(&s, top, totals);
-    emit_counted(&s, top, start, stop, shares);
+    AfNodes shares = {0};
+    AF_EACH (t, top->totals)
+        AF_PUSH(r->module->cx, shares,
+                t.is_ordered ? totals.at[t_index] : af_begin_share(b, &t, totals.at[t_index]));
+    af_emit_counted(&s, top, bounds[0], bounds[1], shares);
     AF_EACH (t, top->totals) {
-        totals.at[t_index] = af_end_share(b, &t, totals.at[t_index], shares.at[t_index]);
-        give_up_unless(&s, af_is_small(b, &t, totals.at[t_index], TILE_BITS));
+        AfNode *own = af_end_share(b, &t, totals.at[t_index], shares.at[t_index]);
+        af_give_up_unless(&s, af_share_holds(b, &t, totals.at[t_index], own, TILE_BITS));
+        totals.at[t_index] = own;
     }
+    if (s.warns)
+        af_give_up_unless(
+            &s, af_op1(b, AF_NOT, af_emit(b, AF_NOTED, AF_BOOL, AF_NODES(af_i64(b, AF_SITE_NONE)))));
     if (!af_equals(s.may_fail, false))
         save_before_stores(&s);
 }

@@ -26,7 +26,9 @@ static const struct {
     {"hoist", af_hoist},
     {"ownership", af_count_references},
     {"parallelise", af_parallelise},
+    {"peel", af_peel},
     {"reloads", af_drop_reloads},
+    {"scalarise", af_scalarise},
     {"simplify", af_simplify},
 };
 
