@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import warnings
 import weakref
 
@@ -327,3 +328,16 @@ def test_globals_are_told_apart_whatever_their_addresses():
     ours[0]["g"] = theirs[0]["g"]
     exec(f"{ours[1]} = 1\ndef f(): return {ours[1]}, g()", ours[0])
     assert anfora.jit(ours[0]["f"], strict=True)() == (1, 2)
+
+
+def test_a_call_that_is_declined_late_still_checks_what_it_reads():
+    @anfora.jit
+    def f(g, n):
+        g()
+        total = 0
+        for i in range(n):
+            total += i
+        return total
+
+    partials = [functools.partial(time.sleep, 0)] * 3 + [functools.partial(int), functools.partial(len, "ab")]
+    assert [f(g, 1000) for g in partials] == [499500] * 5

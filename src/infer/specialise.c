@@ -278,7 +278,8 @@ static void run_steps(void *data)
     }
 }
 
-/* Python will run all of a step that failed, so its effects go. What is pure may be shared, and stays. */
+/* Python will run all of a step that failed, so its effects go. What has a value may be shared, and stays.
+ * If that runs even when it is unused, it needs the checks before it. */
 static void undo_step(AfInfer *in, const Run *run)
 {
     in->b = run->before.b;
@@ -287,13 +288,16 @@ static void undo_step(AfInfer *in, const Run *run)
     in->path.has_faults = run->before.path.has_faults;
     in->deferred = NULL;
     in->wrote = false;
+    bool needs_checks = false;
     AF_EACH_NODE_REVERSE (n, in->b.graph) {
         if (n == run->last)
             break;
-        /* A check may be of what a kernel would have computed. */
-        if (n->prim == AF_CHECK ||
-            (af_prims[n->prim].effect == AF_WRITES && n->type == AF_VOID && n->prim != AF_POLL))
+        AfEffect effect = af_prims[n->prim].effect;
+        if (n->prim == AF_CHECK ? !needs_checks
+                                : effect == AF_WRITES && n->type == AF_VOID && n->prim != AF_POLL)
             af_unlink(n);
+        else
+            needs_checks |= effect >= AF_CHECKS && n->prim != AF_POLL;
     }
 }
 
