@@ -31,7 +31,7 @@ typedef struct {
 
 static int64_t iterations_for(int64_t work, int64_t cost)
 {
-    return work * (16 * AF_CYCLES_PER_UNIT) / cost;
+    return work * (AF_COST_PER_UNIT) / cost;
 }
 
 int64_t af_chunk(int64_t cost, int64_t left, int64_t grain)

@@ -35,6 +35,13 @@ static bool is_aligned(const anfora_array *a)
     return !(bits & (uintptr_t)((anfora_item_size(a->dtype) >> (a->dtype >= ANFORA_C64)) - 1));
 }
 
+static bool overlaps_itself(const anfora_array *a)
+{
+    AfStridedRoom room;
+    return af_overlaps_itself(
+        af_strided(&room, a->data, anfora_item_size(a->dtype), a->rank, a->shape, a->strides));
+}
+
 static const anfora_status *check_array(const AfSlot *slot, const anfora_array *a, AfStrides *strides)
 {
     if (!a || a->dtype != slot->dtype || a->rank != slot->rank)
@@ -43,7 +50,7 @@ static const anfora_status *check_array(const AfSlot *slot, const anfora_array *
         if (a->shape[axis] < 0 || (slot->shape[axis] && a->shape[axis] != slot->shape[axis]))
             return &slot->misshapen;
     *strides = af_describe_strides(a->rank, a->shape, a->strides, anfora_item_size(a->dtype));
-    if (slot->is_written && (a->flags & ANFORA_READ_ONLY || strides->repeats))
+    if (slot->is_written && (a->flags & ANFORA_READ_ONLY || overlaps_itself(a)))
         return &slot->read_only;
     return strides->is_empty || (a->data && is_aligned(a)) ? NULL : &slot->misplaced;
 }
@@ -114,7 +121,7 @@ static anfora_array read_array(AfCall *call, const AfSlot *slot, const uint64_t 
         a.owner = lender->owner;
         a.flags = lender->flags;
     }
-    if (af_describe_strides(a.rank, a.shape, a.strides, 0).repeats)
+    if (overlaps_itself(&a))
         a.flags |= ANFORA_READ_ONLY;
     return a;
 }

@@ -73,9 +73,9 @@ void *af_loop_memory(size_t bytes)
 
 int64_t af_run_inner_loop(AfCall *caller, const AfInnerCall *call)
 {
-    if (caller->device && call->product && caller->device->multiply(caller, call))
+    /* If the device has failed, the code leaves where it would next look at an array. */
+    if ((caller->device && call->product && caller->device->multiply(caller, call)) || !af_flush(caller))
         return 0;
-    af_flush(caller);
     int errors = 0;
     lacks_memory = false;
     Job job = {call, call->words, call->words + call->rank, .errors = &errors};

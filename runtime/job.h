@@ -25,8 +25,8 @@ typedef struct {
 
 /* How a GPU hears of what the host does, so that code for the CPU alone is linked without any of it. */
 typedef struct AfDevice {
-    void (*fetch)(AfCall *call, AfSpan span, bool writes);
-    void (*touch)(AfCall *call, AfSpan element, bool writes); /* which is then accessed at once */
+    bool (*fetch)(AfCall *call, AfSpan span, bool writes);    /* both are false once the device has failed */
+    bool (*touch)(AfCall *call, AfSpan element, bool writes); /* which is then accessed at once */
     void (*note_buffer)(AfCall *call, const AfBuffer *buffer, bool is_zeroed);
     void (*forget_buffer)(AfCall *call, const AfBuffer *buffer);
     bool (*multiply)(AfCall *caller, const AfInnerCall *call); /* false if the CPU has to */
@@ -50,6 +50,11 @@ static inline int64_t af_greatest(int64_t a, int64_t b)
 static inline bool af_spans_meet(AfSpan a, AfSpan b)
 {
     return a.low < b.high && b.low < a.high;
+}
+
+static inline AfSpan af_hull(AfSpan a, AfSpan b)
+{
+    return (AfSpan){af_least(a.low, b.low), af_greatest(a.high, b.high)};
 }
 
 static inline AfSpan af_span_of(const AfStrided *array)
@@ -94,8 +99,6 @@ void af_share_work(AfCall *call, AfTask *task, const void *shared, int64_t count
 int64_t af_run_job(AfCall *call, const AfJob *job);
 
 /* --- strided.c --- */
-
-bool af_overlaps_itself(const AfStrided *array); /* it may err towards true */
 
 /* --- launch.c --- */
 

@@ -206,12 +206,12 @@ static void pass_on_notes(AfCall *call, const AfQueue *q)
     }
 }
 
-void af_flush(AfCall *call)
+int64_t af_flush(AfCall *call)
 {
     if (call->device)
-        call->device->fetch(call, (AfSpan){0, INT64_MAX}, true);
-    if (!call->is_pending || call->device)
-        return;
+        return call->device->fetch(call, (AfSpan){0, INT64_MAX}, true);
+    if (!call->is_pending)
+        return true;
     AfQueue *q = call->queue;
     q->alone = q->nentries == 1 && q->work < AF_GRAIN ? q->alone + 1 : 0;
     if (q->alone >= MOST_ALONE)
@@ -225,6 +225,7 @@ void af_flush(AfCall *call)
             af_run_job(call, &e->job);
     call->is_pending = false;
     pass_on_notes(call, q);
+    return true;
 }
 
 bool af_give_notes(AfCall *call)
@@ -257,15 +258,14 @@ void af_wait_for_span(AfCall *call, AfSpan span, bool writes)
     }
 }
 
-void af_touch(AfCall *call, const char *element, int64_t bytes, int64_t writes)
+int64_t af_touch(AfCall *call, const char *element, int64_t bytes, int64_t writes)
 {
     AfSpan span = {(intptr_t)element, (intptr_t)element + bytes};
-    if (call->device) {
-        call->device->touch(call, span, writes);
-        return;
-    }
+    if (call->device)
+        return call->device->touch(call, span, writes);
     af_wait_for_span(call, span, writes);
     note_bypass(call);
+    return true;
 }
 
 /* --- Finding a launch its place --- */

@@ -205,9 +205,10 @@ int64_t af_chunk(int64_t cost, int64_t left, int64_t grain);
 /* --- queue.c --- */
 
 /* Runs the launches that are waiting: all of them, or all if one has to come before an access to an element.
- * With a device, these make the host's memory fit to be used. */
-void af_flush(AfCall *call);
-void af_touch(AfCall *call, const char *element, int64_t bytes, int64_t writes);
+ * With a device, these make the host's memory fit to be used, or return false: it has failed, and the
+ * code has to leave. */
+int64_t af_flush(AfCall *call);
+int64_t af_touch(AfCall *call, const char *element, int64_t bytes, int64_t writes);
 void af_end_queue(AfCall *call); /* for the host, once the code has returned */
 
 /* Gives the warnings so far, or has that done once the queue has run. Returns true as `warn` does. */
@@ -248,6 +249,17 @@ static inline AfStrides af_describe_strides(int rank, const int64_t *extents, co
         empty,
         repeats && !empty};
 }
+
+typedef union {
+    AfStrided array;
+    int64_t room[sizeof(AfStrided) / 8 + 2 * (size_t)AF_MAX_RANK];
+} AfStridedRoom;
+
+const AfStrided *af_strided(AfStridedRoom *room, void *data, int64_t item_bytes, int rank,
+                            const int64_t *extents, const int64_t *strides);
+
+/* Whether two of its elements share a byte. It may err towards true, but not for slices of a dense array. */
+bool af_overlaps_itself(const AfStrided *array);
 
 /* Whether writing `target` point by point, in any order, might change an element of `source` other than
  * the one at the same point. Both have the same extents. It may err towards true. */

@@ -97,6 +97,15 @@ static bool keeps_items_apart(const AfStrided *array, int64_t item_bytes)
     return true;
 }
 
+const AfStrided *af_strided(AfStridedRoom *room, void *data, int64_t item_bytes, int rank,
+                            const int64_t *extents, const int64_t *strides)
+{
+    room->array = (AfStrided){data, item_bytes, rank};
+    for (int axis = 0; axis < rank; axis++)
+        room->array.axes[axis] = (AfAxis){extents[axis], strides[axis]};
+    return &room->array;
+}
+
 bool af_overlaps_itself(const AfStrided *array)
 {
     return !is_empty(array) && !keeps_items_apart(array, array->item_bytes);

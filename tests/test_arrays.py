@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import anfora
 from differential import DTYPES, check, edge_values, lines
 
 TESTS = Path(__file__).parent
@@ -119,6 +120,19 @@ def test_overlapping_stores(n):
         m[:, 1:] += m[:, :-1]; m.copy() ;; t = a + 1; a[:] = 0; t ;; t = m[::-1]; u = t * 2; m.fill(3); t + u
     """)
     check(snippets, a=np.arange(float(n)), m=np.arange(n * n).reshape(n, n).copy())
+
+
+@pytest.mark.parametrize("strides", [(8, 8), (16, 8), (0, 8), (8, 0), (48, 4)])
+@pytest.mark.parametrize(
+    "statement", ["w += 1", "w[:] = np.arange(18).reshape(6, 3)", "w[1, 0] = 1; w[0] += w[1]"]
+)
+def test_writes_to_an_array_that_overlaps_itself(statement, strides):
+    scope = {"np": np}
+    exec(f"def f(w): {statement}", scope)
+    ours, theirs = np.zeros((2, 40), np.int64)
+    anfora.jit(scope["f"])(np.lib.stride_tricks.as_strided(ours, (6, 3), strides))
+    scope["f"](np.lib.stride_tricks.as_strided(theirs, (6, 3), strides))
+    assert np.array_equal(ours, theirs)
 
 
 def test_broadcasting_at_run_time():

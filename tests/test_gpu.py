@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -107,8 +108,7 @@ def test_a_loop_over_time_copies_its_arrays_once(device):
     ours = RNG.random(9000)
     theirs = ours.copy()
     assert np.array_equal(on_gpu(diffuse)(ours, 10), diffuse(theirs, 10)) and np.array_equal(ours, theirs)
-    # Beside other threads, as pytest may have, `u` has a second mirror.
-    assert device.launches == 20 and device.downloads <= 3 and device.uploaded <= ours.nbytes + 2 * 10 * 8
+    assert device.launches == 20 and device.downloads <= 2 and device.uploaded <= ours.nbytes + 2 * 10 * 8
 
 
 @needs_stand_in
@@ -201,6 +201,42 @@ def test_threads_that_write_between_each_others_elements_lose_nothing():
     for thread in threads:
         thread.join()
     assert (table == 100).all()
+
+
+@pytest.mark.parametrize("is_own", [False, True])
+def test_what_another_writes_between_elements_stays(is_own):
+    def count(table, tables, flag):
+        table = table.copy() if is_own else table
+        tables.append(table)
+        table[:2] += 1
+        while not flag[0]:
+            table[4:, 0] += 1
+
+    def interfere():
+        while not tables:
+            time.sleep(0.01)
+        time.sleep(0.1)
+        tables[0][2:, 1] = 7
+        flag[0] = True
+
+    jitted, tables, flag = on_gpu(count), [], np.ones(1, bool)
+    jitted(np.zeros((50, 2), np.int64), [], flag)
+    flag[0] = False
+    threading.Thread(target=interfere, daemon=True).start()
+    jitted(np.zeros((50, 2), np.int64), tables, flag)
+    assert tables[0][:, 1].tolist() == [1] * 2 + [7] * 48 and tables[0][:4, 0].tolist() == [1, 1, 0, 0]
+
+
+@needs_stand_in
+@pytest.mark.parametrize("then", ["seen.append(x[0])", "while x[0] < 1: x[1] += 1", "x[:] = np.sort(x + 1)"])
+def test_nothing_runs_on_after_a_product_has_failed(then, device, monkeypatch):
+    scope = {"np": np}
+    exec(f"def f(x, a, b, seen):\n    x += 1\n    x[2] = 5\n    c = a @ b\n    {then}\n    return c", scope)
+    x, seen = np.zeros(100), []
+    monkeypatch.setattr(device, "memory", 5000)
+    with pytest.raises(MemoryError, match="the GPU has failed"):
+        on_gpu(scope["f"])(x, np.ones((40, 30)), np.ones((30, 50)), seen)
+    assert x.tolist() == [1, 1, 5] + [1] * 97 and not seen
 
 
 @needs_stand_in

@@ -121,6 +121,7 @@ bool af_multiply_on_gpu(AfCall *caller, const AfInnerCall *call)
         cudaDataType type;
         int64_t bytes;
     } kinds[] = {[AF_PRODUCT_F32] = {CUDA_R_32F, 4}, {CUDA_R_64F, 8}, {CUDA_C_32F, 8}, {CUDA_C_64F, 16}};
+    enum { PRODUCTS_PER_UNIT = 16 };
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for the handle */
     AfGpu *gpu = af_gpu_of(caller);
@@ -133,11 +134,11 @@ bool af_multiply_on_gpu(AfCall *caller, const AfInnerCall *call)
                  call->words,
                  kinds[call->product].type,
                  call->product == AF_PRODUCT_F64 || call->product == AF_PRODUCT_C128};
-    int64_t room[3][sizeof(AfStrided) / 8 + 2 * (size_t)AF_MAX_RANK];
+    AfStridedRoom room[3];
     Operand x[3];
     pthread_once(&once, start);
     for (int64_t i = 0; i < 3; i++) {
-        x[i].view = (AfStrided *)room[i];
+        x[i].view = &room[i].array;
         if (!cublas.handle || !read_operand(&x[i], &p, call, i))
             return false;
     }
@@ -146,7 +147,10 @@ bool af_multiply_on_gpu(AfCall *caller, const AfInnerCall *call)
     for (int i = 0; i < 3; i++)
         x[i].data += af_mirror(gpu, af_span_of(x[i].view));
     af_will_overwrite(gpu, x[2].view);
-    af_spend(caller, AF_GRAIN);
+    int64_t work = 1;
+    for (int64_t i = 0; i < call->rank + 3; i++)
+        work = af_saturating_product(work, call->words[i]);
+    af_keep_pace(caller, work / PRODUCTS_PER_UNIT);
     if (gpu->failure)
         return false;
     pthread_mutex_lock(&lock);

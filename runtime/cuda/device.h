@@ -11,8 +11,8 @@ typedef struct {
     AfLoadedKernels **kernels;
     struct AfMirror *mirrors; /* of which no two overlap */
     AfSpan patch;             /* an element that the host has stored, and its mirror lacks */
-    bool is_alone;
-    CUresult failure; /* the first */
+    int64_t lead;             /* the work that has been sent since the host last waited */
+    CUresult failure;         /* the first */
 } AfGpu;
 
 static inline AfGpu *af_gpu_of(const AfCall *call)
@@ -41,6 +41,12 @@ enum { AF_ALIGNMENT = 16 };
 /* --- cublas.c --- */
 
 bool af_multiply_on_gpu(AfCall *caller, const AfInnerCall *call);
+
+/* --- grid.c --- */
+
+/* Comes before work is sent. It waits for the device now and then, so that a signal never has to wait long.
+ */
+void af_keep_pace(AfCall *call, int64_t work);
 
 /* --- mirrors.c --- */
 

@@ -54,9 +54,9 @@ int64_t af_launch_grid(AfCall *call, const AfKernelPlan *plan, const AfGridKerne
 
 /* --- mirrors.c --- */
 
-/* Gives a call the device. `kernels` is NULL at first, and lives as long as the code. `is_alone` says that no
- * other thread could write to the arguments meanwhile. False if memory runs out. */
-bool af_open_device(AfCall *call, AfLoadedKernels **kernels, bool is_alone);
+/* Gives a call the device. `kernels` is NULL at first, and lives as long as the code. False if memory runs
+ * out. */
+bool af_open_device(AfCall *call, AfLoadedKernels **kernels);
 
 /* Says that an array stays where it is during the call, so that all its slices can share one mirror. */
 void af_announce_array(AfCall *call, const AfStrided *array);

@@ -9,6 +9,7 @@
 enum {
     POINTS = 4,           /* that a thread takes, to make up for finding its tile */
     MOST_TILES = 1 << 30, /* which fit a 32-bit index, with the spare ones of the last block */
+    MOST_LEAD = 1 << 30,  /* about a second of one core's work */
 };
 
 struct AfLoadedKernels {
@@ -62,7 +63,7 @@ static AfSpan span_of_group(const AfJob *job, const AfGridKernel *kernel, int64_
         if (k < i)
             return (AfSpan){0};
         if (span.high)
-            all = (AfSpan){af_least(all.low, span.low), af_greatest(all.high, span.high)};
+            all = af_hull(all, span);
     }
     return all;
 }
@@ -159,6 +160,18 @@ static void start_and_watch(AfCall *call, CUfunction function, Grid grid, int64_
     af_free_device_memory(memory);
 }
 
+void af_keep_pace(AfCall *call, int64_t work)
+{
+    AfGpu *gpu = af_gpu_of(call);
+    af_spend(call, AF_GRAIN);
+    if (gpu->lead >= MOST_LEAD) {
+        (void)AF_TRY(gpu, cuStreamSynchronize, NULL);
+        gpu->lead = 0;
+        call->budget = -1;
+    }
+    gpu->lead += af_least(work, MOST_LEAD);
+}
+
 int64_t af_launch_grid(AfCall *call, const AfKernelPlan *plan, const AfGridKernel *kernel, int64_t *block,
                        const AfGridImage *image)
 {
@@ -169,7 +182,7 @@ int64_t af_launch_grid(AfCall *call, const AfKernelPlan *plan, const AfGridKerne
     AfJob job = af_read_job(plan, block, room, uses);
     if (call->unlock)
         call->unlock(call);
-    af_spend(call, AF_GRAIN);
+    af_keep_pace(call, job.work);
 
     for (int64_t i = 0; i < job.nuses; i++)
         af_cover_span(gpu, span_of_group(&job, kernel, i));

@@ -14,24 +14,21 @@ enum {
 /* Where the right values are. */
 typedef enum { NOWHERE, ZEROS, ON_HOST, ON_BOTH, ON_DEVICE } State;
 
-/* A stranger is an array that a Python object led to. It may be gone once Python has run. */
-typedef enum { OWN, ANNOUNCED, STRANGER } Origin;
+/* Nobody else knows of an array of the call's own until Python has run. A stranger is an array that a Python
+ * object led to, and may be gone by then. */
+typedef enum { OWN, SHARED, STRANGER } Origin;
 
 typedef struct AfMirror {
     struct AfMirror *next;
     AfSpan span;
     AfSpan changed; /* by kernels */
+    AfSpan solid;   /* a part of that, of which they have written every byte */
     State state;
     Origin origin;
     CUdeviceptr memory; /* 0 until a kernel needs it */
-    CUdeviceptr before; /* or 0: what the host has, while kernels change the other */
+    CUdeviceptr before; /* or 0: what the host has outside `solid`, while kernels change the other */
     int64_t touches;
 } Mirror;
-
-static AfSpan hull(AfSpan a, AfSpan b)
-{
-    return (AfSpan){af_least(a.low, b.low), af_greatest(a.high, b.high)};
-}
 
 static size_t bytes_of(AfSpan span)
 {
@@ -79,6 +76,16 @@ static void drop_mirror(AfGpu *gpu, Mirror *m)
     free(m);
 }
 
+/* Like AF_TRY, but want of memory leaves the device in order, and what has been done so far counts. */
+#define TRY_TO_SAVE(gpu, ...) \
+    ((!(gpu)->failure || (gpu)->failure == CUDA_ERROR_OUT_OF_MEMORY) && succeeds(gpu, AF_DRIVE(__VA_ARGS__)))
+
+static bool succeeds(AfGpu *gpu, CUresult result)
+{
+    gpu->failure = result ? result : gpu->failure;
+    return !result;
+}
+
 /* --- To the device --- */
 
 /* From the stack, so that the driver takes its copy at once and need not wait for the kernels ahead of it. */
@@ -91,9 +98,11 @@ static void apply_patch(AfGpu *gpu)
     if (!m)
         return;
     memcpy(element, (void *)span.low, bytes_of(span));
-    (void)AF_TRY(gpu, cuMemcpyHtoDAsync, place_in(m->memory, m, span.low), element, bytes_of(span), NULL);
+    (void)TRY_TO_SAVE(gpu, cuMemcpyHtoDAsync, place_in(m->memory, m, span.low), element, bytes_of(span),
+                      NULL);
     if (m->before)
-        (void)AF_TRY(gpu, cuMemcpyHtoDAsync, place_in(m->before, m, span.low), element, bytes_of(span), NULL);
+        (void)TRY_TO_SAVE(gpu, cuMemcpyHtoDAsync, place_in(m->before, m, span.low), element, bytes_of(span),
+                          NULL);
 }
 
 int64_t af_mirror(AfGpu *gpu, AfSpan span)
@@ -115,29 +124,35 @@ int64_t af_mirror(AfGpu *gpu, AfSpan span)
     return (int64_t)start - m->span.low;
 }
 
-static bool fills(const AfStrided *array, const Mirror *m)
+static bool is_dense(const AfStrided *array)
 {
     int64_t bytes = array->item_bytes;
     for (int64_t i = 0; i < array->rank; i++)
         bytes *= array->axes[i].stride ? array->axes[i].extent : 1;
-    return bytes == (int64_t)bytes_of(m->span);
+    return bytes == (int64_t)bytes_of(af_span_of(array));
 }
 
-/* Between the elements that kernels write, another thread may be writing others. */
+/* Between the elements that kernels write, another thread or process may be writing others. */
 void af_will_overwrite(AfGpu *gpu, const AfStrided *array)
 {
     AfSpan span = af_span_of(array);
     Mirror *m = find_mirror(gpu, span);
-    if (!m)
+    if (!m || gpu->failure)
         return;
-    if (m->state != ON_DEVICE && m->origin != OWN && !gpu->is_alone && !fills(array, m)) {
+    if (m->state != ON_DEVICE) {
+        m->changed = span;
+        m->solid = (AfSpan){span.low, span.low};
+    }
+    bool adjoins = span.low <= m->solid.high && m->solid.low <= span.high;
+    if (m->origin == OWN || (adjoins && is_dense(array))) {
+        m->solid = af_hull(m->solid, span);
+    } else if (!m->before && (span.low < m->solid.low || m->solid.high < span.high)) {
         size_t bytes = bytes_of(m->span) + AF_ALIGNMENT;
         m->before = af_device_memory(gpu, (int64_t)bytes);
-        (void)AF_TRY(gpu, cuMemcpyDtoDAsync, m->before, m->memory, bytes, NULL);
+        if (!AF_TRY(gpu, cuMemcpyDtoDAsync, m->before, m->memory, bytes, NULL))
+            return;
     }
-    if (gpu->failure)
-        return;
-    m->changed = m->state == ON_DEVICE ? hull(m->changed, span) : span;
+    m->changed = af_hull(m->changed, span);
     m->state = ON_DEVICE;
 }
 
@@ -145,28 +160,31 @@ void af_will_overwrite(AfGpu *gpu, const AfStrided *array)
 
 static bool download(AfGpu *gpu, void *to, CUdeviceptr memory, const Mirror *m, AfSpan span)
 {
-    return AF_TRY(gpu, cuMemcpyDtoH, to, place_in(memory, m, span.low), bytes_of(span));
+    return !bytes_of(span) ||
+           TRY_TO_SAVE(gpu, cuMemcpyDtoH, to, place_in(memory, m, span.low), bytes_of(span));
 }
 
-static void download_differences(AfGpu *gpu, const Mirror *m)
+static bool download_differences(AfGpu *gpu, const Mirror *m, AfSpan span)
 {
-    size_t bytes = bytes_of(m->changed);
-    char *home = (char *)m->changed.low, *now = host_memory(gpu, 2 * bytes);
-    if (now && download(gpu, now, m->memory, m, m->changed) &&
-        download(gpu, now + bytes, m->before, m, m->changed))
-        for (size_t i = 0; i < bytes; i++)
-            if (now[i] != now[bytes + i])
-                home[i] = now[i];
+    size_t bytes = bytes_of(span);
+    if (!bytes)
+        return true;
+    char *home = (char *)span.low, *now = host_memory(gpu, 2 * bytes);
+    bool ok = now && download(gpu, now, m->memory, m, span) && download(gpu, now + bytes, m->before, m, span);
+    for (size_t i = 0; ok && i < bytes; i++)
+        if (now[i] != now[bytes + i])
+            home[i] = now[i];
     free(now);
+    return ok;
 }
 
 static void bring_home(AfGpu *gpu, Mirror *m, bool writes)
 {
     if (m->state == ON_DEVICE) {
-        if (m->before)
-            download_differences(gpu, m);
-        else
-            download(gpu, (void *)m->changed.low, m->memory, m, m->changed);
+        if (!download(gpu, (void *)m->solid.low, m->memory, m, m->solid) ||
+            !download_differences(gpu, m, (AfSpan){m->changed.low, m->solid.low}) ||
+            !download_differences(gpu, m, (AfSpan){m->solid.high, m->changed.high}))
+            return;
         af_free_device_memory(m->before);
         m->before = 0;
         m->state = ON_BOTH;
@@ -175,36 +193,37 @@ static void bring_home(AfGpu *gpu, Mirror *m, bool writes)
         m->state = ON_HOST;
 }
 
-static void fetch(AfCall *call, AfSpan span, bool writes)
+static bool fetch(AfCall *call, AfSpan span, bool writes)
 {
     AfGpu *gpu = af_gpu_of(call);
+    bool is_for_python = span.high == INT64_MAX;
     apply_patch(gpu);
     for (Mirror *m = gpu->mirrors, *next; m; m = next) {
         next = m->next;
         if (af_spans_meet(m->span, span))
             bring_home(gpu, m, writes);
-        if (m->origin == STRANGER && span.high == INT64_MAX)
+        if (is_for_python && m->origin == STRANGER)
             drop_mirror(gpu, m);
+        else if (is_for_python)
+            m->origin = SHARED;
     }
-    if (gpu->failure)
-        call->budget = -1;
+    return !gpu->failure;
 }
 
-static void touch(AfCall *call, AfSpan element, bool writes)
+static bool touch(AfCall *call, AfSpan element, bool writes)
 {
     AfGpu *gpu = af_gpu_of(call);
     Mirror *m = find_mirror(gpu, element);
     if (!m || m->state == ON_HOST || (m->state != ON_DEVICE && !writes))
-        return;
-    if (m->state < ON_HOST || ++m->touches > MOST_TOUCHES || (!writes && bytes_of(m->span) <= SMALL)) {
-        fetch(call, element, writes);
-        return;
-    }
+        return !gpu->failure;
+    if (m->state < ON_HOST || ++m->touches > MOST_TOUCHES || (!writes && bytes_of(m->span) <= SMALL))
+        return fetch(call, element, writes);
     apply_patch(gpu);
     if (!writes && af_spans_meet(element, m->changed))
         download(gpu, (void *)element.low, m->memory, m, element);
     if (writes || m->before)
         gpu->patch = element;
+    return !gpu->failure;
 }
 
 /* --- Which memory is mirrored --- */
@@ -216,7 +235,7 @@ static void cover(AfGpu *gpu, AfSpan span, Origin origin)
         return;
     apply_patch(gpu);
     for (; m; m = find_mirror(gpu, span)) {
-        span = hull(span, m->span);
+        span = af_hull(span, m->span);
         bring_home(gpu, m, false);
         drop_mirror(gpu, m);
     }
@@ -230,7 +249,7 @@ void af_cover_span(AfGpu *gpu, AfSpan span)
 
 void af_announce_array(AfCall *call, const AfStrided *array)
 {
-    cover(af_gpu_of(call), af_span_of(array), ANNOUNCED);
+    cover(af_gpu_of(call), af_span_of(array), SHARED);
 }
 
 static AfSpan span_of_buffer(const AfBuffer *buffer)
@@ -252,13 +271,12 @@ static void forget_buffer(AfCall *call, const AfBuffer *buffer)
         drop_mirror(gpu, m);
 }
 
-bool af_open_device(AfCall *call, AfLoadedKernels **kernels, bool is_alone)
+bool af_open_device(AfCall *call, AfLoadedKernels **kernels)
 {
     AfGpu *gpu = malloc(sizeof *gpu);
     if (!gpu)
         return false;
-    *gpu = (AfGpu){
-        {fetch, touch, note_buffer, forget_buffer, af_multiply_on_gpu}, kernels, .is_alone = is_alone};
+    *gpu = (AfGpu){{fetch, touch, note_buffer, forget_buffer, af_multiply_on_gpu}, .kernels = kernels};
     call->device = &gpu->hooks;
     call->is_pending = true;
     return true;
@@ -267,11 +285,7 @@ bool af_open_device(AfCall *call, AfLoadedKernels **kernels, bool is_alone)
 AfGpuFailure af_close_device(AfCall *call)
 {
     AfGpu *gpu = af_gpu_of(call);
-    /* Want of memory leaves the device in order, and what it has done so far counts. */
-    CUresult first = gpu->failure;
-    gpu->failure = first == CUDA_ERROR_OUT_OF_MEMORY ? 0 : first;
     af_flush(call);
-    gpu->failure = first ? first : gpu->failure;
     while (gpu->mirrors)
         drop_mirror(gpu, gpu->mirrors);
     AfGpuFailure failure = {gpu->failure ? af_describe_failure(gpu->failure) : NULL,

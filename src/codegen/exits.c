@@ -79,7 +79,7 @@ LlValue af_lower_rebuilt(AfEmitter *e, const AfNode *n)
     if (n->prim == AF_INSIDE)
         return ll_at(e, ll_load(e, e->ptr, af_get(e, n->in[0]), offsetof(AfBuffer, data)), n->in[1]->integer);
     int64_t item = af_types[n->in[1]->type].bytes;
-    ll_call_named(e, "af_flush", NULL, 1, &e->f.call);
+    ll_call_named(e, "af_flush", e->i64, 1, &e->f.call);
     LlValue buffer = ll_call_named(e, "af_buffer_new", e->ptr,
                                    LL_VALUES(e->f.call, ll_i64(e, item * (n->nin - 1)), ll_i64(e, false)));
     LlBlock made = ll_block(e, ""), failed = ll_block(e, "no_memory");

@@ -254,11 +254,13 @@ LlValue af_is_pending(AfEmitter *e)
 LlValue af_lower_wait(AfEmitter *e, const AfNode *n)
 {
     LlRarely rarely = ll_open_rarely(e, af_is_pending(e));
-    if (n->prim == AF_FLUSH)
-        ll_call_named(e, "af_flush", NULL, 1, &e->f.call);
-    else
-        ll_call_named(e, "af_touch", NULL,
-                      LL_VALUES(e->f.call, af_get(e, n->in[0]), af_get(e, n->in[1]), af_get(e, n->in[2])));
+    LlValue is_fit = n->prim == AF_FLUSH ? ll_call_named(e, "af_flush", e->i64, 1, &e->f.call)
+                                         : ll_call_named(e, "af_touch", e->i64,
+                                                         LL_VALUES(e->f.call, af_get(e, n->in[0]),
+                                                                   af_get(e, n->in[1]), af_get(e, n->in[2])));
+    if (n->graph->module->is_for_gpu)
+        af_leave_unless(e, LLVMBuildIsNotNull(e->b, is_fit, ""), &(AfNode){.kind = AF_CONST},
+                        ll_i64(e, AF_SITE_NO_MEMORY));
     ll_close_rarely(e, rarely);
     return NULL;
 }

@@ -1,6 +1,5 @@
 /* gpu.c - the host's side of a run whose kernels are on a GPU. */
 #include "cuda/gpu.h"
-#include "exec/preload.h"
 #include "exec/run.h"
 #include "infer/numpy_api.h"
 
@@ -25,16 +24,6 @@ bool af_require_gpu(void)
     return call_finder("read_libdevice");
 }
 
-static void announce(AfCall *call, PyArrayObject *array)
-{
-    int64_t room[sizeof(AfStrided) / 8 + 2 * (size_t)AF_MAX_RANK];
-    AfStrided *view = (AfStrided *)room;
-    *view = (AfStrided){PyArray_DATA(array), PyArray_ITEMSIZE(array), PyArray_NDIM(array)};
-    for (int axis = 0; axis < view->rank; axis++)
-        view->axes[axis] = (AfAxis){PyArray_DIMS(array)[axis], PyArray_STRIDES(array)[axis]};
-    af_announce_array(call, view);
-}
-
 static void report(AfRun *run, AfGpuFailure failure)
 {
     if (!failure.text || run->late_error[0])
@@ -46,11 +35,12 @@ static void report(AfRun *run, AfGpuFailure failure)
 
 int64_t af_run_with_gpu(AfRun *run, AfLoadedKernels **kernels)
 {
-    if (!af_open_device(&run->call, kernels, !af_has_other_threads()))
+    AfStridedRoom room;
+    if (!af_open_device(&run->call, kernels))
         return AF_SITE_NO_MEMORY;
     for (uint32_t i = 0; i < run->plan->input_arrays; i++)
         if (run->owners[i].host)
-            announce(&run->call, run->owners[i].host);
+            af_announce_array(&run->call, af_strided_array(&room, run->owners[i].host));
     int64_t site = run->version->code(&run->call);
     AfGpuFailure failure = af_close_device(&run->call);
     af_end_services(run);

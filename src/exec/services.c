@@ -82,9 +82,8 @@ static bool poll_host(AfCall *call)
         run->last_look = now;
         /* Arrays are worth fetching from a GPU only for a handler that is about to run. */
         bool is_signalled = !call->device || af_is_signalled(PyThreadState_Get());
-        if (call->device && is_signalled)
-            af_flush(call);
-        if ((is_signalled && !handle_signals(run->version)) || !af_bindings_hold(run, false))
+        if ((is_signalled && !(af_flush(call) && handle_signals(run->version))) ||
+            !af_bindings_hold(run, false))
             return true;
     }
     if (!needs_gil && (looks || now - run->last_look > UNLOCK_AFTER))

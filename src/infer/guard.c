@@ -73,6 +73,12 @@ static AfForm form_of(PyObject *object)
     return 0;
 }
 
+static Py_NO_INLINE bool overlaps_itself(PyArrayObject *array)
+{
+    AfStridedRoom room;
+    return af_overlaps_itself(af_strided_array(&room, array));
+}
+
 /* Fills in all of an array's type but the element. False if it has no native form. */
 static inline Py_ALWAYS_INLINE bool describe_layout_of_rank(PyArrayObject *array, int rank, AfPyType *t)
 {
@@ -88,8 +94,9 @@ static inline Py_ALWAYS_INLINE bool describe_layout_of_rank(PyArrayObject *array
                : strides.has_order[AF_ORDER_F] ? AF_ORDER_F
                                                : AF_ORDER_ANY;
     t->unit_stride = strides.has_unit_stride[t->order == AF_ORDER_F ? AF_ORDER_F : AF_ORDER_C];
-    /* Threads could not write to an array that holds one element in several places. */
-    return !(strides.repeats && t->writable);
+    /* Kernels could not write to an array that holds one element in several places. */
+    return !t->writable || flags & (NPY_ARRAY_C_CONTIGUOUS | NPY_ARRAY_F_CONTIGUOUS) ||
+           !overlaps_itself(array);
 }
 
 static bool describe_layout(PyArrayObject *array, AfPyType *t)

@@ -3,6 +3,7 @@
 #define AF_INFER_NUMPY_API_H
 
 #include "base/context.h"
+#include "runtime.h"
 
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #define NPY_TARGET_VERSION NPY_2_0_API_VERSION
@@ -16,6 +17,12 @@
 #include <numpy/arrayobject.h>
 #include <numpy/arrayscalars.h>
 #include <numpy/ufuncobject.h>
+
+static inline const AfStrided *af_strided_array(AfStridedRoom *room, PyArrayObject *array)
+{
+    return af_strided(room, PyArray_DATA(array), PyArray_ITEMSIZE(array), PyArray_NDIM(array),
+                      PyArray_DIMS(array), PyArray_STRIDES(array));
+}
 
 /* Before 2.3, NumPy's shortcuts for powers are in `array ** scalar`, and not in the ufunc's loop. */
 static inline bool af_has_old_power(void)

@@ -180,7 +180,12 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUst
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
-    NEEDS(*module = stand_in.compile(image), INVALID_IMAGE);
+    /* The compiler is in Python, whose garbage collector and other threads may call the driver meanwhile. */
+    CUcontext context;
+    NEEDS(!cuCtxPopCurrent(&context), INVALID_CONTEXT);
+    *module = stand_in.compile(image);
+    cuCtxPushCurrent(&lock);
+    NEEDS(*module, INVALID_IMAGE);
     stand_in.modules++;
     return 0;
 }
@@ -195,6 +200,12 @@ CUresult cuModuleUnload(CUmodule module)
 {
     NEEDS(!dlclose(module), INVALID_VALUE);
     stand_in.modules--;
+    return 0;
+}
+
+CUresult cuStreamSynchronize(CUstream stream)
+{
+    NEEDS(!stream, INVALID_VALUE);
     return 0;
 }
 
