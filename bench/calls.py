@@ -39,7 +39,8 @@ def add(a: float, b: float) -> float:
 
 
 def first(a: Array) -> float:
-    return a[0]
+    element: float = a[0]
+    return element
 
 
 def clear(a: Array, b: Array) -> None:
