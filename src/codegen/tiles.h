@@ -52,7 +52,7 @@ LlValue af_call_launcher(AfEmitter *e, const char *name, bool may_fail, unsigned
 int64_t af_count_strided(const AfNode *launch);
 
 /* Hands the tile to the runtime. Like the next, it gives the number of tiles. */
-LlValue af_emit_launch(AfEmitter *e, const AfNode *launch, uint32_t lanes);
+LlValue af_emit_launch(AfEmitter *e, const AfNode *n, uint32_t lanes);
 
 /* --- brief.c --- */
 
