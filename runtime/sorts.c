@@ -2,6 +2,7 @@
  * Each element gets an unsigned key that sorts as it does. The keys are dealt out by the highest two digits
  * that vary, and each long run that agrees in those is then sorted likewise. Insertion has little left to do.
  */
+#include "job.h"
 #include "loops.h"
 
 enum { FEW = 24, MOST_DIGIT_BITS = 12 };
@@ -68,11 +69,6 @@ static __attribute__((noinline)) void sort_by_prefix(Entry *entries, Entry *spar
         entries[upper[prefix_of(p, spare[i]) >> p.lower_bits]++] = spare[i];
 }
 
-static int smaller(int a, int b)
-{
-    return a < b ? a : b;
-}
-
 /* Leaves runs of a few entries unsorted. */
 static void deal_out(Entry *entries, Entry *spare, intptr_t n)
 {
@@ -84,7 +80,7 @@ static void deal_out(Entry *entries, Entry *spare, intptr_t n)
     if (least >= most)
         return;
     int varying = bit_length(most - least),
-        bits = smaller(varying, 2 * smaller(bit_length((uint64_t)n) + 1, MOST_DIGIT_BITS));
+        bits = (int)af_least(varying, 2 * af_least(bit_length((uint64_t)n) + 1, MOST_DIGIT_BITS));
     Prefix p = {least, varying - bits, bits - bits / 2, bits / 2};
     sort_by_prefix(entries, spare, n, p);
     for (intptr_t start = 0, end; p.shift && start + FEW < n; start = end) {

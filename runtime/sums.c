@@ -2,6 +2,7 @@
  *
  * NumPy walks an array from its largest stride to its smallest. If the innermost axes are reduced, it takes
  * them a *batch* at a time, adds each batch pairwise, and the batches in turn. All else is taken in turn. */
+#include "job.h"
 #include "loops.h"
 
 #include <stdlib.h>
@@ -92,11 +93,6 @@ static const char *find_element(const Walk *w, const char *block, intptr_t k)
     return block;
 }
 
-static intptr_t least(intptr_t a, intptr_t b)
-{
-    return a < b ? a : b;
-}
-
 /* --- The arithmetic, for each precision --- */
 
 #define AT(T, data, k, step) (*(T *)((data) + (k) * (step)))
@@ -130,7 +126,7 @@ static intptr_t least(intptr_t a, intptr_t b)
         T buffer[BUFFER]; \
         for (intptr_t done = 0; done < n;) { \
             const char *row = find_element(w, block, first + done); \
-            intptr_t count = least(n - done, w->axes->extent - (first + done) % w->axes->extent); \
+            intptr_t count = af_least(n - done, w->axes->extent - (first + done) % w->axes->extent); \
             if (count == n) \
                 return add_pairwise_##T(row, n, w->axes->step, w->parts); \
             for (intptr_t i = 0; i < count; i++) \
@@ -147,7 +143,7 @@ static intptr_t least(intptr_t a, intptr_t b)
         } \
         for (intptr_t start = 0; start < w->block; start += w->period) \
             for (intptr_t k = 0; k < w->period; k += w->batch) \
-                *(T *)total += add_rows_##T(w, x, start + k, least(w->batch, w->period - k)); \
+                *(T *)total += add_rows_##T(w, x, start + k, af_least(w->batch, w->period - k)); \
     } \
 \
     static void take_row_##T(const Walk *w, const char *x, char *totals) \

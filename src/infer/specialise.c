@@ -118,8 +118,8 @@ static bool check_instead(AfInfer *in, const AfNode *n, AfNode *condition)
         return false;
     bool declines = is_not_implemented(in, raiser);
     if (in->request->standalone && !declines) {
-        if (!in->path.frame->scope
-                 ->overload) /* whose checks, like a rule's, must not keep a gather from fusing */
+        /* An overload's checks, like a rule's, must not keep a gather from fusing. */
+        if (!in->path.frame->scope->overload)
             af_stop_at_faults(in);
         af_describe_raise(in, raiser);
     }
